@@ -1,0 +1,9 @@
+// A run of bytes that tensors share.
+struct StorageImpl : intrusive_ptr_target {
+    DataPtr data_ptr_;             // the data, its deleter and its device
+    SymInt size_bytes_;            // the size of the data in bytes
+    bool size_bytes_is_symbolic_;  // cached: size_bytes_ holds a pointer
+    bool resizable_;               // the data may be reallocated
+    bool received_cuda_;           // CUDA memory that another process sent
+    void *allocator_;              // supplies new data on a resize
+};

@@ -1,0 +1,18 @@
+// The shape of a tensor whose sizes are symbolic, and the facts derived from it.
+struct SymbolicShapeMeta {
+    SymDimVector sizes_;                      // the symbolic sizes
+    SymDimVector strides_;                    // the symbolic strides
+    SymInt storage_offset_;                   // the symbolic offset, in elements
+    bool strides_valid_;                      // false for layouts without strides
+    DimVector materialized_sizes_;            // the sizes as plain integers, once asked for
+    DimVector materialized_strides_;          // the strides as plain integers, once asked for
+    int32_t available_;                       // one bit for each lazy field that is filled in
+    std_mutex mutables_;                      // guards the lazy fields
+    SymInt numel_;                            // the product of the sizes
+    SymBool is_contiguous_;                   // row-major with no gaps
+    SymBool is_channels_last_contiguous_;     // NHWC with no gaps
+    SymBool is_channels_last_3d_contiguous_;  // NDHWC with no gaps
+    SymBool is_channels_last_;                // strides ordered as NHWC, gaps allowed
+    SymBool is_channels_last_3d_;             // strides ordered as NDHWC, gaps allowed
+    SymBool is_non_overlapping_and_dense_;    // contiguous under some order of the dimensions
+};

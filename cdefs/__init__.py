@@ -1,0 +1,1 @@
+"""The C declarations, enum tables and traits of every supported release, as data."""

@@ -1,0 +1,37 @@
+"""The C++ structs inside a PyTorch tensor, simulated byte for byte."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from layout.errors import CheckError, LayoutError, MemoryFault, UnsupportedRelease
+
+if TYPE_CHECKING:
+    from layout.abi import Release, release, releases
+
+# Each name loads on first use, so that the pytest plugin and `--help` start at once.
+_HOMES = {
+    "Release": "layout.abi",
+    "release": "layout.abi",
+    "releases": "layout.abi",
+}
+
+__all__ = [
+    "CheckError",
+    "LayoutError",
+    "MemoryFault",
+    "Release",
+    "UnsupportedRelease",
+    "release",
+    "releases",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'layout' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

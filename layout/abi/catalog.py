@@ -1,0 +1,45 @@
+"""What `cdefs/` holds: the releases, and which revision of each file applies to one."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+_ROOT = files("layout_cdefs")
+
+
+def order(release: str) -> tuple[int, ...]:
+    """A sort key for release names, so that 2.9 comes before 2.10."""
+    return tuple(int(part) for part in release.split("."))
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    """One of the JSON tables: `releases`, `traits` or `dtypes`."""
+    return dict(json.loads(_ROOT.joinpath(f"{name}.json").read_text("utf-8")))
+
+
+def supported() -> tuple[str, ...]:
+    """The names of the supported releases, oldest first."""
+    return tuple(sorted(table("releases"), key=order))
+
+
+@cache
+def revisions() -> dict[str, tuple[str, ...]]:
+    """For each struct and enum, the releases in which a new declaration of it starts."""
+    return {
+        folder.name: tuple(file.name[:-2] for file in folder.iterdir() if file.name.endswith(".h"))
+        for folder in _ROOT.iterdir()
+        if folder.is_dir() and folder.name not in ("platform", "__pycache__")
+    }
+
+
+def newest(starts: Any, release: str) -> str | None:
+    """Of the releases in `starts`, the newest that is not after `release`."""
+    return max((s for s in starts if order(s) <= order(release)), key=order, default=None)
+
+
+@cache
+def source(folder: str, revision: str) -> str:
+    """The text of one declaration file."""
+    return _ROOT.joinpath(folder).joinpath(f"{revision}.h").read_text("utf-8")

@@ -1,0 +1,153 @@
+"""Turn the C text in `cdefs/` into field tables, with cffi deciding every offset.
+
+A struct file is a `//` line that explains the struct, then one member to a line, each with its own
+`//` explanation. `struct Name : Base` starts with the members of `Base`, as in C++.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from cffi import FFI
+
+from layout.abi import catalog
+from layout.abi.fields import Field, Struct
+
+_HEAD = re.compile(r"// (?P<doc>.*)\n(?P<kind>struct|enum) \w+(?: : (?P<base>\w+))? \{\n")
+_MEMBER = re.compile(
+    r"(?P<type>\w+) (?P<star>\*?)(?P<name>\w+)"
+    r"(?P<suffix>\[(?P<count>\d+)\]| : (?P<bits>\d+))?; *// (?P<doc>.*)"
+)
+_TYPEDEF = re.compile(r"^typedef \w+ (\w+)\[\d+\];", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A struct's text in one release, and all the text that its layout depends on.
+
+    Releases whose declarations are equal share one parse.
+    """
+
+    name: str
+    doc: str
+    body: str
+    nested: tuple[Declaration, ...]
+    typedefs: tuple[str, ...]
+
+
+def _text(name: str, release: str) -> str | None:
+    revision = catalog.newest(catalog.revisions().get(name, ()), release)
+    return catalog.source(name, revision) if revision else None
+
+
+def names(kind: str, release: str) -> tuple[str, ...]:
+    """The names of all the declarations of one `kind`, "struct" or "enum", in `release`."""
+    heads = ((name, _HEAD.match(_text(name, release) or "")) for name in catalog.revisions())
+    return tuple(sorted(name for name, head in heads if head and head["kind"] == kind))
+
+
+def enum(name: str, release: str) -> dict[str, int]:
+    pairs = re.findall(r"(\w+) = (-?\d+),", _text(name, release) or "")
+    return {key: int(value) for key, value in pairs}
+
+
+@cache
+def find(name: str, release: str, platform: str) -> Declaration | None:
+    """The declaration of struct `name` in `release`, if it has one."""
+    text = _text(name, release) or ""
+    head = _HEAD.match(text)
+    if not head or head["kind"] != "struct":
+        return None
+    body = text[head.end() : text.rindex("};")]
+    if base := head["base"] and find(head["base"], release, platform):
+        body = base.body + body
+    types = dict.fromkeys(m["type"] for m in _MEMBER.finditer(body) if not m["star"])
+    nested = (find(type_, release, platform) for type_ in types)
+    typedefs = _TYPEDEF.finditer(catalog.source("platform", platform))
+    return Declaration(
+        name,
+        head["doc"],
+        body,
+        nested=tuple(found for found in nested if found),
+        typedefs=tuple(typedef[0] for typedef in typedefs if typedef[1] in types),
+    )
+
+
+def _defused(member: re.Match[str]) -> str:
+    """A member as the model sees it, with nothing that could crash or raise when it is read.
+
+    A pointer is a plain address, so the only way to follow it is the heap's checked lookup. A
+    bool is a byte, because cffi refuses to read a bool that holds garbage.
+    """
+    type_ = "uint8_t" if member["type"] == "bool" else member["type"]
+    return f"{'uintptr_t' if member['star'] else type_} {member['name']}{member['suffix'] or ''};"
+
+
+@cache
+def _parse(declaration: Declaration) -> FFI:
+    ffi = FFI()
+    for nested in declaration.nested:
+        ffi.include(_parse(nested))
+    name, body = declaration.name, _MEMBER.sub(_defused, declaration.body)
+    ffi.cdef("".join(declaration.typedefs) + f"typedef struct {name} {{{body}}} {name};", True)
+    return ffi
+
+
+@cache
+def measure(declaration: Declaration) -> Struct:
+    """The field table of a declaration."""
+    ffi = _parse(declaration)
+    ctype: Any = ffi.typeof(declaration.name)
+    placed = dict(ctype.fields)
+    nested = {each.name: measure(each) for each in declaration.nested}
+
+    def field(member: re.Match[str]) -> Field:
+        name, place = member["name"], placed[member["name"]]
+        bit_offset = 8 * place.offset + max(place.bitshift, 0)
+        inner = None if member["star"] or member["count"] else nested.get(member["type"])
+        return Field(
+            name=name,
+            path=name,
+            type=member["type"],
+            bit_offset=bit_offset,
+            bit_width=place.bitsize if member["bits"] else 8 * ffi.sizeof(place.type),
+            doc=member["doc"],
+            is_pointer=bool(member["star"]),
+            is_bit_field=bool(member["bits"]),
+            count=int(member["count"]) if member["count"] else None,
+            fields=tuple(each.inside(name, bit_offset) for each in inner or ()),
+        )
+
+    return Struct(
+        declaration.name,
+        ffi.sizeof(ctype),
+        ffi.alignof(ctype),
+        declaration.doc,
+        tuple(field(member) for member in _MEMBER.finditer(declaration.body)),
+        ffi.typeof(f"{declaration.name} *"),
+    )
+
+
+@cache
+def typed_ffi(release: str, platform: str) -> FFI:
+    """Every struct of a release as written, with real pointers and bools. `.raw` uses it."""
+    ordered: dict[str, Declaration] = {}
+
+    def visit(declaration: Declaration | None) -> None:
+        if declaration:
+            for nested in declaration.nested:
+                visit(nested)
+            ordered.setdefault(declaration.name, declaration)
+
+    for name in names("struct", release):
+        visit(find(name, release, platform))
+    ffi = FFI()
+    ffi.cdef(
+        catalog.source("platform", platform)
+        + "".join(f"typedef struct {name} {name};\n" for name in ordered)
+        + "".join(f"struct {name} {{\n{each.body}}};\n" for name, each in ordered.items())
+    )
+    return ffi

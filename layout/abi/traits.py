@@ -1,0 +1,39 @@
+"""The named ways in which releases behave differently. `cdefs/traits.json` explains each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from layout.abi import catalog
+
+
+@dataclass(frozen=True)
+class Traits:
+    pointer_tag: str
+    promotes_negative: bool
+    copy_assignment_releases_node: bool
+    has_neg_min_max: bool
+    has_sym_bool: bool
+    has_expect_size: bool
+    has_inline_fast_paths: bool
+    has_float_comparisons: bool
+    has_sizes_and_strides_equality: bool
+    checks_stride_overflow: bool
+    restrides_symbolic: bool
+    symbolic_shape_struct: str
+    lazy_symbolic_facts: bool
+    strong_count: str
+    weak_count: str
+    has_pyobject_bit: str | None
+    heap_size_flag: str
+    optional_flag: str
+    optional_value: str
+
+    @classmethod
+    def of(cls, release: str) -> Traits:
+        return cls(
+            **{
+                name: trait["since"][catalog.newest(trait["since"], release)]
+                for name, trait in catalog.table("traits").items()
+            }
+        )

@@ -1,0 +1,95 @@
+"""The `c10-layout` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from layout.errors import LayoutError, unknown_name
+
+COMMANDS = {
+    "show": "the byte map of a simulated tensor, and all that it points to",
+    "word": "what a 64-bit word means as a SymInt",
+    "struct": "a struct's offsets, sizes, bit positions, holes and cache lines",
+    "diff": "what changed between two releases",
+    "export": "a release's declarations as JSON, C or ctypes",
+    "verify": "check the model against a real torch",
+    "scan": "list the tensors in a core file or a process",
+    "read": "show one tensor in a core file or a process",
+    "lesson": "play a lesson, step by step",
+    "trace": "run a script that uses the simulator, and replay it",
+}
+
+COULD_NOT_RUN = 2
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+        # Words such as -0x10 and -1,-1 are values, not options.
+        self._negative_number_matcher = re.compile(r"-\d")
+
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise ValueError(message)
+
+
+def _overview() -> _Parser:
+    listing = "".join(f"  {name:8}{summary}\n" for name, summary in COMMANDS.items())
+    parser = _Parser(
+        prog="c10-layout",
+        usage="%(prog)s COMMAND [options]",
+        description=f"The C++ structs inside a PyTorch tensor, byte for byte.\n\n{listing}",
+        epilog="Exit status: 0 fine, 1 a difference or problem found, 2 could not run.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    return parser
+
+
+def _run(argv: list[str]) -> int:
+    if argv[:1] == ["--torch"] and len(argv) > 2:  # The option may come before the command.
+        argv = [argv[2], *argv[:2], *argv[3:]]
+    elif len(argv) > 1 and argv[0].startswith("--torch="):
+        argv = [argv[1], argv[0], *argv[2:]]
+    if not argv or argv[0].startswith("-"):
+        if _overview().parse_args(argv).version:
+            print("c10-layout", import_module("importlib.metadata").version("c10-layout"))
+        else:
+            _overview().print_help()
+        return 0
+    name = argv[0]
+    if name not in COMMANDS:
+        raise unknown_name("command", name, COMMANDS)
+    command = import_module(f"layout.cli.{name}")
+    parser = _Parser(
+        prog=f"c10-layout {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.add_arguments(parser)
+    return int(command.run(parser.parse_args(argv[1:])))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (LayoutError, ValueError, OverflowError, OSError) as error:
+        from layout.render.terminal import printable
+
+        lines = str(error).split("\n")
+        print("c10-layout: error:", "\n".join(map(printable, lines)), file=sys.stderr)
+        return COULD_NOT_RUN
+    except KeyboardInterrupt:
+        return 130

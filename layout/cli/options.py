@@ -1,0 +1,40 @@
+"""The options that commands share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from layout.abi import Release, release
+from layout.abi.release import unsupported_install
+
+
+def add_release(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--torch",
+        metavar="RELEASE",
+        help="such as 2.13 or 2.13.0+cu128 (default: the installed torch's, else the newest)",
+    )
+    parser.add_argument(
+        "--abi",
+        choices=("cxx11", "pre-cxx11"),
+        help="the std::string ABI (default: the library's if there is one, else PyPI's)",
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+
+
+def chosen_abi(args: Namespace) -> bool | None:
+    return None if args.abi is None else bool(args.abi == "cxx11")
+
+
+def chosen_release(args: Namespace) -> Release:
+    """The release for a command that only simulates. Says so if the installed one will not do."""
+    chosen = release(args.torch, cxx11_abi=chosen_abi(args))
+    if args.torch is None and (installed := unsupported_install()):
+        print(
+            f"note: the installed torch {installed!r} is not supported, so this shows the newest "
+            f"release, {chosen}. `c10-layout verify` reports how yours differs.",
+            file=sys.stderr,
+        )
+    return chosen

@@ -1,0 +1,1 @@
+"""Snapshots, field tables and replays as text, JSON, HTML and declarations."""

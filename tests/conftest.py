@@ -1,0 +1,34 @@
+import os
+
+import pytest
+
+from layout.cli import main
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command in this process. Gives (exit status, stdout, stderr)."""
+
+    def run(*argv):
+        status = main([str(each) for each in argv])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skipped test is a failed one: an oracle that did not run proved nothing."""
+    return _fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped((yield))
+
+
+def _fail_if_skipped(report):
+    if report.skipped and os.environ.get("C10_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which tools/check does not allow: {report.longrepr}"
+    return report
