@@ -7,10 +7,14 @@ from layout.errors import CheckError, LayoutError, MemoryFault, UnsupportedRelea
 
 if TYPE_CHECKING:
     from layout.abi import Release, release, releases
+    from layout.abi.history import history
+    from layout.api.differences import diff
 
 # Each name loads on first use, so that the pytest plugin and `--help` start at once.
 _HOMES = {
     "Release": "layout.abi",
+    "diff": "layout.api.differences",
+    "history": "layout.abi.history",
     "release": "layout.abi",
     "releases": "layout.abi",
 }
@@ -21,6 +25,8 @@ __all__ = [
     "MemoryFault",
     "Release",
     "UnsupportedRelease",
+    "diff",
+    "history",
     "release",
     "releases",
 ]

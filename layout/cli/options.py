@@ -7,11 +7,13 @@ from layout.abi import Release, release
 from layout.abi.release import unsupported_install
 
 
-def add_release(parser: ArgumentParser) -> None:
+def add_release(
+    parser: ArgumentParser, default: str = "the installed torch's, else the newest"
+) -> None:
     parser.add_argument(
         "--torch",
         metavar="RELEASE",
-        help="such as 2.13 or 2.13.0+cu128 (default: the installed torch's, else the newest)",
+        help=f"such as 2.13 or 2.13.0+cu128 (default: {default})",
     )
     parser.add_argument(
         "--abi",

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from layout.abi import Release, release, versions
+from layout.abi import Release, catalog, release, versions
 from layout.abi.release import release_of
 from layout.errors import UnsupportedRelease
+from layout.verify import elf
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class TorchBuild:
         """The build in `folder`, against release `torch` or else the nearest to its own."""
         folder = folder.resolve()
         include, library = folder / "include", folder / "lib" / "libc10.so"
-        version = versions.version_in(folder)
+        version = versions.version_in(folder) or _recognised(library)
         if torch is None:
             if version is None:
                 raise UnsupportedRelease(
@@ -54,3 +55,10 @@ class TorchBuild:
             return versions.parse(self.version or "") == self.release.name
         except UnsupportedRelease:
             return False
+
+
+def _recognised(library: Path) -> str | None:
+    """The version of a library that was measured, by its build ID."""
+    build_id = elf.build_id(library) if library.is_file() else None
+    rows = catalog.table("releases").values()
+    return next((row["measured"] for row in rows if build_id in row["build_ids"]), None)

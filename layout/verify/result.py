@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from layout.verify.measured import Measured
+
 Status: TypeAlias = Literal["agree", "mismatch", "not run", "failed"]
 """`not run` means that something the check needs is absent; `failed`, that its probe broke."""
 
@@ -32,3 +34,5 @@ class CheckResult:
     mismatches: tuple[Mismatch, ...] = ()
     digests: tuple[str, ...] = ()
     """From the binary check: hashes of what the real library did."""
+    measured: Measured | None = None
+    """From the compiler check: the real layouts."""

@@ -42,6 +42,11 @@ def compiler() -> list[str]:
     )
 
 
+def is_clang() -> bool:
+    """Whether the compiler is clang++, whatever it is called."""
+    return "clang" in _run([*compiler(), "--version"])[1]
+
+
 def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> None:
     """Compile `source` as an extension of `build` would be. `flags` follow the source."""
     standard = catalog.table("releases")[build.release.name]["cxx_standard"]

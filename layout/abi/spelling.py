@@ -1,0 +1,46 @@
+"""How reports and exports write a field's place, width and type."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from layout.abi import catalog
+from layout.abi.fields import Field
+from layout.abi.release import Release
+
+
+def counted(number: int, unit: str) -> str:
+    return f"{number:,} {unit}{'' if number == 1 else 's'}"
+
+
+def position(field: Field, start: int = 0) -> str:
+    """`152`, or `165 bit 3` for a bit-field, counted from bit `start`."""
+    byte, bit = divmod(field.bit_offset - start, 8)
+    return f"{byte} bit {bit}" if field.is_bit_field else str(byte)
+
+
+def width(field: Field) -> str:
+    """`8 bytes`, or `2 bits` for a bit-field."""
+    return counted(field.bit_width, "bit") if field.is_bit_field else counted(field.size, "byte")
+
+
+def declared_type(field: Field) -> str:
+    """`int64_t`, `void *` or `int64_t[10]`."""
+    star = " *" if field.is_pointer else ""
+    return f"{field.type}{star}{f'[{field.count}]' if field.count else ''}"
+
+
+def declaration(field: Field) -> str:
+    """The field as a member in C, without its semicolon."""
+    star = "*" if field.is_pointer else ""
+    array = f"[{field.count}]" if field.count else ""
+    bits = f" : {field.bit_width}" if field.is_bit_field else ""
+    return f"{field.type} {star}{field.name}{array}{bits}"
+
+
+@cache
+def opaque_types(release: Release) -> dict[str, int]:
+    """The types that the model never looks inside, and how many 64-bit words each takes."""
+    text = catalog.source("platform", release.platform)
+    return {name: int(words) for name, words in re.findall(r"uint64_t (\w+)\[(\d+)\];", text)}

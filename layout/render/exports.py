@@ -1,0 +1,137 @@
+"""A release's declarations for use without this package: JSON, a C header, a ctypes module."""
+
+from __future__ import annotations
+
+import dataclasses
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from layout.abi import Field, Release, Struct
+from layout.abi.gaps import overlapping
+from layout.abi.spelling import declaration, opaque_types, position
+from layout.render.struct_table import described, struct_dict
+
+
+def release_dict(release: Release) -> dict[str, Any]:
+    return {
+        "cxx11_abi": release.cxx11_abi,
+        "structs": {name: struct_dict(release.struct(name)) for name in release.struct_names},
+        "enums": {name: dict(release.enum(name)) for name in release.enum_names},
+        "traits": dataclasses.asdict(release.traits),
+    }
+
+
+def _in_order(release: Release) -> list[Struct]:
+    """Every struct, each after those that it holds by value."""
+    ordered: dict[str, Struct] = {}
+
+    def visit(name: str) -> None:
+        for field in release.struct(name):
+            if field.type in release.struct_names and not field.is_pointer:
+                visit(field.type)
+        ordered.setdefault(name, release.struct(name))
+
+    for name in release.struct_names:
+        visit(name)
+    return list(ordered.values())
+
+
+def _banner(release: Release, format_: str) -> list[str]:
+    return [
+        f"The c10 structs of {described(release)}, on x86-64 Linux.",
+        f"Made by `c10-layout export --format {format_} --torch {release} "
+        f"--abi {release.platform}`.",
+    ]
+
+
+def c_header(release: Release) -> str:
+    """A header for C and C++. In C++ its names are in the namespace `c10_layout`."""
+    guard = (
+        f"C10_LAYOUT_{release.name.replace('.', '_')}_{'' if release.cxx11_abi else 'PRE_'}CXX11"
+    )
+    lines = [
+        *(f"// {line}" for line in _banner(release, "c")),
+        f"#ifndef {guard}_H\n#define {guard}_H\n",
+        "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n",
+        f'#define C10_LAYOUT_RELEASE "{release}"\n',
+        "#ifdef __cplusplus\n#define C10_LAYOUT_ASSERT(test) static_assert(test, #test)",
+        "namespace c10_layout {",
+        "#else\n#define C10_LAYOUT_ASSERT(test) _Static_assert(test, #test)\n#endif\n",
+        "// Types whose insides are not modelled.",
+        *(f"typedef uint64_t {name}[{words}];" for name, words in opaque_types(release).items()),
+        "",
+        *(f"typedef struct {name} {name};" for name in release.struct_names),
+    ]
+    for struct in _in_order(release):
+        lines += ["", *_c_struct(struct)]
+    for name in release.enum_names:
+        values = (f"    {name}_{key} = {value}," for key, value in release.enum(name).items())
+        lines += ["", f"enum {name} {{", *values, "};"]
+    lines.append("\n#ifdef __cplusplus\n}  // namespace c10_layout\n#endif\n")
+    return "\n".join([*lines, "#undef C10_LAYOUT_ASSERT\n#endif"])
+
+
+def _c_struct(struct: Struct) -> Iterator[str]:
+    yield f"// {struct.doc}\nstruct {struct.name} {{"
+    for group in overlapping(struct.fields):
+        members = [f"    {declaration(f)};  // at {position(f)}: {f.doc}" for f in group]
+        if len(group) > 1:
+            members = ["    union {", *(f"    {member}" for member in members), "    };"]
+        yield from members
+    yield f"}};\nC10_LAYOUT_ASSERT(sizeof({struct.name}) == {struct.size});"
+    for field in struct:
+        if not field.is_bit_field:  # C cannot ask where a bit-field is.
+            yield f"C10_LAYOUT_ASSERT(offsetof({struct.name}, {field.name}) == {field.offset});"
+
+
+def ctypes_module(release: Release) -> str:
+    """A Python module that needs only the standard library."""
+    structs = _in_order(release)
+    lines = [
+        '"""' + "\n\n".join(_banner(release, "ctypes")),
+        "`TensorImpl.from_address(tensor._cdata)` is a live tensor's own memory.",
+        '"""\n\nimport ctypes\nimport enum\n',
+        f'RELEASE = "{release}"\nCXX11_ABI = {release.cxx11_abi}\n',
+        "# Types whose insides are not modelled.",
+        *(f"{name} = ctypes.c_uint64 * {words}" for name, words in opaque_types(release).items()),
+    ]
+    for name in release.enum_names:
+        values = (f"    {key} = {value}" for key, value in release.enum(name).items())
+        lines += [f"\n\nclass {name}(enum.IntEnum):", *values]
+    lines += [f'\n\nclass {each.name}(ctypes.Structure):\n    """{each.doc}"""' for each in structs]
+    for struct in structs:
+        lines += ["", "", *_ctypes_fields(release, struct)]
+    return "\n".join(lines)
+
+
+def _ctypes_fields(release: Release, struct: Struct) -> Iterator[str]:
+    entries, unions = [], []
+    for group in overlapping(struct.fields):
+        members = [_ctypes_entry(release, field) for field in group]
+        if len(group) > 1:
+            unions.append(name := f"_{struct.name}_at_{group[0].offset}")
+            yield f"class {name}(ctypes.Union):\n    _fields_ = ["
+            yield textwrap.indent("\n".join(members), "    ") + "\n    ]\n\n"
+            members = [f'    ("{name}", {name}),']
+        entries += members
+    if unions:
+        yield f"{struct.name}._anonymous_ = {unions}"
+    yield from (f"{struct.name}._fields_ = [", *entries, "]")
+    yield f"assert ctypes.sizeof({struct.name}) == {struct.size}"
+    for field in struct:
+        if not field.is_bit_field:
+            yield f"assert {struct.name}.{field.name}.offset == {field.offset}"
+
+
+def _ctypes_entry(release: Release, field: Field) -> str:
+    if field.is_bit_field:  # ctypes reads a c_bool bit-field as the whole byte.
+        type_ = f"ctypes.c_{field.type.replace('bool', 'uint8').removesuffix('_t')}"
+        return f'    ("{field.name}", {type_}, {field.bit_width}),  # {field.doc}'
+    is_ours = field.type in (*release.struct_names, *opaque_types(release))
+    type_ = field.type if is_ours else f"ctypes.c_{field.type.removesuffix('_t')}"
+    if field.is_pointer:
+        type_ = "ctypes.c_void_p" if field.type == "void" else f"ctypes.POINTER({type_})"
+    if field.count:
+        type_ += f" * {field.count}"
+    return f'    ("{field.name}", {type_}),  # {field.doc}'

@@ -1,0 +1,107 @@
+"""Run every check that can run on one build."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from layout.abi import Release, ReleaseLike
+from layout.errors import unknown_name
+from layout.verify import compiler
+from layout.verify.build import TorchBuild
+from layout.verify.locate import locate
+from layout.verify.result import CheckResult
+from layout.verify.toolchain import NoCompiler, ProbeError
+
+Progress = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `verify` found."""
+
+    source: str
+    """The wheel or folder that was checked."""
+    version: str | None
+    """What that build says that it is."""
+    release: Release
+    """What it was compared against."""
+    is_known: bool
+    """False if the two differ, as for a nightly."""
+    checks: tuple[CheckResult, ...]
+
+    @property
+    def exit_status(self) -> int:
+        """1 for a mismatch, 2 if a probe broke or nothing could run, and otherwise 0."""
+        statuses = {check.status for check in self.checks}
+        if "mismatch" in statuses:
+            return 1
+        return 0 if "agree" in statuses and "failed" not in statuses else 2
+
+    @property
+    def ok(self) -> bool:
+        """Whether something was checked, and all that was checked agrees."""
+        return self.exit_status == 0
+
+
+def _binary(build: TorchBuild, workdir: Path) -> CheckResult:
+    from layout.verify import binary
+
+    return binary.check(build, workdir)
+
+
+def _live(build: TorchBuild, workdir: Path) -> CheckResult:
+    from layout.verify import live
+
+    return live.check(build)
+
+
+CHECKS = {"compiler": compiler.check, "binary": _binary, "live": _live}
+
+
+def verify(
+    path: str | os.PathLike[str] | None = None,
+    release: ReleaseLike = None,
+    *,
+    cxx11_abi: bool | None = None,
+    checks: Sequence[str] | None = None,
+    progress: Progress = lambda message: None,
+) -> Report:
+    """Check the model against the installed torch, or the wheel or folder at `path`.
+
+    This runs the library that it is given. `release` and `cxx11_abi` default to what is there.
+    `checks` picks among "compiler", "binary" and "live", and `progress` is told what is under way.
+    """
+    names = list(dict.fromkeys(checks or CHECKS))
+    for name in names:
+        if name not in CHECKS:
+            raise unknown_name("check", name, CHECKS)
+    given = None if path is None else Path(path).expanduser()
+    with TemporaryDirectory(prefix="c10-layout-") as scratch:
+        progress("finding the headers and the library")
+        build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
+        with ThreadPoolExecutor() as pool:
+            running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
+            waiting = list(names)
+            progress(f"checking: {', '.join(waiting)}")
+            for future in as_completed(running):
+                waiting.remove(running[future])
+                if waiting:
+                    progress(f"checking: {', '.join(waiting)}")
+    results = tuple(future.result() for future in running)
+    return Report(str(given or build.folder), build.version, build.release, build.is_known, results)
+
+
+def _attempt(name: str, build: TorchBuild, scratch: Path) -> CheckResult:
+    workdir = scratch / name
+    workdir.mkdir()
+    try:
+        return CHECKS[name](build, workdir)
+    except NoCompiler as error:
+        return CheckResult(name, "not run", str(error))
+    except ProbeError as error:
+        return CheckResult(name, "failed", str(error))
