@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from layout.abi import Release, release, releases
     from layout.abi.history import history
     from layout.api.differences import diff
+    from layout.api.inspect import inspect
+    from layout.api.simulator import Simulator
+    from layout.decode.snapshot import Snapshot
 
 # Each name loads on first use, so that the pytest plugin and `--help` start at once.
 _HOMES = {
     "Release": "layout.abi",
+    "Simulator": "layout.api.simulator",
+    "Snapshot": "layout.decode.snapshot",
+    "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "history": "layout.abi.history",
     "release": "layout.abi",
@@ -24,9 +30,12 @@ __all__ = [
     "LayoutError",
     "MemoryFault",
     "Release",
+    "Simulator",
+    "Snapshot",
     "UnsupportedRelease",
     "diff",
     "history",
+    "inspect",
     "release",
     "releases",
 ]

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+import layout
 from layout.cli import main
 
 
@@ -32,3 +33,16 @@ def _fail_if_skipped(report):
         report.outcome = "failed"
         report.longrepr = f"skipped, which tools/check does not allow: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def torch():
+    """The real thing. Tests that use it are marked `oracle`."""
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def sim():
+    """A simulator of torch 2.13. Closing it fails the test if a block leaked."""
+    with layout.Simulator("2.13") as simulator:
+        yield simulator

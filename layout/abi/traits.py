@@ -12,6 +12,7 @@ class Traits:
     pointer_tag: str
     promotes_negative: bool
     copy_assignment_releases_node: bool
+    folds_constant_nodes: bool
     has_neg_min_max: bool
     has_sym_bool: bool
     has_expect_size: bool
@@ -19,12 +20,16 @@ class Traits:
     has_float_comparisons: bool
     has_sizes_and_strides_equality: bool
     checks_stride_overflow: bool
+    sparse_is_never_contiguous: bool
     restrides_symbolic: bool
     symbolic_shape_struct: str
     lazy_symbolic_facts: bool
+    contiguity_expressions: bool
+    channels_last_assumption_sets_wrong_flag: bool
     strong_count: str
     weak_count: str
     has_pyobject_bit: str | None
+    set_nbytes_moves: bool
     heap_size_flag: str
     optional_flag: str
     optional_value: str

@@ -1,0 +1,1 @@
+"""From `read(address, size)` to a frozen snapshot, with its broken invariants listed."""

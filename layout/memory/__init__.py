@@ -1,0 +1,1 @@
+"""The checked heap over libc, and the events that it records."""

@@ -1,0 +1,206 @@
+"""The Simulator: a heap, a release, and the objects made on them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from types import TracebackType
+from typing import Any
+
+from layout import abi
+from layout.abi import Release, ReleaseLike
+from layout.abi.dtypes import DType
+from layout.api.heap import Heap
+from layout.aten import factories
+from layout.aten.tensor import Tensor
+from layout.c10 import arguments, formats, key_set, undefined_tensor
+from layout.c10.handle import checked, public
+from layout.c10.machine import Machine
+from layout.c10.sizes_and_strides import SizesAndStrides
+from layout.c10.storage_impl import Storage
+from layout.c10.sym_bool import SymBool
+from layout.c10.sym_float import SymFloat
+from layout.c10.sym_int import SymInt
+from layout.c10.sym_node import SymNode
+from layout.errors import CheckError, unknown_name
+from layout.memory.events import Trace
+from layout.memory.heap import MAX_BYTES
+from layout.memory.tracer import Tracer
+
+Shape = Iterable[int | SymInt] | int | SymInt | str
+
+
+class Simulator:
+    """Makes c10 objects in real, checked memory, laid out as in one release of torch.
+
+    `release` defaults to the installed torch's, or else the newest. A simulator refuses to hold
+    more than `max_bytes` at once. Closing it destroys its objects, and raises if any block leaked.
+    """
+
+    def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
+        self._machine = Machine(abi.release(release), arguments.size_t(max_bytes))
+        self.heap = Heap(self._machine)
+
+    @property
+    def release(self) -> Release:
+        return self._machine.release
+
+    @property
+    def guards(self) -> tuple[str, ...]:
+        """What has been assumed about the symbols so far, in order."""
+        return tuple(map(str, self._machine.symbols.guards))
+
+    # Values
+
+    @public
+    def sizes_and_strides(self) -> SizesAndStrides:
+        return SizesAndStrides._default(self._machine)
+
+    @public
+    def sym_int(self, value: int | SymNode = 0) -> SymInt:
+        """From an integer, or from a node that stands for one."""
+        if not isinstance(value, SymNode):
+            return SymInt._of(self._machine, arguments.int64(value))
+        node = checked(self._machine, value, SymNode)
+        if node.constant_int() is None and node._term().kind is not int:
+            raise CheckError(f"the node {node} does not stand for an integer")
+        return SymInt._from_node(node.copy())
+
+    @public
+    def sym_bool(self, value: bool = False) -> SymBool:
+        self.release.require(self.release.traits.has_sym_bool, "SymBool")
+        return SymBool._of(self._machine, bool(value))
+
+    @public
+    def sym_float(self, value: float = 0.0) -> SymFloat:
+        return SymFloat._of(self._machine, float(value))
+
+    @public
+    def symbol(self, name: str, hint: int | None = None) -> SymInt:
+        """A symbolic integer. `hint` is its value in this run; a positive one implies `> 0`."""
+        if not isinstance(name, str):
+            raise TypeError(f"a symbol's name is a string, not {type(name).__name__}")
+        if not name.strip():
+            raise ValueError("a symbol needs a name")
+        machine = self._machine
+        term = machine.symbols.symbol(name, None if hint is None else arguments.int64(hint))
+        return SymInt._from_node(SymNode._symbolic(machine, term))
+
+    # Storages and tensors
+
+    @public
+    def storage(
+        self, nbytes: int | SymInt = 0, *, device: object = "cpu", resizable: bool = True
+    ) -> Storage:
+        machine, place = self._machine, self.release.devices.named(device)
+        key_set.backend_of(place)
+        return Storage._create(machine, SymInt._convert(machine, nbytes), place, bool(resizable))
+
+    @public
+    def empty(
+        self,
+        size: Shape,
+        dtype: object = "float32",
+        *,
+        memory_format: object = formats.CONTIGUOUS,
+        device: object = "cpu",
+        layout: object = "strided",
+    ) -> Tensor:
+        """As `torch.empty`. The data is unwritten, so every byte of it is 0xcd."""
+        common = (Tensor, self._machine, self._dimensions(size), self._dtype(dtype))
+        place = self.release.devices.named(device)
+        name = str(layout).strip().lower().removeprefix("torch.").lstrip("_")
+        if name == "strided":
+            return factories.empty(*common, place, formats.named(memory_format))
+        if name not in factories.STORAGELESS:
+            raise unknown_name("layout", name, ["strided", *factories.STORAGELESS])
+        return factories.empty_storageless(*common, place, name)
+
+    @public
+    def empty_strided(
+        self, size: Shape, stride: Shape, dtype: object = "float32", *, device: object = "cpu"
+    ) -> Tensor:
+        sizes, strides = self._dimensions(size), self._dimensions(stride)
+        place = self.release.devices.named(device)
+        return factories.empty_strided(
+            Tensor, self._machine, sizes, strides, self._dtype(dtype), place
+        )
+
+    @public
+    def tensor(self, data: Any, dtype: object = None) -> Tensor:
+        """A copy of any array-like. As in torch, Python floats become float32."""
+        from layout.aten import values
+
+        wanted = None if dtype is None else self._dtype(dtype)
+        array = values.as_array(data, wanted)
+        tensor = self.empty(array.shape, array.dtype.name)
+        values.array_over(tensor._memory(), tensor._geometry(), array.dtype)[...] = array
+        return tensor
+
+    @public
+    def undefined(self) -> Tensor:
+        """What a default-constructed `at::Tensor` points at."""
+        return undefined_tensor.undefined(Tensor, self._machine)
+
+    # Watching and ending
+
+    @contextlib.contextmanager
+    def trace(self) -> Iterator[Trace]:
+        """Gives a list that fills with events while the `with` block runs."""
+        self._check()
+        machine, heap = self._machine, self._machine.heap
+        machine.drain()
+        tracer = heap.observer if isinstance(heap.observer, Tracer) else Tracer(heap)
+        heap.observer = tracer
+        trace = tracer.open()
+        try:
+            yield trace
+        finally:
+            tracer.close(trace)
+            if not tracer.traces:
+                heap.observer = None
+
+    def close(self) -> None:
+        """Destroy every object and free all memory. Raises MemoryFault if any block leaked."""
+        if fault := self._machine.close():
+            raise fault
+
+    def __enter__(self) -> Simulator:
+        self._check()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            self.close()
+        else:
+            self._machine.close()  # A leak report would only hide the real error.
+
+    def __repr__(self) -> str:
+        return f"<{'closed ' * self._machine.closed}Simulator of torch {self.release}>"
+
+    def _check(self) -> None:
+        self.heap._check()
+
+    def _dtype(self, dtype: object) -> DType:
+        return self.release.dtypes.named("float32" if dtype is None else dtype)
+
+    def _dimensions(self, shape: Any) -> list[Any]:
+        """Plain integers, except for the SymInts that really hold a node."""
+        if isinstance(shape, str):
+            from layout.api.shapes import parse_shape
+
+            shape = parse_shape(shape, self.symbol)
+        elif isinstance(shape, Integral | SymInt):
+            shape = [shape]
+        return [self._dimension(size) for size in arguments.per_dimension(shape)]
+
+    def _dimension(self, size: Any) -> Any:
+        if not isinstance(size, SymInt):
+            return arguments.int64(size)
+        return size if checked(self._machine, size, SymInt)._has_node() else size.expect_int()

@@ -1,0 +1,141 @@
+"""`empty` and `empty_strided`: a StorageImpl, its data, a TensorImpl and a version counter."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from layout.abi.devices import Device
+from layout.abi.dtypes import DType
+from layout.aten import geometry
+from layout.aten.geometry import Geometry
+from layout.c10 import contiguity, formats, key_set, rtti
+from layout.c10.machine import Machine
+from layout.c10.storage_impl import Storage
+from layout.c10.sym_int import SymInt
+from layout.c10.tensor_accessors import CUSTOM_STRIDES
+from layout.c10.tensor_impl import TensorImpl
+from layout.errors import CheckError
+
+_Tensor = TypeVar("_Tensor", bound=TensorImpl)
+
+STORAGELESS = {
+    "sparse_coo": (rtti.SPARSE_TENSOR, "Sparse"),
+    "sparse_csr": (rtti.SPARSE_CSR_TENSOR, "SparseCsr"),
+    "mkldnn": (rtti.OPAQUE_TENSOR, "Mkldnn"),
+}
+"""The layouts that keep their values elsewhere, with the subclass and dispatch key of each."""
+
+
+def empty(
+    kind: type[_Tensor],
+    machine: Machine,
+    sizes: list[Any],
+    dtype: DType,
+    device: Device,
+    memory_format: str,
+) -> _Tensor:
+    _check_not_negative(sizes)
+    if not _is_symbolic(sizes):
+        nbytes: Any = geometry.contiguous_nbytes(sizes, dtype.itemsize)
+    else:
+        nbytes = _product(sizes) * dtype.itemsize
+    tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
+    if _is_symbolic(sizes) and not machine.traits.restrides_symbolic:
+        tensor.set_sizes_and_strides(sizes, _strides_for(memory_format, sizes))
+        return tensor
+    tensor.set_sizes_contiguous(sizes)
+    if memory_format != formats.CONTIGUOUS:
+        tensor.empty_tensor_restride(memory_format)
+    return tensor
+
+
+def empty_strided(
+    kind: type[_Tensor],
+    machine: Machine,
+    sizes: list[Any],
+    strides: list[Any],
+    dtype: DType,
+    device: Device,
+) -> _Tensor:
+    _check_not_negative(sizes)
+    if len(sizes) != len(strides):
+        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")
+    if not _is_symbolic([*sizes, *strides]):
+        nbytes: Any = geometry.storage_nbytes(Geometry(sizes, strides, 0), dtype.itemsize)
+    elif any(_known(size) == 0 for size in sizes):
+        nbytes = 0
+    else:
+        reach = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+        nbytes = (reach + 1) * dtype.itemsize
+    tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
+    tensor.set_sizes_and_strides(sizes, strides)
+    return tensor
+
+
+def empty_storageless(
+    kind: type[_Tensor],
+    machine: Machine,
+    sizes: list[Any],
+    dtype: DType,
+    device: Device,
+    layout: str,
+) -> _Tensor:
+    """The TensorImpl base of a sparse or mkldnn tensor. The subclass's own members are left out."""
+    _check_not_negative(sizes)
+    if _is_symbolic(sizes):
+        raise CheckError(f"a simulated {layout} tensor cannot have symbolic sizes")
+    if layout == "sparse_csr" and len(sizes) < 2:
+        raise CheckError("a sparse_csr tensor needs at least two dimensions")
+    if layout == "mkldnn" and device.type != "cpu":
+        raise CheckError("an mkldnn tensor can only be on the cpu")
+    dynamic_type, feature = STORAGELESS[layout]
+    keys = key_set.for_tensor(machine.release, device, feature)
+    tensor = kind._create(machine, None, keys, dtype, device, dynamic_type)
+    tensor._raw.storage_access_should_throw_ = True
+    if layout == "sparse_coo" and machine.traits.sparse_is_never_contiguous:
+        tensor.set_sizes_and_strides(sizes, [0] * len(sizes))
+    else:  # The strides and flags stay as the constructor left them.
+        tensor._shape().set_sizes(sizes)
+        tensor._refresh_numel()
+    tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
+    setattr(tensor._raw, contiguity.DENSE_FLAG, layout == "mkldnn")
+    return tensor
+
+
+def _over_new_storage(
+    kind: type[_Tensor], machine: Machine, nbytes: Any, dtype: DType, device: Device
+) -> _Tensor:
+    keys = key_set.for_tensor(machine.release, device)
+    storage = Storage._create(machine, SymInt._convert(machine, nbytes), device, resizable=True)
+    return kind._create(machine, storage, keys, dtype, device)
+
+
+def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
+    if memory_format != formats.CONTIGUOUS:
+        return formats.channels_last_strides(memory_format, sizes)
+    return [_product(sizes[d + 1 :]) for d in range(len(sizes))]
+
+
+def _product(sizes: list[Any]) -> Any:
+    product: Any = 1
+    for size in sizes:
+        product = product * size
+    return product
+
+
+def _is_symbolic(values: list[Any]) -> bool:
+    return any(isinstance(value, SymInt) for value in values)
+
+
+def _known(size: Any) -> Any:
+    """A size's value or hint, without recording a guard. None if it has neither."""
+    if not isinstance(size, SymInt):
+        return size
+    plain = size.maybe_as_int()
+    return size._node()._term().hint if plain is None else plain
+
+
+def _check_not_negative(sizes: list[Any]) -> None:
+    for size in sizes:
+        if (_known(size) or 0) < 0:
+            raise CheckError(f"a size cannot be negative, as {_known(size)} is")

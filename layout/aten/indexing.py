@@ -1,0 +1,45 @@
+"""`tensor[...]` with integers, slices, None and an ellipsis: the indexing that gives a view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+from layout.abi.words import INT64_MAX
+from layout.aten import geometry
+from layout.aten.geometry import Geometry
+from layout.c10 import arguments
+from layout.errors import IndexCheckError
+
+
+def steps(base: Geometry, index: Any) -> Iterator[Geometry]:
+    """Each geometry on the way from `base` to `base[index]`."""
+    items = arguments.per_dimension(index) if isinstance(index, tuple) else [index]
+    skipped = len(base.sizes) - sum(item is not None and item is not ... for item in items)
+    if skipped < 0:
+        raise IndexCheckError(f"too many indices for a tensor of rank {len(base.sizes)}")
+    dim = 0
+    for item in items:
+        if item is ...:
+            dim += skipped
+            continue
+        if item is None:
+            base, dim = geometry.unsqueeze(base, dim), dim + 1
+        elif isinstance(item, slice):
+            base, dim = geometry.slice_(base, dim, _forward(item)), dim + 1
+        elif isinstance(item, Integral) and not isinstance(item, bool):
+            base = geometry.select(base, dim, arguments.int64(item))
+        else:
+            raise TypeError(
+                f"an index of type {type(item).__name__} would copy; only integers, slices, "
+                "None and ... give a view"
+            )
+        yield base
+
+
+def _forward(window: slice) -> slice:
+    step = 1 if window.step is None else window.step
+    if step <= 0:
+        raise ValueError("a slice's step must be above zero: torch has no negative strides")
+    return slice(window.start, window.stop, min(step, INT64_MAX))

@@ -1,0 +1,47 @@
+"""A tensor's elements, through numpy. Importing this module is what imports numpy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layout.abi.dtypes import DType
+from layout.aten.geometry import Geometry
+
+
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    if dtype.name not in np.sctypeDict:
+        raise TypeError(f"numpy has no {dtype.name}")
+    return np.dtype(dtype.name)
+
+
+def array_over(memory: Any, view: Geometry, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The array that `view` describes, over memory that starts where the storage's data does."""
+    if 0 in view.sizes:
+        return np.empty(view.sizes, dtype)
+    # The stride of a dimension of size 1 is never used, and may be too large for numpy.
+    strides = [
+        stride * dtype.itemsize if size > 1 or abs(stride) < 2**56 else 0
+        for size, stride in zip(view.sizes, view.strides, strict=True)
+    ]
+    return np.ndarray(view.sizes, dtype, memory, view.offset * dtype.itemsize, strides)
+
+
+def copy_elements(dest: Any, to: Geometry, source: Any, from_: Geometry, itemsize: int) -> None:
+    """Copy between two geometries of one shape, whatever the dtype and the rank."""
+    dims = [d for d, size in enumerate(to.sizes) if size != 1]  # numpy's rank limit is low.
+    opaque = np.dtype(f"V{itemsize}")
+    array_over(dest, to.pick(dims), opaque)[...] = array_over(source, from_.pick(dims), opaque)
+
+
+def as_array(data: Any, dtype: DType | None) -> NDArray[Any]:
+    """Any array-like as an array of numbers, with the dtype that `torch.tensor` would choose."""
+    array = np.asarray(data)
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"expected numbers that fit in 64 bits, not {array.dtype.name} data")
+    name = array.dtype.name
+    if not hasattr(data, "dtype"):
+        name = {"float64": "float32", "complex128": "complex64"}.get(name, name)
+    return array.astype(name if dtype is None else numpy_dtype(dtype), copy=False)

@@ -1,0 +1,82 @@
+"""Where a storage's data comes from, and the DataPtr that owns it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from layout.abi.devices import Device
+from layout.c10.handle import Handle
+from layout.c10.machine import Machine
+from layout.errors import CheckError, MemoryFault
+
+ALIGNMENT = 64
+"""The CPU allocator's: one cache line, which is also the widest vector register."""
+
+FREE = "the deleter that frees"
+DELETE_NOTHING = "the deleter that does nothing"
+
+
+class Allocation(NamedTuple):
+    """The value of a DataPtr that is not in a storage yet."""
+
+    data: int
+    context: int
+    deleter: int
+    device: Device
+
+
+def allocator_of(machine: Machine, device: Device) -> int:
+    return machine.symbol(f"the {device.type} allocator")
+
+
+def holds_bytes(machine: Machine, device: Device) -> bool:
+    """Only CPU data is real here. Other devices get an address with nothing behind it."""
+    return device.type == "cpu" and machine.allocates_data
+
+
+def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
+    """An empty allocation is a null pointer, as is every allocation on the meta device."""
+    data = 0
+    if nbytes >= 2**63:
+        raise CheckError(f"the allocator takes a size of {nbytes} for a negative number")
+    if nbytes and device.type != "meta":
+        real_bytes = nbytes if holds_bytes(machine, device) else 0
+        data = machine.heap.malloc(real_bytes, "data", alignment=ALIGNMENT)
+        if not data:
+            raise CheckError(f"the {device.type} allocator has no memory for {nbytes} bytes")
+    return Allocation(data, data, machine.symbol(FREE), device)
+
+
+class DataPtr(Handle):
+    """The deleter is given the context, not the data, so data may lie inside something larger."""
+
+    __slots__ = ()
+    STRUCT = "DataPtr"
+
+    def _assign(self, new: Allocation) -> None:
+        self._clear()
+        raw = self._raw
+        raw.ptr_.data_ = new.data
+        raw.ptr_.ctx_.pointer, raw.ptr_.ctx_.deleter = new.context, new.deleter
+        raw.device_.type_, raw.device_.index_ = new.device.number, new.device.index
+
+    def _clear(self) -> None:
+        """Run the deleter on the context. The deleter and the device stay."""
+        machine, pointer = self._machine, self._raw.ptr_
+        context, pointer.ctx_.pointer = pointer.ctx_.pointer, 0
+        deleter = pointer.ctx_.deleter
+        if context and deleter == machine.symbol(FREE):
+            machine.heap.free(context)
+        elif context and deleter != machine.symbol(DELETE_NOTHING):
+            raise MemoryFault(f"a call through {deleter:#x}, which is not a deleter", deleter)
+        pointer.data_ = 0
+
+    def _device(self) -> Device:
+        return stored_device(self._machine, self._raw.device_.type_, self._raw.device_.index_)
+
+
+def stored_device(machine: Machine, type_: int, index: int) -> Device:
+    device = machine.release.devices.numbered(type_, index)
+    if device is None:
+        raise CheckError(f"{type_} is not a device type")
+    return device

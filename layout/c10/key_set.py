@@ -1,0 +1,31 @@
+"""The dispatch keys that TensorImpl's constructor gives a tensor."""
+
+from __future__ import annotations
+
+from layout.abi import Release
+from layout.abi.devices import Device
+from layout.errors import unknown_name
+
+DEVICES = {"cpu": "CPU", "cuda": "CUDA", "meta": "Meta"}
+"""The devices that can be simulated, and their backends' names."""
+
+
+def backend_of(device: Device) -> str:
+    if device.type not in DEVICES:
+        raise unknown_name("device for a simulator", device.type, DEVICES)
+    return DEVICES[device.type]
+
+
+def for_tensor(release: Release, device: Device | None, feature: str = "Dense") -> int:
+    """The key that the tensor was made with, plus its backend's autocast and autograd keys.
+
+    Some keys, such as MkldnnCPU, have no backend bit. Those get the autograd key for "other".
+    """
+    keys = release.dispatch_keys
+    if device is not None and f"{feature}{backend_of(device)}" in keys.features:
+        feature, device = f"{feature}{backend_of(device)}", None
+    if device is None:
+        return keys.of(feature, "ADInplaceOrView", "AutogradOther")
+    backend = backend_of(device)
+    features = keys.of(feature, "ADInplaceOrView", "AutogradFunctionality", f"Autocast{backend}")
+    return keys.backends[backend] | features

@@ -1,0 +1,51 @@
+"""Type names as the Itanium C++ ABI stores them, and stand-in vtables that carry them."""
+
+import re
+import struct
+
+from layout.memory.heap import CheckedHeap
+
+TENSOR = "c10::TensorImpl"
+UNDEFINED_TENSOR = "c10::UndefinedTensorImpl"
+SPARSE_TENSOR = "at::SparseTensorImpl"
+SPARSE_CSR_TENSOR = "at::SparseCsrTensorImpl"
+OPAQUE_TENSOR = "at::OpaqueTensorImpl"
+STORAGE = "c10::StorageImpl"
+VERSION_COUNTER = "c10::VariableVersion::VersionCounter"
+CONSTANT_NODE = "c10::ConstantSymNodeImpl"
+PYTHON_NODE = "torch::impl::PythonSymNodeImpl"
+
+_TEMPLATE_ARGUMENTS = {CONSTANT_NODE: "IlE"}  # <long>
+
+
+def mangle(name: str) -> str:
+    """`N3c1010TensorImplE` for `c10::TensorImpl`."""
+    parts = "".join(f"{len(part)}{part}" for part in name.split("::"))
+    return f"N{parts}{_TEMPLATE_ARGUMENTS.get(name, '')}E"
+
+
+def demangle(mangled: str) -> str | None:
+    """A class's qualified name, without template arguments. None if this is no such name."""
+    rest = mangled.removeprefix("*").removeprefix("N")  # The star marks a type local to its file.
+    parts = []
+    while length := re.match(r"[1-9][0-9]{0,2}", rest):
+        end = length.end() + int(length[0])
+        part, rest = rest[length.end() : end], rest[end:]
+        if len(part) < int(length[0]) or not (part.isascii() and part.isidentifier()):
+            return None
+        parts.append("(anonymous)" if part.startswith("_GLOBAL__N") else part)
+    return "::".join(parts) if parts and rest[:1] in ("", "E", "I") else None
+
+
+def build_vtable(heap: CheckedHeap, name: str) -> int:
+    """Lay out just enough to find a name from a vptr, and return that vptr.
+
+    The word before a vtable's first slot points at a type_info, whose second word points at the
+    name. The one slot here is empty, since the model's methods are Python.
+    """
+    text = mangle(name).encode() + b"\0"
+    words = struct.Struct("<QQQQ")
+    block = heap.static(words.size + 256, f"vtable for {name}")
+    type_info, name_address = block.address + 16, block.address + words.size
+    block.buffer()[:] = words.pack(type_info, 0, 0, name_address) + text.ljust(256, b"\0")
+    return block.address + 8

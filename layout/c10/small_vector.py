@@ -1,0 +1,90 @@
+"""c10::SmallVector with room for five: DimVector of integers, and SymDimVector of SymInts."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+
+from layout.c10.handle import Handle
+from layout.c10.sym_int import SymInt
+from layout.errors import CheckError
+
+WORD = 8
+
+
+class SmallVector(Handle):
+    """Its pointer leads to its own inline room until that runs out. It never moves back."""
+
+    __slots__ = ()
+
+    def _construct(self) -> None:
+        self._raw.BeginX = self._inline_room()
+        self._raw.Capacity = len(self._raw.InlineElts)
+
+    def _destruct(self) -> None:
+        self._clear()
+        if self._raw.BeginX != self._inline_room():
+            self._machine.heap.free(self._raw.BeginX)
+
+    def _clear(self) -> None:
+        self._raw.Size = 0
+
+    def _reserve(self, count: int) -> None:
+        """Past its capacity, a vector moves to a heap block at least twice as large."""
+        raw, heap = self._raw, self._machine.heap
+        if count <= raw.Capacity:
+            return
+        capacity = max(2 * raw.Capacity + 1, count)
+        block = heap.malloc(capacity * WORD, f"{self._struct['BeginX'].type}[]")
+        if not block:
+            raise CheckError(f"std::bad_alloc: no memory for a vector of {capacity}")
+        heap.window(block, raw.Size * WORD)[:] = heap.read(raw.BeginX, raw.Size * WORD)
+        if raw.BeginX != self._inline_room():
+            heap.free(raw.BeginX)
+        raw.BeginX, raw.Capacity = block, capacity
+
+    def _words(self) -> tuple[int, ...]:
+        count = self._raw.Size
+        return struct.unpack(f"<{count}q", self._machine.heap.read(self._raw.BeginX, count * WORD))
+
+    def _append_word(self, word: int) -> None:
+        end = self._raw.BeginX + self._raw.Size * WORD
+        struct.pack_into("<q", self._machine.heap.window(end, WORD), 0, word)
+        self._raw.Size += 1
+
+    def _inline_room(self) -> int:
+        return self._address + self._struct["InlineElts"].offset
+
+
+class DimVector(SmallVector):
+    __slots__ = ()
+    STRUCT = "DimVector"
+
+
+class SymDimVector(SmallVector):
+    __slots__ = ()
+    STRUCT = "SymDimVector"
+
+    def _elements(self) -> list[SymInt]:
+        begin = self._raw.BeginX
+        return [SymInt._borrow(self._machine, begin + i * WORD) for i in range(len(self._words()))]
+
+    def _clear(self) -> None:
+        self._resize(0)
+
+    def _resize(self, count: int) -> None:
+        for element in reversed(self._elements()[count:]):
+            element._destruct()
+            self._raw.Size -= 1
+        self._reserve(count)
+        while self._raw.Size < count:
+            self._append_word(0)
+
+    def _assign_clones(self, values: Sequence[SymInt]) -> None:
+        """Each element gets a node of its own, so that no two tensors share one."""
+        self._clear()
+        self._reserve(len(values))
+        for value in values:
+            clone = value.clone()
+            self._append_word(clone._raw.data_)
+            clone._raw.data_ = 0

@@ -1,0 +1,81 @@
+"""c10::SymNodeImpl: what a SymInt, SymBool or SymFloat points at when it is not a plain value.
+
+A constant node holds an integer in its own bytes. A symbolic node stands for an expression.
+"""
+
+from __future__ import annotations
+
+from layout.c10 import rtti
+from layout.c10.intrusive_ptr import Counted
+from layout.c10.machine import Machine
+from layout.c10.symbols import Term, Value
+from layout.errors import CheckError, MemoryFault
+
+
+class SymNode(Counted):
+    """A strong reference to a node of either kind."""
+
+    __slots__ = ()
+    STRUCT = "SymNodeImpl"
+
+    def constant_int(self) -> int | None:
+        """The value of a constant node; None for a symbolic one."""
+        if self._dynamic_type() != rtti.CONSTANT_NODE:
+            return None
+        node = ConstantSymNode._borrow(self._machine, self._address)
+        return node._struct["value_"].fields[0].read(node._bytes)
+
+    def has_hint(self) -> bool:
+        return self.constant_int() is not None or self._term().hint is not None
+
+    def __str__(self) -> str:
+        constant = self.constant_int()
+        return str(self._term().expression if constant is None else constant)
+
+    @classmethod
+    def _constant(cls, machine: Machine, value: int) -> SymNode:
+        node = ConstantSymNode._new(machine, rtti.CONSTANT_NODE)
+        node._struct["value_"].fields[0].write(node._bytes, value)
+        return node
+
+    @classmethod
+    def _symbolic(cls, machine: Machine, term: Term) -> SymNode:
+        node = SymNode._new(machine, rtti.PYTHON_NODE)
+        machine.symbols.terms[node._address] = term
+        return node
+
+    def _term(self) -> Term:
+        dynamic_type = self._dynamic_type()
+        if dynamic_type == rtti.CONSTANT_NODE:
+            raise CheckError("a constant node cannot build expressions; only a symbolic one can")
+        if dynamic_type != rtti.PYTHON_NODE or self._address not in self._machine.symbols.terms:
+            raise MemoryFault(f"{self._block} is used as a node, but is not one", self._address)
+        return self._machine.symbols.terms[self._address]
+
+    def _wrap(self, value: Value) -> SymNode:
+        """A plain value as a node of this node's kind, so that the two can be combined."""
+        self._term()
+        return self._symbolic(self._machine, self._machine.symbols.constant(value))
+
+    def _apply(self, op: str, *others: SymNode) -> SymNode:
+        """An operation on a symbolic operand is a virtual call that makes a new node."""
+        self._virtual(op)
+        terms = (node._term() for node in (self, *others))
+        return self._symbolic(self._machine, self._machine.symbols.apply(op, *terms))
+
+    def _clone(self) -> SymNode:
+        return self._symbolic(self._machine, self._term())
+
+    def _guard(self) -> Value:
+        self._virtual("guard")
+        return self._machine.symbols.guard(self._term())
+
+    def _destruct_members(self) -> None:
+        self._machine.symbols.terms.pop(self._address, None)
+
+
+class ConstantSymNode(SymNode):
+    """ConstantSymNodeImpl<int64_t>."""
+
+    __slots__ = ()
+    STRUCT = "ConstantSymNodeImpl"

@@ -1,0 +1,166 @@
+"""c10::SymbolicShapeMeta: the sizes, strides and cached facts of a symbolic tensor.
+
+Working out a fact may record guards, so newer releases put it off until someone asks, and keep a
+bit for each in `available_`. The oldest releases keep these same fields in ExtraMeta itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from layout.abi import Struct
+from layout.c10 import contiguity, formats
+from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
+from layout.c10.formats import CHANNELS_LAST, CONTIGUOUS
+from layout.c10.handle import Handle
+from layout.c10.machine import Machine
+from layout.c10.small_vector import DimVector, SymDimVector
+from layout.c10.sym_bool import SymBool
+from layout.c10.sym_int import SymInt
+from layout.c10.symbolic_contiguity import SymbolicContiguity
+
+LAZY_FIELDS = ("numel_", *FLAGS, "materialized_sizes_", "materialized_strides_")
+"""In the order of their bits in `available_`."""
+
+_MEMBERS: dict[str, type[Handle]] = {
+    kind.STRUCT: kind for kind in (SymInt, SymBool, SymDimVector, DimVector)
+}
+
+
+class SymbolicShape(Handle):
+    __slots__ = ()
+
+    @classmethod
+    def _struct_in(cls, machine: Machine) -> Struct:
+        return machine.release.struct(machine.traits.symbolic_shape_struct)
+
+    def _construct(self) -> None:
+        """Like any new tensor, it has one dimension of size 0."""
+        for member in self._members():
+            if isinstance(member, SymDimVector | DimVector):
+                member._construct()
+        self._sizes()._append_word(0)
+        self._strides()._append_word(1)
+        self._raw.numel_.data_ = 1
+        self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
+        self._store(DENSE_FLAG, True)
+        if self._is_lazy():
+            self._raw.strides_valid_ = True
+
+    def _destruct(self) -> None:
+        for member in reversed(self._members()):
+            member._destruct()
+
+    def _sizes(self) -> SymDimVector:
+        return self._member(SymDimVector, "sizes_")
+
+    def _strides(self) -> SymDimVector:
+        return self._member(SymDimVector, "strides_")
+
+    def _storage_offset(self) -> SymInt:
+        return self._member(SymInt, "storage_offset_")
+
+    # The cached facts
+
+    def _numel(self) -> SymInt:
+        if self._is_missing("numel_"):
+            self._compute_numel()
+        return self._member(SymInt, "numel_")
+
+    def _flag(self, name: str) -> SymBool:
+        if self._is_missing(name):
+            self._assume(name, SymbolicContiguity(self).compute(name))
+        return self._member(SymBool, name)
+
+    def _guard_flag(self, name: str) -> bool:
+        if self._machine.traits.has_sym_bool:
+            return self._flag(name).guard_bool()
+        return bool(getattr(self._raw, name))
+
+    def _refresh_numel(self) -> None:
+        if self._is_lazy():
+            self._raw.available_ &= ~_bit("numel_")
+            self._member(SymInt, "numel_").copy_from(1)
+        else:
+            self._compute_numel()
+
+    def _refresh_contiguous(self) -> None:
+        if self._is_lazy():
+            self._raw.available_ &= _bit("numel_")
+            for name in FLAGS:
+                self._store(name, False)
+        elif self._machine.traits.has_sym_bool:
+            for name in FLAGS:
+                self._store(name, SymbolicContiguity(self).compute(name))
+        else:
+            sizes, strides = self._sizes()._elements(), self._strides()._elements()
+            for name, value in contiguity.flags(sizes, strides, self._numel()).items():
+                self._store(name, value)
+
+    def _restride(self, format_: str) -> None:
+        """Fresh strides are known to be packed, so those flags are set without any guard."""
+        sizes = self._sizes()._elements()
+        if format_ == CONTIGUOUS:
+            self._strides()._resize(len(sizes))
+            fill_contiguous_strides(sizes, self._strides()._elements())
+        else:
+            strides = formats.channels_last_strides(format_, sizes)
+            self._strides()._assign_clones([SymInt._convert(self._machine, s) for s in strides])
+        self._refresh_contiguous()
+        packed = CONTIGUOUS_FLAG[format_]
+        if (
+            format_ == CHANNELS_LAST
+            and self._machine.traits.channels_last_assumption_sets_wrong_flag
+        ):
+            self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
+            self._mark_available(packed)
+        else:
+            self._assume(packed, True)
+        if format_ != CONTIGUOUS:
+            self._assume(STRIDES_LIKE_FLAG[format_], True)
+        self._assume(DENSE_FLAG, True)
+
+    def _compute_numel(self) -> None:
+        product = SymInt._of(self._machine, 1)
+        for size in self._sizes()._elements():
+            product = product * size
+        self._member(SymInt, "numel_").move_from(product)
+        self._mark_available("numel_")
+
+    def _assume(self, name: str, value: Any) -> None:
+        self._store(name, value)
+        self._mark_available(name)
+
+    def _store(self, name: str, value: Any) -> None:
+        if not self._machine.traits.has_sym_bool:
+            setattr(self._raw, name, value)
+        elif isinstance(value, SymBool):
+            self._member(SymBool, name).copy_from(value)
+        else:
+            self._member(SymBool, name)._assign(value, 0)
+
+    def _is_lazy(self) -> bool:
+        return self._machine.traits.lazy_symbolic_facts
+
+    def _is_missing(self, name: str) -> bool:
+        return self._is_lazy() and not self._raw.available_ & _bit(name)
+
+    def _mark_available(self, name: str) -> None:
+        if self._is_lazy():
+            self._raw.available_ |= _bit(name)
+
+    def _members(self) -> list[Handle]:
+        fields = (field for field in self._struct if field.type in _MEMBERS)
+        return [self._member(_MEMBERS[field.type], field.name) for field in fields]
+
+
+def fill_contiguous_strides(sizes: Sequence[SymInt], strides: Sequence[SymInt]) -> None:
+    if strides:
+        strides[-1].copy_from(1)
+    for d in reversed(range(len(strides) - 1)):
+        strides[d].move_from(strides[d + 1] * sizes[d + 1].max(1))
+
+
+def _bit(name: str) -> int:
+    return 1 << LAZY_FIELDS.index(name)

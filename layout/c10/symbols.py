@@ -1,0 +1,135 @@
+"""The expressions behind symbolic nodes, and the guards that using them records.
+
+PyTorch keeps these in Python too. They are the only state of the model that is not bytes.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from layout.errors import CheckError, LimitExceeded
+
+Value = int | float | bool
+
+_MAX_HINT_BITS = 4096
+
+_ON_HINTS: dict[str, Callable[..., Any]] = {
+    **{
+        name: getattr(operator, name)
+        for name in "add sub mul truediv floordiv mod neg eq ne lt le gt ge".split()  # noqa: SIM905
+    },
+    "sym_min": min,
+    "sym_max": max,
+    "sym_and": operator.and_,
+    "sym_or": operator.or_,
+    "sym_not": operator.not_,
+    "sym_float": float,
+}
+_GIVES_BOOL = ("eq", "ne", "lt", "le", "gt", "ge")
+
+
+class Term(NamedTuple):
+    """What one node stands for."""
+
+    kind: type
+    """int, float or bool."""
+    expression: Any
+    hint: Value | None
+    """The value in the run being traced, if that is known."""
+
+
+class Symbols:
+    """The terms of one simulator, as sympy expressions."""
+
+    def __init__(self) -> None:
+        self.terms: dict[int, Term] = {}
+        """By the address of their node."""
+        self.guards: list[Any] = []
+        self._hints: dict[str, int | None] = {}
+
+    def symbol(self, name: str, hint: int | None) -> Term:
+        if self._hints.setdefault(name, hint) != hint:
+            raise ValueError(f"the symbol {name!r} already has the hint {self._hints[name]}")
+        return Term(int, self._symbol(name, hint), hint)
+
+    def constant(self, value: Value) -> Term:
+        return Term(type(value), self._constant(value), value)
+
+    def apply(self, op: str, *terms: Term) -> Term:
+        """Python's arithmetic, not C's: no overflow, and division rounds down."""
+        if op in ("truediv", "floordiv", "mod") and terms[1].hint == 0:
+            raise ZeroDivisionError("symbolic division by zero")
+        expression = self._apply(op, *(term.expression for term in terms))
+        hints = [term.hint for term in terms]
+        hint = self._value(expression) if None in hints else _ON_HINTS[op](*hints)
+        if isinstance(hint, int) and hint.bit_length() > _MAX_HINT_BITS:
+            raise LimitExceeded(f"a simulator refuses a hint of more than {_MAX_HINT_BITS} bits")
+        kind = bool if op in _GIVES_BOOL else float if op == "sym_float" else terms[0].kind
+        return Term(kind, expression, None if hint is None else kind(hint))
+
+    def opaque(self, name: str, terms: list[Term]) -> Term:
+        """A truth about `terms` that has a name but no formula."""
+        import sympy
+
+        function = sympy.Function(name, integer=True)(*(term.expression for term in terms))
+        return Term(bool, sympy.Eq(function, 1), None)
+
+    def value(self, term: Term) -> Value | None:
+        """The term's value, if no symbol is left in it."""
+        return self._value(term.expression)
+
+    def guard(self, term: Term) -> Value:
+        """Commit to the hint, and note the assumption that this makes."""
+        if term.hint is None:
+            raise CheckError(f"cannot guard on {term.expression}, because it has no hint")
+        if self.value(term) is None:
+            self._record(term)
+        return term.hint
+
+    def assume(self, term: Term) -> bool:
+        """Guard if there is a hint. Otherwise take the truth on trust, and note that."""
+        return bool(self.guard(term if term.hint is not None else term._replace(hint=True)))
+
+    # The algebra. The binary check swaps it for one that a C++ node can mirror.
+
+    def _symbol(self, name: str, hint: int | None) -> Any:
+        import sympy
+
+        return sympy.Symbol(name, integer=True, positive=(hint is not None and hint > 0) or None)
+
+    def _constant(self, value: Value) -> Any:
+        import sympy
+
+        return sympy.sympify(value)
+
+    def _apply(self, op: str, *operands: Any) -> Any:
+        import sympy
+
+        special = {
+            "eq": sympy.Eq,
+            "ne": sympy.Ne,
+            "sym_min": sympy.Min,
+            "sym_max": sympy.Max,
+            "sym_not": sympy.Not,
+            "sym_float": lambda operand: operand,
+        }
+        return special.get(op, _ON_HINTS[op])(*operands)
+
+    def _value(self, expression: Any) -> Value | None:
+        import sympy
+
+        if expression in (sympy.true, sympy.false):
+            return bool(expression)
+        if expression.is_Integer:
+            return int(expression)
+        return float(expression) if expression.is_Number else None
+
+    def _record(self, term: Term) -> None:
+        if term.kind is not bool:
+            guard = self._apply("eq", term.expression, term.hint)
+        else:
+            guard = term.expression if term.hint else self._apply("sym_not", term.expression)
+        if guard not in self.guards:
+            self.guards.append(guard)

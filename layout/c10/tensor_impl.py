@@ -1,0 +1,272 @@
+"""The half of c10::TensorImpl that builds and changes a tensor.
+
+Each setter writes first and checks afterwards, so one that throws can leave a tensor half changed.
+None of them looks at the storage: a shape is free to outrun it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from layout.abi import words
+from layout.abi.devices import Device
+from layout.abi.dtypes import DType
+from layout.c10 import arguments, contiguity, formats, rtti
+from layout.c10.extra_meta import ExtraMeta
+from layout.c10.formats import CONTIGUOUS
+from layout.c10.machine import Machine
+from layout.c10.storage_impl import Storage
+from layout.c10.sym_int import SymInt
+from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES, TensorAccessors
+from layout.c10.version_counter import VersionCounter
+from layout.errors import CheckError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class TensorImpl(TensorAccessors):
+    __slots__ = ()
+
+    # Construction and destruction
+
+    @classmethod
+    def _create(
+        cls,
+        machine: Machine,
+        storage: Storage | None,
+        key_set: int,
+        dtype: DType,
+        device: Device | None,
+        dynamic_type: str = rtti.TENSOR,
+    ) -> Self:
+        self = cls._new(machine, dynamic_type)
+        self._construct(key_set, dtype, device)
+        self._raw.storage_ = storage._incref() if storage is not None else 0
+        self._raw.version_counter_ = VersionCounter._new(machine, rtti.VERSION_COUNTER)._release()
+        return self
+
+    def _construct(self, key_set: int, dtype: DType, device: Device | None) -> None:
+        """A new tensor is empty: it has one dimension, of size 0."""
+        raw, traits = self._raw, self._machine.traits
+        self._shape()._construct()
+        raw.data_type_ = dtype.number
+        if device is not None:
+            setattr(raw.device_opt_, traits.optional_flag, True)
+            setattr(raw.device_opt_, traits.optional_value, (device.number, device.index))
+        raw.is_contiguous_ = raw.is_non_overlapping_and_dense_ = True
+        raw.allow_tensor_metadata_change_ = True
+        raw.key_set_ = key_set
+
+    def _release_resources(self) -> None:
+        storage, self._raw.storage_ = self._raw.storage_, 0
+        Storage._drop(self._machine, storage)
+
+    def _destruct_members(self) -> None:
+        """In reverse order of declaration, as ever in C++."""
+        machine, raw = self._machine, self._raw
+        self._shape()._destruct()
+        VersionCounter._drop(machine, raw.version_counter_)
+        if raw.extra_meta_:
+            ExtraMeta._borrow(machine, raw.extra_meta_)._delete()
+        Storage._drop(machine, raw.storage_)
+
+    # Setting the shape
+
+    def set_sizes_contiguous(self, sizes: Iterable[int | SymInt]) -> None:
+        """New sizes, with row-major strides. A symbolic size makes the tensor symbolic."""
+        sizes = self._numbers(sizes)
+        if _any_node(sizes):
+            self._require_symbolic_restride()
+            self._become_symbolic(first_offset=0, adds_missing_shape=True)
+            self._symbolic_shape()._sizes()._assign_clones(self._sym_ints(sizes))
+        else:
+            self._check_change("set_sizes_contiguous", refused_from=CUSTOM_STRIDES)
+            self._shape().set_sizes(map(int, sizes))
+        self._refresh_numel()
+        self.empty_tensor_restride(CONTIGUOUS)
+
+    def set_sizes_and_strides(
+        self,
+        sizes: Iterable[int | SymInt],
+        strides: Iterable[int | SymInt],
+        storage_offset: int | SymInt | None = None,
+    ) -> None:
+        """A negative stride means "work it out". Any SymInt selects the symbolic overload."""
+        sizes, strides = self._numbers(sizes), self._numbers(strides)
+        offset = self._numbers([] if storage_offset is None else [storage_offset])
+        values = [*sizes, *strides, *offset]
+        any_sym_int = any(isinstance(value, SymInt) for value in values)
+        if _any_node(values) or (any_sym_int and self._is_symbolic()):
+            self._set_symbolic(*map(self._sym_ints, (sizes, strides, offset)))
+            return
+        self._set_plain(list(map(int, sizes)), list(map(int, strides)))
+        if offset:
+            self._raw.storage_offset_ = int(offset[0])
+
+    def set_size(self, dim: int, size: int) -> None:
+        self._refuse_in_subclass("set_size")
+        self._check_change("set_size", refused_from=CUSTOM_SIZES)
+        self._shape().set_size_at(dim, size)
+        self._refresh_numel()
+        self._refresh_contiguous()
+
+    def set_stride(self, dim: int, stride: int) -> None:
+        self._refuse_in_subclass("set_stride")
+        self._check_change("set_stride")
+        self._shape().set_stride_at(dim, stride)
+        self._refresh_contiguous()
+
+    def set_storage_offset(self, storage_offset: int) -> None:
+        self._refuse_in_subclass("set_storage_offset", also=rtti.UNDEFINED_TENSOR)
+        self._check_change("set_storage_offset")
+        self._raw.storage_offset_ = arguments.int64(storage_offset)
+
+    def empty_tensor_restride(self, memory_format: object) -> None:
+        """Give the present sizes the strides of a memory format. No data moves."""
+        format_ = formats.named(memory_format)
+        if self._is_symbolic():
+            self._require_symbolic_restride()
+            self._symbolic_shape()._restride(format_)
+            return
+        sizes = self._shape().sizes()
+        if format_ == CONTIGUOUS:
+            self._fill_strides([-1] * len(sizes))
+        else:
+            self._set_plain(list(sizes), formats.channels_last_strides(format_, sizes))
+        self._refresh_contiguous()
+
+    def maybe_zero_dim(self, condition_when_zero_dim: bool) -> Self:
+        """Turn shape (1,) into a scalar if the condition holds.
+
+        This follows a proposal to make the method non-virtual. No supported release has it.
+        """
+        if not (self.has_storage() and self.layout() == "strided"):
+            if bool(condition_when_zero_dim) != (self.dim() == 0):
+                raise CheckError("only a dense tensor can change its rank in maybe_zero_dim")
+        elif condition_when_zero_dim and self.sizes() == (1,):
+            self.set_sizes_contiguous(())
+        return self
+
+    def bump_version(self) -> None:
+        self._version_counter()._bump()
+
+    def set_custom_sizes_strides(self, policy: int) -> None:
+        """What a subclass calls to be asked: 0 never, 1 for strides, 2 for sizes too."""
+        if policy not in (0, CUSTOM_STRIDES, CUSTOM_SIZES):
+            raise ValueError(f"a policy is 0, 1 or 2, not {policy!r}")
+        self._raw.custom_sizes_strides_ = policy
+        self._refresh_policy()
+
+    # The plain shape
+
+    def _set_plain(self, sizes: list[int], strides: list[int]) -> None:
+        self._check_change("set_sizes_and_strides")
+        _check_same_rank(sizes, strides)
+        self._shape().set_sizes(sizes)
+        self._fill_strides(strides)
+        self._refresh_numel()
+        self._refresh_contiguous()
+
+    def _fill_strides(self, strides: list[int]) -> None:
+        """Replace each negative stride with the row-major one, counting a size of 0 as 1."""
+        sizes, overflowed, following = self._shape().sizes(), False, 1
+        for d in reversed(range(len(strides))):
+            if strides[d] < 0:
+                strides[d] = words.signed(following)
+                overflowed |= strides[d] != following
+            following = strides[d] * max(sizes[d], 1)
+        self._shape().set_strides(strides)
+        if overflowed and self._machine.traits.checks_stride_overflow:
+            raise CheckError("a stride overflows a 64-bit integer")
+
+    def _refresh_numel(self) -> None:
+        if self._is_symbolic():
+            self._symbolic_shape()._refresh_numel()
+            return
+        numel = contiguity.checked_product(self._shape().sizes())
+        if numel is None:
+            raise CheckError("numel overflows a 64-bit integer, or a size is negative")
+        self._raw.numel_ = numel
+
+    def _refresh_contiguous(self) -> None:
+        shape, raw = self._shape(), self._raw
+        flags = contiguity.flags(shape.sizes(), shape.strides(), raw.numel_)
+        is_sparse = raw.key_set_ & self._machine.release.dispatch_keys.of("Sparse")
+        never = is_sparse and self._machine.traits.sparse_is_never_contiguous
+        for name, value in flags.items():
+            setattr(raw, name, value and not never)
+
+    # The symbolic shape
+
+    def _set_symbolic(
+        self, sizes: list[SymInt], strides: list[SymInt], offset: list[SymInt]
+    ) -> None:
+        _check_same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
+        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_missing_shape=False)
+        shape = self._symbolic_shape()
+        shape._sizes()._assign_clones(sizes)
+        shape._strides()._assign_clones(strides)
+        if offset:
+            shape._storage_offset().move_from(offset[0].clone())
+        shape._refresh_numel()
+        shape._refresh_contiguous()
+
+    def _become_symbolic(self, first_offset: int, adds_missing_shape: bool) -> None:
+        """Only now does the tensor pay for an ExtraMeta. Its plain fields keep their old values."""
+        self._check_change("a symbolic setter", allows_symbolic=True)
+        machine, raw = self._machine, self._raw
+        raw.has_symbolic_sizes_strides_ = True
+        self._refresh_policy()
+        if not raw.extra_meta_:
+            extra_meta = ExtraMeta._new(machine)
+            raw.extra_meta_ = extra_meta._address
+            extra_meta._add_shape()
+            extra_meta._shape()._storage_offset().copy_from(first_offset)
+        elif adds_missing_shape:
+            ExtraMeta._borrow(machine, raw.extra_meta_)._add_shape()
+
+    def _refresh_policy(self) -> None:
+        raw = self._raw
+        asked = max(raw.custom_sizes_strides_, raw.python_custom_sizes_strides_)
+        raw.sizes_strides_policy_ = CUSTOM_SIZES if self._is_symbolic() else asked
+
+    # Checks
+
+    def _check_change(
+        self, method: str, refused_from: int | None = None, allows_symbolic: bool = False
+    ) -> None:
+        if not self._raw.allow_tensor_metadata_change_:
+            raise CheckError(f"{method} is not allowed: this tensor's metadata is frozen")
+        if self._is_symbolic() and not allows_symbolic:
+            raise CheckError(f"{method} cannot give plain integers to a symbolic tensor")
+        if refused_from and self._raw.sizes_strides_policy_ >= refused_from:
+            raise CheckError(f"{method} is not allowed on a tensor that customises its shape")
+
+    def _refuse_in_subclass(self, method: str, also: str = "") -> None:
+        dynamic_type = self._virtual(method)
+        if dynamic_type in (also, rtti.SPARSE_TENSOR, rtti.SPARSE_CSR_TENSOR, rtti.OPAQUE_TENSOR):
+            raise CheckError(f"a {dynamic_type} has no {method}")
+
+    def _require_symbolic_restride(self) -> None:
+        if not self._machine.traits.restrides_symbolic:
+            raise CheckError(f"torch {self._machine.release} cannot restride a symbolic tensor")
+
+    def _numbers(self, values: Iterable[Any]) -> list[Any]:
+        return [
+            self._peer(value, SymInt) if isinstance(value, SymInt) else arguments.int64(value)
+            for value in arguments.per_dimension(values)
+        ]
+
+    def _sym_ints(self, values: list[Any]) -> list[SymInt]:
+        return [SymInt._convert(self._machine, value) for value in values]
+
+
+def _any_node(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, SymInt) and value._has_node() for value in values)
+
+
+def _check_same_rank(sizes: list[Any], strides: list[Any]) -> None:
+    if len(sizes) != len(strides):
+        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")

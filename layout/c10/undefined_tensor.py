@@ -1,0 +1,49 @@
+"""c10::UndefinedTensorImpl: the one static object that every undefined tensor points at.
+
+It stands in for a null pointer, so that calling a method on an undefined tensor throws instead of
+crashing. References to it are never counted.
+"""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from layout.abi import Struct
+from layout.c10 import key_set, rtti
+from layout.c10.machine import Machine
+from layout.c10.tensor_accessors import CUSTOM_STRIDES
+from layout.c10.tensor_impl import TensorImpl
+from layout.c10.version_counter import VersionCounter
+
+_Tensor = TypeVar("_Tensor", bound=TensorImpl)
+_SINGLETON = "the undefined tensor"
+
+
+def undefined(kind: type[_Tensor], machine: Machine) -> _Tensor:
+    if _SINGLETON not in machine.statics:
+        machine.statics[_SINGLETON] = _construct(machine)
+    return kind._own(machine, machine.statics[_SINGLETON])
+
+
+def _construct(machine: Machine) -> int:
+    release = machine.release
+    counter = VersionCounter._borrow(machine, _static(machine, release.struct("VersionCounter")))
+    counter._raw.vptr = machine.vtable(rtti.VERSION_COUNTER)
+    release.strong_count.write(counter._bytes, 1)
+    release.weak_count.write(counter._bytes, 1)
+
+    tensor = TensorImpl._borrow(machine, _static(machine, release.struct("TensorImpl")))
+    tensor._raw.vptr = machine.vtable(rtti.UNDEFINED_TENSOR)
+    tensor._construct(
+        key_set.for_tensor(release, None, "Undefined"), release.dtypes.undefined, None
+    )
+    tensor._raw.version_counter_ = counter._address
+    tensor._raw.storage_access_should_throw_ = True
+    tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
+    return tensor._address
+
+
+def _static(machine: Machine, struct: Struct) -> int:
+    block = machine.heap.static(struct.size, struct.name, struct)
+    machine.heap.window(block.address, struct.size)[:] = bytes(struct.size)
+    return block.address

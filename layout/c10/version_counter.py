@@ -1,0 +1,11 @@
+"""c10::VariableVersion: a count of in-place changes, shared by a tensor and its views."""
+
+from layout.c10.intrusive_ptr import Counted
+
+
+class VersionCounter(Counted):
+    __slots__ = ()
+    STRUCT = "VersionCounter"
+
+    def _bump(self) -> None:
+        self._raw.version_ = (self._raw.version_ + 1) % 2**32

@@ -1,0 +1,51 @@
+"""Show the bytes of a simulated tensor, and of everything that it points to.
+
+examples:
+  c10-layout show 2,3,4
+  c10-layout show 8x3x32x32 --dtype half --memory-format channels_last
+  c10-layout show 4,4 --strides 0,1 --torch 2.1
+  c10-layout show batch=8,3,32           (a symbolic dimension, with its hint)
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from layout.api.simulator import Simulator
+from layout.cli import options
+from layout.decode.simulated import snapshot_of
+from layout.render.byte_map import byte_map
+from layout.render.json_report import json_report
+from layout.render.terminal import console
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("shape", nargs="+", help="such as 2,3,4 or 2x3x4; () is a scalar")
+    parser.add_argument("--dtype", default="float32", help="default: float32")
+    parser.add_argument("--device", default="cpu", help="cpu, meta or cuda:N (default: cpu)")
+    strides = parser.add_mutually_exclusive_group()
+    strides.add_argument("--strides", nargs="+", help="written like a shape")
+    strides.add_argument(
+        "--memory-format", default="contiguous", help="channels_last or channels_last_3d"
+    )
+    parser.add_argument("--explain", action="store_true", help="explain every field")
+    options.add_release(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    with Simulator(options.chosen_release(args)) as sim:
+        sim._machine.allocates_data = False
+        shape = " ".join(args.shape)
+        if args.strides:
+            tensor = sim.empty_strided(
+                shape, " ".join(args.strides), args.dtype, device=args.device
+            )
+        else:
+            tensor = sim.empty(
+                shape, args.dtype, memory_format=args.memory_format, device=args.device
+            )
+        snapshot = snapshot_of(tensor)
+    if args.json:
+        print(json_report(sim.release, snapshot.to_dict()))
+    else:
+        console().print(byte_map(snapshot, explain=args.explain))
+    return 1 if snapshot.problems else 0

@@ -1,0 +1,54 @@
+"""Say what a 64-bit word means as a SymInt, and how that integer would be stored in one.
+
+examples:
+  c10-layout word 0xa00055d0c0de1230
+  c10-layout word -4611686018427387905
+  c10-layout word '$1 = {data_ = -6917434682537209296}'      (as pasted from gdb)
+"""
+
+import dataclasses
+import re
+import unicodedata
+from argparse import ArgumentParser, Namespace
+
+from layout.abi import words
+from layout.cli import options
+from layout.decode.word import read_word
+from layout.render.json_report import json_report
+from layout.render.word import word_text
+
+_PASTED = re.compile(
+    r"""(?: .*[=:] )?                       # `$1 =`, `{data_ =`, or the address that x/gx prints
+        \s* (?: \(.*\) )? \s*               # a cast, such as (long)
+        (?P<number> [+-]?\s*(?: 0x[\da-f_`]+ | 0b[01_]+ | \d{1,3}(?:,\d{3})+ | \d[\d_]* ) )
+        u?l{0,2} [\s},;]*""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def parse_word(text: str) -> int:
+    clean = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+    match = _PASTED.fullmatch(clean) if len(clean) < 500 else None
+    if not match:
+        hint = "; start a hexadecimal one with 0x" if re.fullmatch(r"[\da-fA-F]+", clean) else ""
+        raise ValueError(f"{text[:80]!r} is not one decimal or hexadecimal number{hint}")
+    digits = re.sub(r"[\s_`,]", "", match["number"]).lower()
+    if re.fullmatch(r"0\d{15}", digits):
+        raise ValueError(f"{digits} could be decimal or hexadecimal; drop the zeros, or add 0x")
+    value = int(digits, 0 if re.search("[xb]", digits) else 10)
+    if not words.INT64_MIN <= value <= words.UINT64_MAX:
+        raise ValueError(f"{match['number'][:80]} does not fit in 64 bits")
+    return value
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("value", nargs="+", help="decimal, negative or 0x hexadecimal")
+    options.add_release(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    release = options.chosen_release(args)
+    word = read_word(release, parse_word(" ".join(args.value)))
+    print(json_report(release, dataclasses.asdict(word)) if args.json else word_text(release, word))
+    return 0

@@ -1,0 +1,122 @@
+"""What must hold in a healthy object. These report; nothing repairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import cast
+
+from layout.abi import Release, words
+from layout.c10 import contiguity, rtti
+from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES
+from layout.decode.snapshot import Number, Region, TensorSnapshot
+from layout.decode.walker import get
+
+_DENSE_TYPES = (rtti.TENSOR, "at::QTensorImpl")
+"""The classes whose own fields describe their data. Other subclasses keep theirs elsewhere."""
+
+_NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
+"""Keys of tensors that may have a size but no bytes, because something else does the work."""
+
+
+def of_storage(release: Release, region: Region, nbytes: Number) -> Iterator[str]:
+    name = release.traits.heap_size_flag
+    flag, on_heap = bool(get(region, name)), words.is_pointer(get(region, "size_bytes_.data_"))
+    if flag != on_heap:
+        holds = "a pointer, which nbytes() returns" if on_heap else "an integer; nbytes() throws"
+        yield f"stale flag: {name} is {str(flag).lower()}, but size_bytes_ holds {holds}"
+    if isinstance(nbytes, int) and nbytes < 0 and not on_heap:
+        yield f"the storage's size is negative: {nbytes}"
+    if get(region, "resizable_") and not get(region, "allocator_"):
+        yield "the storage is resizable, but has no allocator"
+
+
+def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
+    yield from _of_tags(tensor)
+    yield from _of_policies(tensor)
+    if tensor.flags["has_symbolic_sizes_strides_"]:
+        if len(tensor.sizes) != len(tensor.strides):
+            yield f"there are {len(tensor.sizes)} symbolic sizes but {len(tensor.strides)} strides"
+    elif shape_was_read and tensor.type in _DENSE_TYPES:
+        sizes, strides = (
+            cast("tuple[int, ...]", tensor.sizes),
+            cast("tuple[int, ...]", tensor.strides),
+        )
+        yield from _of_cached_facts(tensor, sizes, strides)
+        if not tensor.flags["sizes_strides_policy_"] and sizes.count(0) == 0:
+            yield from _of_extent(tensor, sizes, strides)
+
+
+def overrides(tensor: TensorSnapshot) -> Iterator[str]:
+    """Where torch would not answer from the fields."""
+    flags = tensor.flags
+    if tensor.type not in (rtti.TENSOR, "TensorImpl"):
+        yield f"this is the TensorImpl base of the subclass {tensor.type}"
+    if flags["has_symbolic_sizes_strides_"]:
+        yield "the policy bits override the stored sizes: the symbolic ones are behind extra_meta_"
+    elif policy := flags["sizes_strides_policy_"]:
+        what = "strides" if policy == CUSTOM_STRIDES else "sizes and strides"
+        who = "Python" if flags["python_custom_sizes_strides_"] else "C++"
+        yield f"the policy bits override the stored {what}: a {who} subclass answers for them"
+    for what in ("device", "layout"):
+        if flags[f"{what}_policy_"]:
+            yield f"the policy bits override the stored {what}: a subclass answers for it"
+
+
+def _of_tags(tensor: TensorSnapshot) -> Iterator[str]:
+    if tensor.dtype is None:
+        yield "data_type_ is not the number of a dtype"
+    if bits := tensor.release.dispatch_keys.unknown_bits(tensor.key_set):
+        yield f"key_set_ has bits that name no key: {bits:#x}"
+    if "Tensor" not in tensor.type:
+        yield f"the vtable is that of {tensor.type}, which is not a tensor"
+
+
+def _of_policies(tensor: TensorSnapshot) -> Iterator[str]:
+    flags = tensor.flags
+    for what in ("sizes_strides", "device", "layout"):
+        due = max(flags[f"custom_{what}_"], flags[f"python_custom_{what}_"])
+        if what == "sizes_strides" and flags["has_symbolic_sizes_strides_"]:
+            due = CUSTOM_SIZES
+        if (held := flags[f"{what}_policy_"]) != due:
+            yield f"stale flag: {what}_policy_ is {held:d}, but the other bits give {due:d}"
+
+
+def _of_cached_facts(
+    tensor: TensorSnapshot, sizes: tuple[int, ...], strides: tuple[int, ...]
+) -> Iterator[str]:
+    numel = contiguity.checked_product(sizes)
+    if min(sizes, default=0) < 0:
+        yield f"a size is negative: {min(sizes)}"
+    elif numel is None:
+        yield f"stale numel: numel_ is {tensor.numel}, but the product of the sizes overflows"
+    elif numel != tensor.numel:
+        yield f"stale numel: numel_ is {tensor.numel}, but the sizes give {numel}"
+    else:
+        for name, due in contiguity.flags(sizes, strides, numel).items():
+            if tensor.flags[name] != due:
+                yield f"stale flag: {name} is {not due:d}, but the sizes and strides give {due:d}"
+
+
+def _of_extent(
+    tensor: TensorSnapshot, sizes: tuple[int, ...], strides: tuple[int, ...]
+) -> Iterator[str]:
+    storage, offset = tensor.storage, cast(int, tensor.storage_offset)
+    if (
+        storage is None
+        or not isinstance(storage.nbytes, int)
+        or tensor.dtype in (None, "undefined")
+    ):
+        return
+    reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
+    first = offset + sum(reach for reach in reaches if reach < 0)
+    last = offset + sum(reach for reach in reaches if reach > 0)
+    dtype = tensor.release.dtypes.named(tensor.dtype)
+    needed = -(-(last + 1) * dtype.itemsize // dtype.per_byte)
+    if first < 0:
+        yield f"the shape reaches element {first}, before the start of its storage"
+    if any(key in tensor.dispatch_keys for key in _NEEDS_NO_DATA):
+        return
+    if needed > storage.nbytes:
+        yield f"the shape outruns its storage: it needs {needed} bytes, of {storage.nbytes}"
+    elif not storage.data_ptr and storage.device != "meta":
+        yield "the tensor has elements, but its storage's data pointer is null"

@@ -1,0 +1,123 @@
+"""Snapshots: what an object held at one moment. They keep no link to memory."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from layout.abi import Release, Struct
+
+
+@dataclass(frozen=True)
+class Symbolic:
+    """A value that only a node knows. Its text is the expression, where that could be had."""
+
+    text: str = "symbolic"
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+Number = int | Symbolic
+
+
+@dataclass(frozen=True)
+class Region:
+    """The bytes of one struct or array that the decoder reached."""
+
+    kind: str
+    """A struct's name, or an array's, which ends in `[]`."""
+    via: str
+    """The pointers that lead here, such as `storage_->size_bytes_`. Empty for the object itself."""
+    address: int
+    data: bytes
+    struct: Struct | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Snapshot:
+    """Print one to see its byte map."""
+
+    release: Release
+    address: int
+    type: str
+    """The dynamic type, such as `at::SparseTensorImpl`, or the struct's name."""
+    problems: tuple[str, ...]
+    """Broken invariants, here or in anything pointed to."""
+    notes: tuple[str, ...]
+    """Things that are healthy, but mean that a field is not the whole answer."""
+    regions: tuple[Region, ...]
+    labels: Mapping[int, str]
+    """What is known about the addresses that pointers hold."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values as JSON types. A symbolic one is a string."""
+        skipped = ("regions", "labels")
+        names = (field.name for field in dataclasses.fields(self) if field.name not in skipped)
+        return {name: _as_json(getattr(self, name)) for name in names}
+
+    def __str__(self) -> str:
+        from layout.render.byte_map import byte_map
+
+        return byte_map(self).plain
+
+    def __rich__(self) -> Any:
+        from layout.render.byte_map import byte_map
+
+        return byte_map(self)
+
+    __repr__ = __str__
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ValueSnapshot(Snapshot):
+    """A SymInt, SymBool, SymFloat or node."""
+
+    value: int | float | bool | Symbolic
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ShapeSnapshot(Snapshot):
+    """A SizesAndStrides. Both tuples are empty if they could not be read."""
+
+    sizes: tuple[Number, ...]
+    strides: tuple[Number, ...]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class StorageSnapshot(Snapshot):
+    nbytes: Number
+    data_ptr: int
+    device: str | None
+    resizable: bool
+    use_count: int
+    weak_use_count: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TensorSnapshot(ShapeSnapshot):
+    storage_offset: Number
+    numel: Number
+    dtype: str | None
+    itemsize: int
+    device: str | None
+    flags: Mapping[str, int]
+    """Every bit-field, by name. One-bit ones are bools."""
+    key_set: int
+    dispatch_keys: tuple[str, ...]
+    version: int | None
+    use_count: int
+    weak_use_count: int
+    storage: StorageSnapshot | None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Snapshot):
+        return value.to_dict()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, tuple):
+        return [_as_json(item) for item in value]
+    return str(value) if isinstance(value, Symbolic | Release) else value

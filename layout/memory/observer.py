@@ -1,0 +1,45 @@
+"""What a heap tells whoever is watching it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from layout.memory.block import Block
+
+
+class Observer:
+    """Ignores everything. Subclasses listen for what they need."""
+
+    def allocated(
+        self, op: str, nbytes: int, block: Block | None, old: Block | None = None
+    ) -> None:
+        """`block` is None if the allocation failed. `old` is what `realloc` was given."""
+
+    def released(self, op: str, block: Block) -> None:
+        """A `free`, or the end of a local variable."""
+
+    def filled(
+        self,
+        op: str,
+        block: Block,
+        address: int,
+        nbytes: int,
+        source: Block | None = None,
+        source_address: int = 0,
+    ) -> None:
+        """A `memcpy`, `memmove` or `memset` has run."""
+
+    def virtual_call(self, block: Block, method: str) -> None:
+        """A call goes through the vtable of the object in `block`."""
+
+    def find_writes(self, leaving: Callable[..., object] | None = None) -> None:
+        """A libc call is about to run, or a method is starting or ending."""
+
+    def begin_call(self, collected: bool) -> None:
+        """A public call starts. `collected` marks the destructor of a dropped handle."""
+
+    def end_call(self) -> None:
+        """The public call has returned or raised."""
+
+    def closing(self) -> None:
+        """The heap is about to give all its memory back."""

@@ -1,0 +1,145 @@
+"""A snapshot as a byte map: offset, raw bytes, field and meaning, for all that it reached."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+
+from rich.text import Text
+
+from layout.abi import Field
+from layout.decode.cells import Cell, cells
+from layout.decode.meanings import meaning
+from layout.decode.snapshot import (
+    Region,
+    ShapeSnapshot,
+    Snapshot,
+    StorageSnapshot,
+    TensorSnapshot,
+    ValueSnapshot,
+)
+from layout.render.terminal import WIDTH, printable
+
+_FIELD_COLUMN = 30
+_ARRAY_ROWS = 32
+"""A longer array shows its two ends, and says how much lies between."""
+_LISTED = 16
+_COLOURS = ("cyan", "green", "magenta", "yellow")
+
+
+def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
+    """A field's explanation is shown where it fits on the line or, with `explain`, always."""
+    lines = [*_wrapped(summary(snapshot), "bold")]
+    for region in snapshot.regions:
+        lines += [Text(), *_region(snapshot, region, explain)]
+    if snapshot.notes or snapshot.problems:
+        lines.append(Text())
+    for note in snapshot.notes:
+        lines += _wrapped(f"note: {note}", "")
+    for problem in snapshot.problems:
+        lines += _wrapped(f"PROBLEM: {problem}", "bold red")
+    return Text("\n").join(lines)
+
+
+def summary(snapshot: Snapshot) -> str:
+    """The values that matter most, and the release."""
+    facts = []
+    if isinstance(snapshot, TensorSnapshot):
+        facts += [f"{snapshot.dtype or 'no dtype'} on {snapshot.device or 'no device'}"]
+    if isinstance(snapshot, ShapeSnapshot):
+        facts += [f"sizes {_listed(snapshot.sizes)}", f"strides {_listed(snapshot.strides)}"]
+    if isinstance(snapshot, TensorSnapshot) and snapshot.storage_offset != 0:
+        facts += [f"offset {snapshot.storage_offset}"]
+    if isinstance(snapshot, StorageSnapshot):
+        facts += [f"{snapshot.nbytes} bytes on {snapshot.device}"]
+    if isinstance(snapshot, ValueSnapshot):
+        facts += [f"{snapshot.type} {snapshot.value}"]
+    return f"torch {snapshot.release}: {', '.join(facts)}"
+
+
+def _listed(values: Sequence[object]) -> str:
+    if len(values) <= _LISTED:
+        return str(tuple(values))
+    return f"({', '.join(map(str, values[:_LISTED]))}, ... {len(values) - _LISTED} more)"
+
+
+def _wrapped(text: str, style: str) -> Iterator[Text]:
+    for line in textwrap.wrap(printable(text), WIDTH, subsequent_indent="  "):
+        yield Text(line, style)
+
+
+def _region(snapshot: Snapshot, region: Region, explain: bool) -> Iterator[Text]:
+    source = f", from {region.via}" if region.via else ""
+    yield from _wrapped(
+        f"{region.kind} at {region.address:#x}, {len(region.data)} bytes{source}", "bold"
+    )
+    rows = cells(snapshot.release, region)
+    hidden = 0 if region.struct else len(rows) - _ARRAY_ROWS
+    if hidden > 1:
+        del rows[_ARRAY_ROWS // 2 : -_ARRAY_ROWS // 2]
+    for i, (cell, colour) in enumerate(zip(rows, cycle(_COLOURS))):
+        if hidden > 1 and i == _ARRAY_ROWS // 2:
+            yield Text(f"{'':{_FIELD_COLUMN}}... {hidden} more", "dim")
+        yield from _rows(snapshot, region, cell, colour if cell.state == "live" else "dim", explain)
+
+
+def _rows(
+    snapshot: Snapshot, region: Region, cell: Cell, style: str, explain: bool
+) -> Iterator[Text]:
+    field, indent = cell.field, " " * cell.depth
+    label = field.name
+    if cell.state == "group":
+        label, style = f"{label}:", "bold"
+    elif cell.state == "dead":
+        label = f"{label} (dead)"
+    elif cell.state == "padding":
+        label = "(padding)"
+    else:
+        value = meaning(snapshot.release, field, region.data, lambda to: _pointee(snapshot, to))
+        label = f"{label} {'' if value.startswith('->') else '= '}{printable(value)}"
+    room = WIDTH - _FIELD_COLUMN
+    right = [
+        Text(line, style)
+        for line in textwrap.wrap(
+            label, room, initial_indent=indent, subsequent_indent=indent + "  "
+        )
+    ]
+    if field.doc and cell.state != "dead":
+        if len(right) == 1 and len(right[0]) + 2 + len(field.doc) <= room:
+            right[0] = Text.assemble(right[0], (f"  {field.doc}", "dim italic"))
+        elif explain:
+            deeper = indent + "    "
+            lines = textwrap.wrap(field.doc, room, initial_indent=deeper, subsequent_indent=deeper)
+            right += [Text(line, "dim italic") for line in lines]
+    left = [] if cell.state == "group" else list(_raw(field, region.data))
+    for i in range(max(len(left), len(right))):
+        offset, raw = left[i] if i < len(left) else ("", "")
+        line = Text.assemble(f"{offset:>4} ", (f"{raw:<25}", style), *right[i : i + 1])
+        line.rstrip()
+        yield line
+
+
+def _raw(field: Field, data: bytes) -> Iterator[tuple[int, str]]:
+    """Eight bytes to a row. A bit-field shows its byte, and its own bits within it."""
+    if field.is_bit_field:
+        byte, low = data[field.offset], field.bit_offset % 8
+        bits = (
+            byte >> i & 1 if low <= i < low + field.bit_width else "." for i in range(7, -1, -1)
+        )
+        yield field.offset, f" {byte:02x}  {''.join(map(str, bits))}"
+        return
+    end = field.offset + field.size
+    for start in range(field.offset, end, 8):
+        yield start, " " + data[start : min(start + 8, end)].hex(" ")
+
+
+def _pointee(snapshot: Snapshot, address: int) -> str:
+    if address in snapshot.labels:
+        return snapshot.labels[address]
+    for region in snapshot.regions:
+        if address == region.address:
+            return f"-> {region.kind}"
+        if 0 < address - region.address < len(region.data):
+            return f"-> {region.kind}+{address - region.address}"
+    return f"{address:#x}"
