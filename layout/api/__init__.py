@@ -1,0 +1,1 @@
+"""The public Simulator, inspect, table and diff, which tie the layers below together."""
