@@ -1,0 +1,1 @@
+"""Real torch: objects in this process, other processes and core files."""
