@@ -18,10 +18,11 @@ class DispatchKeys:
             for name, number in backends.items()
             if number and name.endswith("Bit")
         }
+        first_names = {number: name for name, number in reversed(list(keys.items()))}
         self.features = {
             name: 1 << backends["EndOfBackendKeys"] + number - 1
             for name, number in keys.items()
-            if 0 < number < keys["EndOfFunctionalityKeys"]
+            if 0 < number < keys["EndOfFunctionalityKeys"] and first_names[number] == name
         }
 
     def of(self, *features: str) -> int:
