@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from layout.api.differences import diff
     from layout.api.inspect import inspect
     from layout.api.simulator import Simulator
+    from layout.api.table import table
     from layout.decode.snapshot import Snapshot
 
 # Each name loads on first use, so that the pytest plugin and `--help` start at once.
@@ -23,6 +24,7 @@ _HOMES = {
     "history": "layout.abi.history",
     "release": "layout.abi",
     "releases": "layout.abi",
+    "table": "layout.api.table",
 }
 
 __all__ = [
@@ -38,6 +40,7 @@ __all__ = [
     "inspect",
     "release",
     "releases",
+    "table",
 ]
 
 

@@ -12,8 +12,17 @@ def inspect(obj: object) -> Any:
     """A frozen Snapshot of a simulated object, or of a real tensor or storage.
 
     It changes nothing, and never reads a tensor's data. The snapshot's class follows the object's:
-    a tensor gives a TensorSnapshot, a storage a StorageSnapshot, and so on.
+    a tensor gives a TensorSnapshot, a storage a StorageSnapshot, and so on. Raises
+    UnsupportedRelease for a real object if probe tensors show that its torch's layout is not known.
     """
     if isinstance(obj, Handle):
         return snapshot_of(obj)
-    raise TypeError(f"cannot inspect a {type(obj).__name__}")
+    from layout.live import this_torch
+
+    if this_torch.is_tensor(obj):
+        return this_torch.tensor_snapshot(obj)
+    if this_torch.is_storage(obj):
+        return this_torch.storage_snapshot(obj)
+    raise TypeError(
+        f"expected a torch tensor or storage, or a simulated object, not {type(obj).__name__}"
+    )

@@ -23,6 +23,7 @@ from layout.c10.sym_bool import SymBool
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
+from layout.decode.simulated import source_of
 from layout.errors import CheckError, unknown_name
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
@@ -139,6 +140,16 @@ class Simulator:
         return tensor
 
     @public
+    def from_torch(self, tensor: Any) -> Tensor:
+        """A twin of a real dense tensor: its shape and offset, over a copy of its whole storage.
+
+        The real one is left untouched. Values are copied only from the CPU.
+        """
+        from layout.live import copies
+
+        return copies.from_torch(self._machine, tensor)
+
+    @public
     def undefined(self) -> Tensor:
         """What a default-constructed `at::Tensor` points at."""
         return undefined_tensor.undefined(Tensor, self._machine)
@@ -151,8 +162,9 @@ class Simulator:
         self._check()
         machine, heap = self._machine, self._machine.heap
         machine.drain()
-        tracer = heap.observer if isinstance(heap.observer, Tracer) else Tracer(heap)
-        heap.observer = tracer
+        tracer = heap.observer
+        if not isinstance(tracer, Tracer):
+            tracer = heap.observer = Tracer(heap, self.release, source_of(machine).describe)
         trace = tracer.open()
         try:
             yield trace

@@ -132,6 +132,12 @@ class Tensor(TensorImpl):
         dtype = values.numpy_dtype(self._dtype())
         return values.array_over(self._memory(pin=True), self._geometry(), dtype)
 
+    def to_torch(self) -> Any:
+        """A real `torch.Tensor` with the same strides and offset, over a copy of the storage."""
+        from layout.live import copies
+
+        return copies.to_torch(self)
+
     def _geometry(self) -> Geometry:
         if self._is_symbolic():
             raise CheckError("views and values need plain sizes, and this tensor's are symbolic")

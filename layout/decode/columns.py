@@ -167,7 +167,7 @@ class TensorColumns:
     def data_ptr(self) -> Column:
         """The first element's address, as `Tensor.data_ptr()` gives it; 0 if there is none."""
         skipped = (self.storage_offset * self.itemsize).astype(np.uint64)
-        exists = self.storages.readable & (self.numel != 0) & ~self.is_symbolic
+        exists = self.storages.readable & (self.numel != 0) & (self.storage_offset != UNKNOWN)
         return np.where(exists, self.storages["data_ptr_.ptr_.data_"] + skipped, np.uint64(0))
 
     def shapes(self, max_rank: int = MAX_RANK) -> tuple[Column, Column, Column]:

@@ -18,16 +18,17 @@ _NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
 """Keys of tensors that may have a size but no bytes, because something else does the work."""
 
 
-def of_storage(release: Release, region: Region, nbytes: Number) -> Iterator[str]:
+def of_size_flag(release: Release, storage: Region) -> Iterator[str]:
     name = release.traits.heap_size_flag
-    flag, on_heap = bool(get(region, name)), words.is_pointer(get(region, "size_bytes_.data_"))
+    flag, on_heap = bool(get(storage, name)), words.is_pointer(get(storage, "size_bytes_.data_"))
     if flag != on_heap:
         holds = "a pointer, which nbytes() returns" if on_heap else "an integer; nbytes() throws"
         yield f"stale flag: {name} is {str(flag).lower()}, but size_bytes_ holds {holds}"
-    if isinstance(nbytes, int) and nbytes < 0 and not on_heap:
+
+
+def of_storage_size(nbytes: Number) -> Iterator[str]:
+    if isinstance(nbytes, int) and nbytes < 0:
         yield f"the storage's size is negative: {nbytes}"
-    if get(region, "resizable_") and not get(region, "allocator_"):
-        yield "the storage is resizable, but has no allocator"
 
 
 def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
@@ -53,7 +54,7 @@ def overrides(tensor: TensorSnapshot) -> Iterator[str]:
         yield f"this is the TensorImpl base of the subclass {tensor.type}"
     if flags["has_symbolic_sizes_strides_"]:
         yield "the policy bits override the stored sizes: the symbolic ones are behind extra_meta_"
-    elif policy := flags["sizes_strides_policy_"]:
+    if policy := max(flags["custom_sizes_strides_"], flags["python_custom_sizes_strides_"]):
         what = "strides" if policy == CUSTOM_STRIDES else "sizes and strides"
         who = "Python" if flags["python_custom_sizes_strides_"] else "C++"
         yield f"the policy bits override the stored {what}: a {who} subclass answers for them"

@@ -55,7 +55,11 @@ def _storage(walker: Walker, region: Region) -> StorageSnapshot:
     device = walker.device(region, "data_ptr_.device_")
     walker.label(get(region, "allocator_"))
     walker.label(get(region, "data_ptr_.ptr_.ctx_.deleter"))
-    walker.problems += invariants.of_storage(walker.release, region, nbytes)
+    # Torch leaves the flag stale when it resizes a fake tensor's storage, in ordinary use.
+    is_routine = device == "meta" and isinstance(nbytes, Symbolic)
+    findings = walker.notes if is_routine else walker.problems
+    findings += invariants.of_size_flag(walker.release, region)
+    walker.problems += invariants.of_storage_size(nbytes)
     return StorageSnapshot(
         nbytes=nbytes,
         data_ptr=get(region, "data_ptr_.ptr_.data_"),

@@ -1,0 +1,119 @@
+"""Hold the decoder to torch's public API, on tensors made for the purpose.
+
+The accessors used here leave traces, so they are never called on a user's tensor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from layout.decode.objects import decode_tensor
+from layout.decode.snapshot import Symbolic, TensorSnapshot
+from layout.decode.source import Source
+from layout.decode.walker import get
+
+
+class Fact(NamedTuple):
+    """What the bytes say about one field, and what torch says."""
+
+    struct: str
+    field: str
+    decoded: object
+    real: object
+
+    @property
+    def holds(self) -> bool:
+        return self.decoded == self.real
+
+
+def probe_facts(torch: Any, source: Source) -> Iterator[Fact]:
+    """The facts of a few plain tensors, which between them give each field distinct values."""
+
+    def empty(*sizes: int, dtype: Any = torch.float32, device: str = "cpu") -> Any:
+        return torch.empty(sizes, dtype=dtype, device=device)
+
+    for tensor in (
+        empty(2, 3, 5, dtype=torch.int16).fill_(1).fill_(2),
+        empty(4, 7, dtype=torch.float64).requires_grad_()[1:, 2:].t(),
+        empty(2, 3, 4, 5).contiguous(memory_format=torch.channels_last),
+        empty(2, 3, 4, 5, 6).contiguous(memory_format=torch.channels_last_3d),
+        empty(1, 2, 3, 4, 5, 6, 7, dtype=torch.bfloat16, device="meta")[0:, 1:],
+        torch.frombuffer(bytearray(8), dtype=torch.complex64).conj(),
+    ):
+        snapshot = decode_tensor(source, tensor._cdata)
+        yield Fact("TensorImpl", "policy bits", "; ".join(snapshot.notes) or "clear", "clear")
+        yield from facts(torch, tensor, snapshot)
+
+
+def facts(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
+    """All that the API tells of a healthy tensor of any kind, beside a snapshot taken before."""
+    for field, decoded, real in _of_tensor(torch, tensor, snapshot):
+        yield Fact("TensorImpl", field, decoded, real)
+    if tensor.is_nested or tensor.layout != torch.strided:
+        return
+    yield Fact("TensorImpl", "storage_ is set", snapshot.storage is not None, True)
+    if snapshot.storage and type(tensor) is torch.Tensor and not tensor._is_zerotensor():
+        decoded = snapshot.storage
+        real = untyped(getattr(tensor, "untyped_storage", tensor.storage)())
+        yield Fact("TensorImpl", "storage_", hex(decoded.address), hex(real._cdata))
+        yield Fact("StorageImpl", "size_bytes_", decoded.nbytes, real.nbytes())
+        yield Fact("StorageImpl", "data_ptr_", hex(decoded.data_ptr), hex(real.data_ptr()))
+        yield Fact("StorageImpl", "data_ptr_.device_", decoded.device, str(real.device))
+        if hasattr(real, "resizable"):
+            yield Fact("StorageImpl", "resizable_", decoded.resizable, real.resizable())
+
+
+def shape_facts(tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
+    """Sizes, strides and offset. These accessors leave no trace, even on a symbolic tensor."""
+    for field, decoded, real in (
+        ("sizes", snapshot.sizes, tensor.size()),
+        ("strides", snapshot.strides, tensor.stride()),
+        ("storage_offset_", [snapshot.storage_offset], [tensor.storage_offset()]),
+    ):
+        yield Fact("TensorImpl", field, _outline(decoded), _outline(real))
+
+
+def untyped(storage: Any) -> Any:
+    """The storage inside a TypedStorage, whose own accessor warns that it is deprecated."""
+    inside = vars(storage)
+    return inside.get("_untyped_storage", inside.get("_storage", storage))
+
+
+def _of_tensor(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[tuple[str, Any, Any]]:
+    flags, region = snapshot.flags, snapshot.regions[0]
+    yield "broken invariants", "; ".join(snapshot.problems) or "none", "none"
+    yield "data_type_", f"torch.{snapshot.dtype}", str(tensor.dtype)
+    yield "itemsize", snapshot.itemsize, tensor.element_size()
+    keys = f"DispatchKeySet({', '.join(snapshot.dispatch_keys)})"
+    yield "key_set_", keys, str(torch._C._dispatch_keys(tensor))
+    yield "version_counter_", snapshot.version, None if tensor.is_inference() else tensor._version
+    if hasattr(tensor, "_use_count"):
+        yield "strong count", snapshot.use_count, tensor._use_count()
+    if tensor.requires_grad:
+        yield "autograd_meta_ is set", bool(get(region, "autograd_meta_")), True
+    # Some releases keep an ownership flag in the pointer's low bit.
+    fields = snapshot.release.struct("TensorImpl").walk()
+    slot = next(field for field in fields if field.name == "pyobj_")
+    yield slot.path, hex(slot.read(region.data) & ~1), hex(id(tensor))
+    if not flags["device_policy_"]:
+        yield "device_opt_", snapshot.device, str(tensor.device)
+    if tensor.is_nested:
+        return
+    if tensor.layout != torch.strided:
+        yield "sizes", snapshot.sizes, tuple(tensor.size())
+        yield "numel_", snapshot.numel, tensor.numel()
+        return
+    yield from ((fact.field, fact.decoded, fact.real) for fact in shape_facts(tensor, snapshot))
+    if not flags["has_symbolic_sizes_strides_"]:
+        yield "numel_", snapshot.numel, tensor.numel()
+        for flag, memory_format in (
+            ("is_contiguous_", torch.contiguous_format),
+            ("is_channels_last_contiguous_", torch.channels_last),
+            ("is_channels_last_3d_contiguous_", torch.channels_last_3d),
+        ):
+            yield flag, flags[flag], tensor.is_contiguous(memory_format=memory_format)
+
+
+def _outline(numbers: Any) -> tuple[object, ...]:
+    return tuple(number if isinstance(number, int) else Symbolic() for number in numbers)

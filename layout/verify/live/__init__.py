@@ -1,0 +1,70 @@
+"""The live check: real tensors decode to what torch's API says, and torch accepts our bytes."""
+
+from __future__ import annotations
+
+import json
+import signal
+import subprocess
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from layout.verify.build import TorchBuild
+from layout.verify.result import CheckResult, Mismatch
+
+NAME = "live"
+
+TIMEOUT = 120
+"""Seconds that the child may take."""
+
+_CHILD = ("-m", "layout.verify.live.child")
+
+
+def check(build: TorchBuild) -> CheckResult:
+    """Import the build in a child process, where a wrong byte can crash nothing that matters."""
+    if reason := _why_not_importable(build.folder):
+        return CheckResult(NAME, "not run", reason)
+    with TemporaryDirectory(prefix="c10-layout-") as scratch:
+        log = Path(scratch, "log.jsonl")
+        log.write_text('{"doing": "starting"}\n')
+        ending = _run_child(build, log)
+        lines = [json.loads(line) for line in log.read_text().splitlines()]
+    mismatches = tuple(
+        Mismatch(**line["mismatch"], steps=(line["doing"],)) for line in lines if "mismatch" in line
+    )
+    last = lines[-1]
+    if "not run" in last:
+        return CheckResult(NAME, "not run", last["not run"])
+    if "summary" in last:
+        return CheckResult(NAME, "mismatch" if mismatches else "agree", last["summary"], mismatches)
+    summary = f"the probe stopped while {last['doing']}: {ending}"
+    return CheckResult(NAME, "mismatch" if mismatches else "failed", summary, mismatches)
+
+
+def _why_not_importable(folder: Path) -> str | None:
+    if not (folder / "__init__.py").is_file():
+        return "needs an installed torch, not a wheel, libtorch or headers alone"
+    if not any((folder / f"_C{suffix}").is_file() for suffix in EXTENSION_SUFFIXES):
+        return "this torch was not built for Python {}.{}".format(*sys.version_info)
+    return None
+
+
+def _run_child(build: TorchBuild, log: Path) -> str:
+    """Run it to its end, and say what that was."""
+    release = build.release
+    arguments = (str(build.folder), release.name, str(int(release.cxx11_abi)), str(log))
+    try:
+        child = subprocess.run(
+            [sys.executable, *_CHILD, *arguments],
+            cwd=log.parent,  # So that nothing in the user's folder is imported, or dumped there.
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=TIMEOUT,
+        )
+    except subprocess.TimeoutExpired:
+        return f"it did not finish in {TIMEOUT} seconds"
+    if child.returncode < 0:
+        return f"it crashed ({signal.strsignal(-child.returncode)})"
+    return child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
