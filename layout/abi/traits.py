@@ -25,6 +25,8 @@ class Traits:
     symbolic_shape_struct: str
     lazy_symbolic_facts: bool
     contiguity_expressions: bool
+    materializes_symbolic_sizes: bool
+    materialized_sizes_outlive_restride: bool
     channels_last_assumption_sets_wrong_flag: bool
     strong_count: str
     weak_count: str

@@ -69,29 +69,37 @@ def is_strides_like(memory_format: str, sizes: Sequence[Any], strides: Sequence[
     return True
 
 
-def is_non_overlapping_and_dense(sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
-    """Whether some order of the dimensions makes the tensor contiguous."""
-    dims = [d for d, size in enumerate(sizes) if not size < 2]
-    dims.sort(key=strides.__getitem__)
+def dims_by_stride(sizes: Sequence[Any], strides: Sequence[Any]) -> list[int]:
+    """The dimensions from the smallest stride up, with those of size 0 or 1 last."""
+    return sorted(range(len(sizes)), key=lambda d: (sizes[d] < 2, strides[d]))
+
+
+def is_dense_in(order: Sequence[int], sizes: Sequence[Any], strides: Sequence[Any]) -> bool:
+    """Whether the dimensions, taken in this order, cover a run of elements exactly once."""
     expected: Any = 1
-    for d in dims:
+    for d in order:
+        if sizes[d] < 2:
+            break
         if strides[d] != expected:
             return False
         expected = times(expected, sizes[d])
     return True
 
 
-def flags(sizes: Sequence[Any], strides: Sequence[Any], numel: Any) -> dict[str, bool]:
-    """All six, by field name. Only the plain flag counts an empty tensor as contiguous."""
-    contiguous = bool(numel == 0) or is_packed(CONTIGUOUS, sizes, strides)
-    packed_2d = is_packed(CHANNELS_LAST, sizes, strides)
-    packed_3d = is_packed(CHANNELS_LAST_3D, sizes, strides)
+def format_flags(sizes: Sequence[Any], strides: Sequence[Any], numel: Any) -> dict[str, bool]:
+    """The five flags about memory formats. Only the plain one counts an empty tensor as packed."""
     values = (
-        contiguous,
-        packed_2d,
-        packed_3d,
+        bool(numel == 0) or is_packed(CONTIGUOUS, sizes, strides),
+        is_packed(CHANNELS_LAST, sizes, strides),
+        is_packed(CHANNELS_LAST_3D, sizes, strides),
         is_strides_like(CHANNELS_LAST, sizes, strides),
         is_strides_like(CHANNELS_LAST_3D, sizes, strides),
-        contiguous or packed_2d or packed_3d or is_non_overlapping_and_dense(sizes, strides),
     )
-    return dict(zip(FLAGS, values, strict=True))
+    return dict(zip(FLAGS, values, strict=False))
+
+
+def flags(sizes: Sequence[int], strides: Sequence[int], numel: int) -> dict[str, bool]:
+    """All six, by field name."""
+    found = format_flags(sizes, strides, numel)
+    packed = any(found[name] for name in CONTIGUOUS_FLAG.values())
+    return found | {DENSE_FLAG: packed or is_dense_in(dims_by_stride(sizes, strides), sizes, strides)}

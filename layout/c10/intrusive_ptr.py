@@ -39,7 +39,8 @@ class Counted(Handle):
     def weak(self) -> Weak[Self]:
         """A weak reference, which keeps the struct's memory but not what the struct owns."""
         self._add(self._machine.release.weak_count, 1)
-        weak: Weak[Self] = _weak_kind(self.__class__)._own(self._machine, self._address)
+        kind: Any = type(self)
+        weak: Weak[Self] = _weak_kind(kind)._own(self._machine, self._address)
         return weak
 
     @classmethod

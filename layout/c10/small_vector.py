@@ -3,13 +3,43 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from layout.c10.handle import Handle
+from layout.c10.machine import Machine
 from layout.c10.sym_int import SymInt
 from layout.errors import CheckError
 
 WORD = 8
+INLINE = 5
+
+
+@contextmanager
+def local_vector(machine: Machine, values: Sequence[int], *, small: bool) -> Iterator[None]:
+    """What a function's own vector costs: a std::vector allocates, a SmallVector only past five."""
+    if small and len(values) <= INLINE:
+        yield
+        return
+    capacity = _grown(INLINE, len(values)) if small else len(values)
+    block = _allocate(machine, capacity, "int64_t")
+    try:
+        memory = machine.heap.window(block, len(values) * WORD)
+        struct.pack_into(f"<{len(values)}q", memory, 0, *values)
+        yield
+    finally:
+        machine.heap.free(block)
+
+
+def _grown(capacity: int, wanted: int) -> int:
+    return max(2 * capacity + 1, wanted)
+
+
+def _allocate(machine: Machine, capacity: int, element: str) -> int:
+    block = machine.heap.malloc(capacity * WORD, f"{element}[]")
+    if not block:
+        raise CheckError(f"std::bad_alloc: no memory for a vector of {capacity}")
+    return block
 
 
 class SmallVector(Handle):
@@ -34,10 +64,8 @@ class SmallVector(Handle):
         raw, heap = self._raw, self._machine.heap
         if count <= raw.Capacity:
             return
-        capacity = max(2 * raw.Capacity + 1, count)
-        block = heap.malloc(capacity * WORD, f"{self._struct['BeginX'].type}[]")
-        if not block:
-            raise CheckError(f"std::bad_alloc: no memory for a vector of {capacity}")
+        capacity = _grown(raw.Capacity, count)
+        block = _allocate(self._machine, capacity, self._struct["BeginX"].type)
         heap.window(block, raw.Size * WORD)[:] = heap.read(raw.BeginX, raw.Size * WORD)
         if raw.BeginX != self._inline_room():
             heap.free(raw.BeginX)

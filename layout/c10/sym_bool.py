@@ -51,10 +51,6 @@ class SymBool(ValueBesideNode):
         plain = self._plain()
         return str(self._node() if plain is None else int(plain))
 
-    def _guard_or(self, default: bool) -> bool:
-        """Guard if there is a hint to guard on, and otherwise answer `default`."""
-        return self.guard_bool() if self.has_hint() else default
-
     def _operand(self, other: object) -> SymBool:
         if isinstance(other, bool):
             return self._of(self._machine, other)

@@ -1,12 +1,17 @@
-"""How each contiguity flag of a symbolic shape is worked out, and which others it consults."""
+"""How each contiguity flag of a symbolic shape is worked out, and which others it consults.
+
+Every comparison that decides a branch records a guard, so the order of the tests matters here.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from layout.c10 import contiguity
-from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, STRIDES_LIKE_FLAG
+from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
 from layout.c10.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
+from layout.c10.small_vector import local_vector
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
@@ -15,12 +20,17 @@ if TYPE_CHECKING:
     from layout.c10.symbolic_shape_meta import SymbolicShape
 
 
+def _guard_or(default: bool, truth: SymBool | bool) -> bool:
+    """Guard if there is a hint to guard on, and otherwise answer `default`."""
+    return bool(truth) if isinstance(truth, bool) or truth.has_hint() else default
+
+
 class SymbolicContiguity:
     """Answers are plain bools wherever guards settled them, and SymBools where not."""
 
     def __init__(self, shape: SymbolicShape) -> None:
         self._shape = shape
-        self._machine = shape._machine
+        self._machine, self._traits = shape._machine, shape._machine.traits
         self._sizes, self._strides = shape._sizes()._elements(), shape._strides()._elements()
 
     def compute(self, flag: str) -> Any:
@@ -36,13 +46,15 @@ class SymbolicContiguity:
         if rank != 5:
             return False
         # At rank 5, each flag is false if the one before it is true.
-        before = self._shape._flag(contiguity.FLAGS[contiguity.FLAGS.index(flag) - 1])
-        if before._guard_or(False):
+        before = self._shape._flag(FLAGS[FLAGS.index(flag) - 1])
+        if _guard_or(False, before):
             return False
         if flag == CONTIGUOUS_FLAG[CHANNELS_LAST_3D]:
-            return ~before & self._packed(CHANNELS_LAST_3D)
-        is_2d = flag == STRIDES_LIKE_FLAG[CHANNELS_LAST]
-        return ~before & self._strides_like(CHANNELS_LAST if is_2d else CHANNELS_LAST_3D)
+            own = self._packed(CHANNELS_LAST_3D)
+        else:
+            is_2d = flag == STRIDES_LIKE_FLAG[CHANNELS_LAST]
+            own = self._strides_like(CHANNELS_LAST if is_2d else CHANNELS_LAST_3D)
+        return own if before is False else ~before & own
 
     def _strides_like(self, memory_format: str) -> bool:
         return contiguity.is_strides_like(memory_format, self._sizes, self._strides)
@@ -52,28 +64,34 @@ class SymbolicContiguity:
         order = contiguity.dim_order(memory_format, len(self._sizes))
         if order is None:
             return False
-        if not self._machine.traits.contiguity_expressions:
-            empty = numel is not None and numel == 0
-            return empty or contiguity.is_packed(memory_format, self._sizes, self._strides)
-        if numel is not None and numel.sym_eq(0)._guard_or(False):
-            return True
-        if self._can_show_packed(order, zero_may_count_as_one=numel is not None):
-            return True
+        if self._traits.contiguity_expressions:
+            packed = self._packed_expression(order, numel)
+            if not (packed._has_node() and self._all_hinted()):
+                return packed
+        empty = numel is not None and numel == 0
+        return empty or contiguity.is_packed(memory_format, self._sizes, self._strides)
+
+    def _packed_expression(self, order: Sequence[int], numel: SymInt | None) -> SymBool:
+        """True if that can be shown. Otherwise the whole test, as one expression."""
         packed = SymBool._of(self._machine, True)
+        if numel is not None and _guard_or(False, numel.sym_eq(0)):
+            return packed
+        if self._can_show_packed(order, zero_may_count_as_one=numel is not None):
+            return packed
         expected = SymInt._of(self._machine, 1)
         for d in order:
             packed = packed & (self._sizes[d].sym_eq(1) | self._strides[d].sym_eq(expected))
             expected = expected * self._sizes[d]
         return packed if numel is None else packed | numel.sym_eq(0)
 
-    def _can_show_packed(self, order: Any, zero_may_count_as_one: bool) -> bool:
+    def _can_show_packed(self, order: Sequence[int], zero_may_count_as_one: bool) -> bool:
         """The usual test, except that whatever has no hint counts against it."""
         expected = [SymInt._of(self._machine, 1)] * (1 + zero_may_count_as_one)
         for d in order:
             size, stride = self._sizes[d], self._strides[d]
-            if size.sym_eq(1)._guard_or(False):
+            if _guard_or(False, size.sym_eq(1)):
                 continue
-            if all(stride.sym_ne(each)._guard_or(True) for each in expected):
+            if all(_guard_or(True, stride.sym_ne(each)) for each in expected):
                 return False
             expected = [expected[0] * size, *(each * size.max(1) for each in expected[1:])]
         return True
@@ -83,13 +101,33 @@ class SymbolicContiguity:
         either: Any = False
         for name in list(CONTIGUOUS_FLAG.values())[:formats]:
             flag = self._shape._flag(name)
-            if flag._guard_or(False):
+            if _guard_or(False, flag):
                 return True
             either = flag if either is False else either | flag
+        if self._all_hinted() or not self._traits.has_sym_bool:
+            return either | self._dense_by_guards()
+        return either | self._ask_node("is_non_overlapping_and_dense")
+
+    def _dense_by_guards(self) -> bool:
+        sizes, strides = self._sizes, self._strides
+
+        def precedes(a: int, b: int) -> bool:
+            return not sizes[a] < 2 and (sizes[b] < 2 or strides[a] < strides[b])
+
+        order: list[int] = []
+        with local_vector(self._machine, range(len(sizes)), small=True):
+            for d in range(len(sizes)):  # The insertion sort that std::sort uses on short lists.
+                at = 0 if order and precedes(d, order[0]) else len(order)
+                while at and precedes(d, order[at - 1]):
+                    at -= 1
+                order.insert(at, d)
+            return contiguity.is_dense_in(order, sizes, strides)
+
+    def _ask_node(self, question: str) -> SymBool:
         values = [*self._sizes, *self._strides]
-        if all(value.has_hint() for value in values):
-            return either | contiguity.is_non_overlapping_and_dense(self._sizes, self._strides)
         base = next(value for value in values if value._has_node())
-        terms = [value.wrap_node(base)._term() for value in values]
-        term = self._machine.symbols.opaque("non_overlapping_and_dense", terms)
-        return either | SymBool._from_node(SymNode._symbolic(self._machine, term))
+        term = self._machine.symbols.opaque(question, [v.wrap_node(base)._term() for v in values])
+        return SymBool._from_node(SymNode._symbolic(self._machine, term))
+
+    def _all_hinted(self) -> bool:
+        return all(value.has_hint() for value in (*self._sizes, *self._strides))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from layout.abi import Struct
-from layout.c10 import contiguity, formats
+from layout.c10 import formats
 from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
 from layout.c10.formats import CHANNELS_LAST, CONTIGUOUS
 from layout.c10.handle import Handle
@@ -68,15 +68,24 @@ class SymbolicShape(Handle):
             self._compute_numel()
         return self._member(SymInt, "numel_")
 
-    def _flag(self, name: str) -> SymBool:
+    def _flag(self, name: str) -> SymBool | bool:
         if self._is_missing(name):
             self._assume(name, SymbolicContiguity(self).compute(name))
-        return self._member(SymBool, name)
-
-    def _guard_flag(self, name: str) -> bool:
         if self._machine.traits.has_sym_bool:
-            return self._flag(name).guard_bool()
+            return self._member(SymBool, name)
         return bool(getattr(self._raw, name))
+
+    def _materialized(self, which: str) -> tuple[int, ...]:
+        """The sizes or the strides as plain integers, at the price of a guard on each."""
+        name = f"materialized_{which}_"
+        vector = self._member(DimVector, name)
+        if self._is_missing(name):
+            vector._clear()
+            for value in self._member(SymDimVector, f"{which}_")._elements():
+                vector._reserve(vector._raw.Size + 1)
+                vector._append_word(value.guard_int())
+            self._mark_available(name)
+        return vector._words()
 
     def _refresh_numel(self) -> None:
         if self._is_lazy():
@@ -90,13 +99,9 @@ class SymbolicShape(Handle):
             self._raw.available_ &= _bit("numel_")
             for name in FLAGS:
                 self._store(name, False)
-        elif self._machine.traits.has_sym_bool:
+        else:
             for name in FLAGS:
                 self._store(name, SymbolicContiguity(self).compute(name))
-        else:
-            sizes, strides = self._sizes()._elements(), self._strides()._elements()
-            for name, value in contiguity.flags(sizes, strides, self._numel()).items():
-                self._store(name, value)
 
     def _restride(self, format_: str) -> None:
         """Fresh strides are known to be packed, so those flags are set without any guard."""

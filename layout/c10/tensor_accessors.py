@@ -32,14 +32,15 @@ class TensorAccessors(Counted):
     STRUCT = "TensorImpl"
 
     def sizes(self) -> tuple[int, ...]:
-        if self._is_custom(CUSTOM_SIZES, "sizes_custom"):
-            self._refuse_symbolic("sizes")
+        if self._is_custom(CUSTOM_SIZES, "sizes_custom") and self._is_symbolic():
+            return self._materialized("sizes")
         return self._shape().sizes()
 
     def strides(self) -> tuple[int, ...]:
         if self._is_custom(CUSTOM_STRIDES, "strides_custom"):
             self._refuse_strideless()
-            self._refuse_symbolic("strides")
+            if self._is_symbolic():
+                return self._materialized("strides")
         return self._shape().strides()
 
     def dim(self) -> int:
@@ -142,6 +143,8 @@ class TensorAccessors(Counted):
         return self._dtype().name
 
     def itemsize(self) -> int:
+        if self._dtype() is self._machine.release.dtypes.undefined:
+            raise CheckError("a tensor without a dtype has no item size")
         return self._dtype().itemsize
 
     def device(self) -> str:
@@ -182,8 +185,13 @@ class TensorAccessors(Counted):
             if method == "is_contiguous_custom" and self._dynamic_type() == rtti.SPARSE_CSR_TENSOR:
                 self._refuse_strideless()
             if self._is_symbolic():
-                return self._symbolic_shape()._guard_flag(name)
+                return bool(self._symbolic_shape()._flag(name))
         return bool(getattr(self._raw, name))
+
+    def _materialized(self, which: str) -> tuple[int, ...]:
+        if not self._machine.traits.materializes_symbolic_sizes:
+            self._refuse_symbolic(which)
+        return self._symbolic_shape()._materialized(which)
 
     def _refuse_symbolic(self, method: str) -> None:
         if self._is_symbolic():

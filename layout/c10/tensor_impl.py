@@ -16,6 +16,7 @@ from layout.c10 import arguments, contiguity, formats, rtti
 from layout.c10.extra_meta import ExtraMeta
 from layout.c10.formats import CONTIGUOUS
 from layout.c10.machine import Machine
+from layout.c10.small_vector import local_vector
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES, TensorAccessors
@@ -77,8 +78,9 @@ class TensorImpl(TensorAccessors):
     def set_sizes_contiguous(self, sizes: Iterable[int | SymInt]) -> None:
         """New sizes, with row-major strides. A symbolic size makes the tensor symbolic."""
         sizes = self._numbers(sizes)
-        if _any_node(sizes):
+        if any(isinstance(size, SymInt) for size in sizes):
             self._require_symbolic_restride()
+        if _any_node(sizes):
             self._become_symbolic(first_offset=0, adds_missing_shape=True)
             self._symbolic_shape()._sizes()._assign_clones(self._sym_ints(sizes))
         else:
@@ -134,7 +136,9 @@ class TensorImpl(TensorAccessors):
         if format_ == CONTIGUOUS:
             self._fill_strides([-1] * len(sizes))
         else:
-            self._set_plain(list(sizes), formats.channels_last_strides(format_, sizes))
+            strides = formats.channels_last_strides(format_, sizes)
+            with local_vector(self._machine, strides, small=False):
+                self._set_plain(list(sizes), strides)
         self._refresh_contiguous()
 
     def maybe_zero_dim(self, condition_when_zero_dim: bool) -> Self:
@@ -191,12 +195,22 @@ class TensorImpl(TensorAccessors):
         self._raw.numel_ = numel
 
     def _refresh_contiguous(self) -> None:
-        shape, raw = self._shape(), self._raw
-        flags = contiguity.flags(shape.sizes(), shape.strides(), raw.numel_)
-        is_sparse = raw.key_set_ & self._machine.release.dispatch_keys.of("Sparse")
-        never = is_sparse and self._machine.traits.sparse_is_never_contiguous
-        for name, value in flags.items():
-            setattr(raw, name, value and not never)
+        """A tensor that is packed in no memory format may still be dense, which takes a sort."""
+        machine, raw, shape = self._machine, self._raw, self._shape()
+        sizes, strides = shape.sizes(), shape.strides()
+        is_sparse = raw.key_set_ & machine.release.dispatch_keys.of("Sparse")
+        if is_sparse and machine.traits.sparse_is_never_contiguous:
+            for name in contiguity.FLAGS:
+                setattr(raw, name, False)
+            return
+        for name, value in contiguity.format_flags(sizes, strides, raw.numel_).items():
+            setattr(raw, name, value)
+        dense = any(getattr(raw, name) for name in contiguity.CONTIGUOUS_FLAG.values())
+        if not dense:
+            order = contiguity.dims_by_stride(sizes, strides)
+            with local_vector(machine, order, small=True):
+                dense = contiguity.is_dense_in(order, sizes, strides)
+        raw.is_non_overlapping_and_dense_ = dense
 
     # The symbolic shape
 
@@ -250,8 +264,8 @@ class TensorImpl(TensorAccessors):
             raise CheckError(f"a {dynamic_type} has no {method}")
 
     def _require_symbolic_restride(self) -> None:
-        if not self._machine.traits.restrides_symbolic:
-            raise CheckError(f"torch {self._machine.release} cannot restride a symbolic tensor")
+        machine = self._machine
+        machine.release.require(machine.traits.restrides_symbolic, "way to stride symbolic sizes")
 
     def _numbers(self, values: Iterable[Any]) -> list[Any]:
         return [

@@ -1,0 +1,163 @@
+"""What one step did, in terms that hold no address, so that two processes can be compared."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from layout.abi import Release, Struct, words
+from layout.decode.cells import dead_fields
+from layout.decode.snapshot import Region
+from layout.verify.result import Mismatch
+
+THROWS = ["throws"]
+ABSENT = ["absent"]
+_STATIC = "an address in the library"
+
+
+class Call(NamedTuple):
+    op: str
+    nbytes: int
+    alignment: int
+    new: int
+    old: int
+
+
+@dataclass
+class Record:
+    """One step as one side saw it, addresses and all."""
+
+    result: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    changed: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    """By the name of a variable, or the address of a block."""
+    nodes: dict[int, tuple[str, int]] = field(default_factory=dict)
+    """The text and strong count of every symbolic node. Their allocations are not in `calls`."""
+    guards: list[str] = field(default_factory=list)
+    made_nodes: bool = False
+
+
+class Observation(NamedTuple):
+    result: tuple[str, ...]
+    calls: tuple[str, ...]
+    guards: tuple[str, ...]
+    nodes: tuple[tuple[str, int], ...]
+    memory: dict[str, tuple[int | str, ...]]
+    """The words of whatever changed. Padding is zero, and a pointer is the name of its target."""
+
+
+class Namer:
+    """Follows one side through an episode, numbering its blocks in order of allocation."""
+
+    def __init__(self, release: Release, structs: dict[str, Struct]) -> None:
+        self._release = release
+        self._structs = structs
+        self._names: dict[int, str] = {}
+        self._count = 0
+        self._memory: dict[str, tuple[int | str, ...]] = {}
+
+    def name(self, address: int) -> str:
+        return self._names.get(address, str(address))
+
+    def calls(self, record: Record) -> tuple[str, ...]:
+        """Error messages and Python's nodes use the allocator as they please, so a step that has
+        either shows only the calls on blocks that outlive it."""
+        temporary = {call.new for call in record.calls} & {call.old for call in record.calls}
+        temporary.discard(0)
+        lines = []
+        for op, nbytes, alignment, new, old in record.calls:
+            if new in temporary or old in temporary:
+                self._names[new if new in temporary else old] = "a temporary"
+                if record.result == THROWS or record.made_nodes:
+                    continue
+            elif new:
+                self._add(new, nbytes, f"#{self._count}")
+                self._count += 1
+            size = [f"{nbytes}, aligned to {alignment}" if alignment else str(nbytes)]
+            arguments = ", ".join([self.name(old)] * bool(old) + size * (op != "free"))
+            outcome = "" if op == "free" else f" = {self.name(new) if new else 'null'}"
+            lines.append(f"{op}({arguments}){outcome}")
+        return tuple(lines)
+
+    def observe(self, record: Record, calls: tuple[str, ...]) -> Observation:
+        self._names |= {address: f"node {text}" for address, (text, _) in record.nodes.items()}
+        if "undefined" in record.changed:
+            self._names[record.changed["undefined"][0]] = "undefined"
+        memory = {}
+        for key, (address, data) in record.changed.items():
+            name = self.name(address) if key.isdigit() else key
+            now = self._words(self._structs.get(name), address, data)
+            if self._memory.get(name) != now:
+                memory[name] = self._memory[name] = now
+        result = (str(self._word(int(t))) if t.lstrip("-").isdigit() else t for t in record.result)
+        # Asking twice records nothing new, and `a != b` records what `a == b` does.
+        guards = tuple(dict.fromkeys(re.sub(r"^ne\(", "eq(", text) for text in record.guards))
+        nodes = tuple(sorted(record.nodes.values()))
+        return Observation(tuple(result), calls, guards, nodes, dict(sorted(memory.items())))
+
+    def _add(self, address: int, nbytes: int, name: str) -> None:
+        self._names |= {address + at: f"{name}+{at}" for at in range(8, min(nbytes, 512), 8)}
+        self._names[address] = name
+
+    def _words(self, layout: Struct | None, address: int, data: bytes) -> tuple[int | str, ...]:
+        if layout and len(data) == layout.size:
+            mask = layout.mask
+            for dead in dead_fields(self._release, Region("", "", address, data, layout)):
+                mask &= ~((1 << dead.bit_width) - 1 << dead.bit_offset)
+            data = (int.from_bytes(data, "little") & mask).to_bytes(len(data), "little")
+        named = [self._word(word) for word in struct.unpack_from(f"<{len(data) // 8}q", data)]
+        for index in _pointer_words(layout):
+            if index < len(named) and isinstance(named[index], int) and named[index]:
+                named[index] = _STATIC
+        return tuple(named)
+
+    def _word(self, word: int) -> int | str:
+        if word in self._names:
+            return f"&{self._names[word]}"
+        if word < words.MIN_INLINE or word > words.INT64_MAX:
+            tag, address = divmod(words.unsigned(word), 1 << 48)
+            if address in self._names:
+                return f"&{self._names[address]} tagged {tag:#x}"
+        return word
+
+
+@cache
+def _pointer_words(layout: Struct | None) -> tuple[int, ...]:
+    """Which words are pointers and nothing else."""
+    leaves = layout.leaves if layout else ()
+    sharing = Counter(leaf.bit_offset for leaf in leaves)
+    return tuple(f.offset // 8 for f in leaves if f.is_pointer and sharing[f.bit_offset] == 1)
+
+
+def differences(
+    model: Observation, real: Observation, structs: dict[str, Struct], subject: str
+) -> Iterator[Mismatch]:
+    for what in ("result", "calls", "guards", "nodes"):
+        ours, theirs = getattr(model, what), getattr(real, what)
+        if ours != theirs:
+            yield Mismatch(subject, f"({what})", _listed(ours), _listed(theirs))
+    for name in sorted(model.memory.keys() | real.memory.keys()):
+        ours, theirs, layout = model.memory.get(name), real.memory.get(name), structs.get(name)
+        if ours == theirs:
+            continue
+        if not (ours and theirs and layout and len(ours) == len(theirs)):
+            shown = [_listed(each) if each else "unchanged" for each in (ours, theirs)]
+            yield Mismatch(layout.name if layout else subject, f"(bytes of {name})", *shown)
+            continue
+        for leaf in layout.leaves:
+            pair = [each[leaf.offset // 8] for each in (ours, theirs)]
+            padding = bytes(leaf.offset // 8 * 8)
+            a, b = (
+                w if isinstance(w, str) else leaf.read(padding + struct.pack("<q", w)) for w in pair
+            )
+            if a != b:
+                yield Mismatch(layout.name, leaf.path, str(a), str(b))
+
+
+def _listed(values: tuple[object, ...]) -> str:
+    return "; ".join(map(str, values)) or "none"
