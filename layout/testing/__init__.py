@@ -1,0 +1,53 @@
+"""For other people's tests: assertions, an audited simulator and an allocation-failure sweep.
+
+The Hypothesis strategies are in `layout.testing.strategies`, and need the `hypothesis` extra.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from layout.testing.assertions import (
+        assert_no_problems,
+        assert_same_layout,
+        assert_shared_storage,
+    )
+    from layout.testing.audit import audited_simulator
+    from layout.testing.calls import assert_libc_calls, assert_no_allocation
+    from layout.testing.offsets import assert_offsets
+    from layout.testing.sweep import Sweep, sweep_allocations
+
+# pytest imports this package in every run, for the plugin, so each name loads on first use.
+_MODULES = {
+    "Sweep": "sweep",
+    "assert_libc_calls": "calls",
+    "assert_no_allocation": "calls",
+    "assert_no_problems": "assertions",
+    "assert_offsets": "offsets",
+    "assert_same_layout": "assertions",
+    "assert_shared_storage": "assertions",
+    "audited_simulator": "audit",
+    "sweep_allocations": "sweep",
+}
+
+__all__ = [
+    "Sweep",
+    "assert_libc_calls",
+    "assert_no_allocation",
+    "assert_no_problems",
+    "assert_offsets",
+    "assert_same_layout",
+    "assert_shared_storage",
+    "audited_simulator",
+    "sweep_allocations",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

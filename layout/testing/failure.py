@@ -1,0 +1,21 @@
+"""How every failure reads: a headline, then the details, indented."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+
+
+def report(headline: str, details: Iterable[object]) -> str:
+    return "\n".join([headline, *(textwrap.indent(str(detail), "  ") for detail in details)])
+
+
+def failure(headline: str, details: Iterable[object]) -> AssertionError:
+    return AssertionError(report(headline, details))
+
+
+def columns(rows: Iterable[Sequence[object]]) -> list[str]:
+    """Rows of equal length, with each column as wide as its widest cell."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

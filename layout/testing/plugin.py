@@ -1,0 +1,119 @@
+"""The pytest plugin. Every pytest run loads it, so it imports the simulator only when asked to."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import layout
+
+if TYPE_CHECKING:
+    from layout.testing.audit import Audit
+
+_AUDIT: pytest.StashKey[Audit] = pytest.StashKey()
+"""A test's simulator, until it has been judged."""
+_CLEANS_UP_LATER = pytest.StashKey[bool]()
+_PASSED = pytest.StashKey[bool]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("c10", "c10-layout").addoption(
+        "--c10-torch",
+        metavar="RELEASE",
+        help="the torch release that c10_sim simulates (default: the installed one, or the newest)",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in (
+        "c10_releases(*releases): run once for each torch release named; with none, for all.",
+        "c10_allow_problems(*patterns): the test leaks or breaks something in c10_sim on purpose. "
+        "Given regular expressions, only the problems that match one are allowed.",
+    ):
+        config.addinivalue_line("markers", marker)
+    if (name := config.getoption("c10_torch")) is not None:
+        try:
+            layout.release(name)
+        except layout.UnsupportedRelease as error:
+            raise pytest.UsageError(f"--c10-torch: {error}") from None
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    marker = metafunc.definition.get_closest_marker("c10_releases")
+    if marker is None:
+        return
+    try:
+        releases = _named_releases(*marker.args, **marker.kwargs)
+    except (TypeError, layout.UnsupportedRelease) as error:
+        message = f"c10_releases on {metafunc.definition.name}: {error}"
+        raise pytest.fail.Exception(message, pytrace=False) from None
+    if "c10_release" not in metafunc.fixturenames:
+        metafunc.fixturenames.append("c10_release")
+    metafunc.parametrize("c10_release", releases, indirect=True, ids=str, scope="function")
+
+
+@pytest.fixture(scope="session")
+def c10_release(request: pytest.FixtureRequest) -> layout.Release:
+    """The torch release under test: from `c10_releases`, else `--c10-torch`, else the default."""
+    return layout.release(getattr(request, "param", request.config.getoption("c10_torch")))
+
+
+@pytest.fixture
+def c10_sim(
+    request: pytest.FixtureRequest, c10_release: layout.Release
+) -> Iterator[layout.Simulator]:
+    """A fresh Simulator. The test fails if it leaks a block or leaves a broken invariant."""
+    from layout.testing import audit
+
+    item = request.node
+    item.stash[_AUDIT] = audit.Audit(c10_release)
+    item.stash[_PASSED] = False
+    item.stash[_CLEANS_UP_LATER] = _can_add_teardown(getattr(item, "function", None))
+    yield audit.simulator_on(item.stash[_AUDIT])
+    if _AUDIT in item.stash:
+        _judge(item)
+
+
+def pytest_fixture_setup(fixturedef: pytest.FixtureDef[Any], request: Any) -> None:
+    """A fixture that starts after `c10_sim` ends before it, and may free its blocks only then."""
+    stash = request.node.stash
+    if _AUDIT in stash and _can_add_teardown(fixturedef.func):
+        stash[_CLEANS_UP_LATER] = True
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Runs only after a test that passed. A verdict here is a failure; at teardown, an error."""
+    if _AUDIT in item.stash:
+        item.stash[_PASSED] = True
+        if not item.stash[_CLEANS_UP_LATER]:
+            _judge(item)
+
+
+def _named_releases(*names: layout.Release | str) -> list[layout.Release]:
+    return list(dict.fromkeys(map(layout.release, names)) or layout.releases())
+
+
+def _can_add_teardown(function: Any) -> bool:
+    """pytest's own fixtures, such as `tmp_path`, know nothing of the simulator."""
+    if function is None or function.__module__.startswith("_pytest."):
+        return False
+    yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+    return yields or "request" in inspect.signature(function).parameters
+
+
+def _judge(item: pytest.Item) -> None:
+    from layout.testing.audit import left_behind
+
+    audit = item.stash[_AUDIT]
+    del item.stash[_AUDIT]
+    problems = audit.finish()
+    for marker in item.iter_markers("c10_allow_problems"):
+        allowed = [re.compile(pattern) for pattern in marker.args or ("",)]
+        problems = [p for p in problems if not any(each.search(p.text) for each in allowed)]
+    if problems and item.stash[_PASSED]:  # A test that stopped early had no chance to clean up.
+        pytest.fail(str(left_behind("the test", audit.release, problems)), pytrace=False)

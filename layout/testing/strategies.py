@@ -1,0 +1,166 @@
+"""Hypothesis strategies for the shapes, strides and integers that break tensor code.
+
+Each choice has its plainest option first, so a failure shrinks towards a small contiguous tensor.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from layout.abi.words import INT64_MAX, INT64_MIN, MIN_INLINE
+from layout.c10.formats import DIM_ORDER
+from layout.c10.sizes_and_strides import MAX_INLINE
+
+try:
+    from hypothesis import note
+    from hypothesis import strategies as st
+    from hypothesis.errors import InvalidArgument
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "layout.testing.strategies needs Hypothesis: pip install 'c10-layout[hypothesis]'",
+        name=error.name,
+    ) from error
+
+if TYPE_CHECKING:
+    from layout.api.simulator import Simulator
+    from layout.aten.tensor import Tensor
+
+__all__ = ["Geometry", "geometries", "int64s", "ranks", "shapes", "strides", "torch_tensors"]
+
+_MAX_RANK = 9
+_EDGES = (0, 2**31, -(2**31), 2**32, 2**62, MIN_INLINE, INT64_MAX, INT64_MIN)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where a tensor's elements lie in its storage, counted in elements.
+
+    In the tensors that it makes, the storage holds 0, 1, 2 and so on, as far as the dtype can
+    count, so a value tells where it was read from.
+    """
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    storage_offset: int = 0
+
+    def to_torch(self, dtype: Any = "float32", device: Any = "cpu") -> Any:
+        """A real tensor. This is plain torch, so any version will do."""
+        import torch
+
+        dtype = getattr(torch, dtype.removeprefix("torch.")) if isinstance(dtype, str) else dtype
+        data = torch.arange(self._length()).to(device=device, dtype=dtype)
+        return data.as_strided(self.sizes, self.strides, self.storage_offset)
+
+    def to_simulated(self, sim: Simulator, dtype: object = "float32") -> Tensor:
+        data = sim.tensor(range(self._length()), dtype)
+        return data.as_strided(self.sizes, self.strides, self.storage_offset)
+
+    def _length(self) -> int:
+        steps = zip(self.sizes, self.strides, strict=True)
+        reach = sum((size - 1) * stride for size, stride in steps)
+        return self.storage_offset + (0 if 0 in self.sizes else reach + 1)
+
+
+def int64s() -> st.SearchStrategy[int]:
+    """Any int64_t, but often one next to a power of two, and above all -2^62.
+
+    Below that, a SymInt has no room for the value, and moves it to the heap.
+    """
+    edges = st.one_of(st.sampled_from(_EDGES), st.just(MIN_INLINE))
+    near = st.builds(lambda edge, step: edge + step, edges, st.integers(-2, 2))
+    return st.one_of(
+        st.integers(INT64_MIN, INT64_MAX), near.map(lambda n: min(max(n, INT64_MIN), INT64_MAX))
+    )
+
+
+def ranks(min_rank: int = 0, max_rank: int = _MAX_RANK) -> st.SearchStrategy[int]:
+    """Often 4, 5 or 6: the channels-last ranks, and the step from inline sizes to the heap."""
+    if not 0 <= min_rank <= max_rank:
+        raise InvalidArgument(f"no rank lies between {min_rank} and {max_rank}")
+    every = range(min_rank, max_rank + 1)
+    # Repeats in one sorted list add weight, and still let a rank shrink to any below it.
+    near = [rank for rank in every if abs(rank - MAX_INLINE) <= 1]
+    return st.sampled_from(sorted([*every, *near, *near]))
+
+
+@st.composite
+def shapes(
+    draw: st.DrawFn,
+    min_rank: int = 0,
+    max_rank: int = _MAX_RANK,
+    *,
+    max_numel: int = 4096,
+    allow_empty: bool = True,
+) -> tuple[int, ...]:
+    """Small sizes, many of them 1. Some shapes have a 0, unless `allow_empty` is false."""
+    if max_numel < 1:
+        raise InvalidArgument(f"max_numel must be at least 1, not {max_numel}")
+    sizes: list[int] = []
+    for _ in range(draw(ranks(min_rank, max_rank))):
+        size = draw(st.sampled_from((1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 7, 8, 17)))
+        sizes.append(min(size, max_numel // math.prod(sizes)))
+    if allow_empty and draw(_rarely()) and sizes:
+        sizes[draw(st.integers(0, len(sizes) - 1))] = 0
+    return tuple(sizes)
+
+
+@st.composite
+def strides(
+    draw: st.DrawFn, sizes: Sequence[int], *, allow_overlap: bool = True
+) -> tuple[int, ...]:
+    """Strides for `sizes`: contiguous, channels-last, permuted, gapped, expanded or overlapping."""
+    dims = range(len(sizes))
+    row_major = list(reversed(dims))
+    orders: list[st.SearchStrategy[Sequence[int]]] = [st.just(row_major)]
+    orders += [st.just(order) for order in DIM_ORDER.values() if len(order) == len(sizes)]
+    order = draw(st.one_of(*orders, st.permutations(row_major)))
+    gap = draw(st.sampled_from(dims)) if draw(_rarely()) and sizes else None
+    result, step = [0] * len(sizes), 1
+    for d in order:
+        result[d] = step * 2 if d == gap else step
+        step = result[d] * max(sizes[d], 1)
+    # Nothing steps along a dimension of size 1, so any stride there is harmless, or should be.
+    free = [d for d in dims if sizes[d] == 1]
+    if draw(_rarely()) and free:
+        result[draw(st.sampled_from(free))] = draw(st.sampled_from((0, 1, 3, 1000)))
+    stepped = [d for d in dims if sizes[d] > 1]
+    if allow_overlap and draw(_rarely()) and stepped:
+        d = draw(st.sampled_from(stepped))
+        result[d] = draw(st.sampled_from((0, 1, result[d] // 2)))
+    return tuple(result)
+
+
+@st.composite
+def geometries(
+    draw: st.DrawFn,
+    shape: Sequence[int] | st.SearchStrategy[tuple[int, ...]] | None = None,
+    *,
+    allow_overlap: bool = True,
+) -> Geometry:
+    """A shape, strides for it and a storage offset. `shape` is a shape, or a strategy for them."""
+    shape = shapes() if shape is None else shape
+    sizes = tuple(draw(shape) if isinstance(shape, st.SearchStrategy) else shape)
+    steps = draw(strides(sizes, allow_overlap=allow_overlap))
+    return Geometry(sizes, steps, draw(st.sampled_from((0, 0, 0, 1, 3, 16))))
+
+
+@st.composite
+def torch_tensors(
+    draw: st.DrawFn,
+    shape: Sequence[int] | st.SearchStrategy[tuple[int, ...]] | None = None,
+    *,
+    dtype: Any = "float32",
+    device: Any = "cpu",
+    allow_overlap: bool = True,
+) -> Any:
+    """Real tensors over `geometries`. A failure shows the geometry, which a tensor's repr omits."""
+    geometry = draw(geometries(shape, allow_overlap=allow_overlap))
+    note(geometry)
+    return geometry.to_torch(dtype, device)
+
+
+def _rarely() -> st.SearchStrategy[bool]:
+    return st.sampled_from((False, False, False, False, True))
