@@ -10,18 +10,28 @@ if TYPE_CHECKING:
     from layout.abi.history import history
     from layout.api.differences import diff
     from layout.api.inspect import inspect
+    from layout.api.read import read
+    from layout.api.replay import replay
+    from layout.api.scan import scan
     from layout.api.simulator import Simulator
     from layout.api.table import table
     from layout.decode.snapshot import Snapshot
+    from layout.lessons import lesson
+    from layout.playback.steps import Replay
 
 # Each name loads on first use, so that the pytest plugin and `--help` start at once.
 _HOMES = {
     "Release": "layout.abi",
+    "Replay": "layout.playback.steps",
     "Simulator": "layout.api.simulator",
     "Snapshot": "layout.decode.snapshot",
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "history": "layout.abi.history",
+    "lesson": "layout.lessons",
+    "read": "layout.api.read",
+    "replay": "layout.api.replay",
+    "scan": "layout.api.scan",
     "release": "layout.abi",
     "releases": "layout.abi",
     "table": "layout.api.table",
@@ -32,14 +42,19 @@ __all__ = [
     "LayoutError",
     "MemoryFault",
     "Release",
+    "Replay",
     "Simulator",
     "Snapshot",
     "UnsupportedRelease",
     "diff",
     "history",
     "inspect",
+    "lesson",
+    "read",
     "release",
     "releases",
+    "replay",
+    "scan",
     "table",
 ]
 
@@ -47,8 +62,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'layout' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
-    return value
+    # Not kept: pytester unloads modules between runs, and a kept class would outlive its module.
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -1,0 +1,68 @@
+"""`layout.read`: one tensor in a core file or another process, with its values."""
+
+from __future__ import annotations
+
+import operator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from layout.abi import ReleaseLike
+from layout.api.targets import PathLike, opened
+from layout.decode.snapshot import TensorSnapshot
+from layout.errors import MemoryFault
+from layout.live.elements import Elements, NoValues
+from layout.live.vtables import UNNAMED, TargetSource
+from layout.render.values import json_values
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Reading(TensorSnapshot):
+    """A tensor's snapshot, and a copy of its values."""
+
+    values: NDArray[Any] | None
+    """None if they were not asked for, or cannot be read; then a note says why."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"values": json_values(self.values)}
+
+
+def read(
+    address: int,
+    *,
+    core: PathLike | None = None,
+    pid: int | None = None,
+    torch: ReleaseLike = None,
+    library: PathLike | None = None,
+    values: bool = True,
+) -> Reading:
+    """The tensor at `address`, which is that of a TensorImpl or of an `at::Tensor` that holds one.
+
+    The other arguments are as for `scan`. `values=False` leaves the data unread.
+    """
+    with opened(core, pid, torch, library) as source:
+        snapshot, array = tensor_at(source, operator.index(address)), None
+        if values:
+            try:
+                elements = Elements(source.target, snapshot)
+                array, snapshot = elements.all(), noted(snapshot, elements.note)
+            except NoValues as reason:
+                snapshot = noted(snapshot, str(reason))
+        return Reading(**vars(snapshot), values=array)
+
+
+def tensor_at(source: TargetSource, address: int) -> TensorSnapshot:
+    """An `at::Tensor` is one word, the address of its TensorImpl, so either address will do."""
+    word, note = int.from_bytes(source.read(address, 8), "little"), None
+    if source.dynamic_type(word) is None:
+        with suppress(MemoryFault):
+            pointee = source.dynamic_type(int.from_bytes(source.read(word, 8), "little")) or ""
+            if "Tensor" in pointee or pointee == UNNAMED:
+                address, note = word, f"{address:#x} is an at::Tensor that holds this TensorImpl"
+    return noted(source.tensor(address), note, *source.target.notes)
+
+
+def noted(snapshot: TensorSnapshot, *notes: str | None) -> TensorSnapshot:
+    return replace(snapshot, notes=(*snapshot.notes, *filter(None, notes)))

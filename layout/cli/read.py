@@ -1,0 +1,98 @@
+"""Show one tensor in a core file or a process: its byte map, and its values.
+
+The address is a TensorImpl's, as `scan` lists them, or that of an at::Tensor in a gdb frame.
+
+examples:
+  c10-layout read 0x55d0c0de1230 --core core.1234
+  c10-layout read 0x55d0c0de1230 --pid 1234 --save weight.npy
+  c10-layout read '$1 = (c10::TensorImpl *) 0x55d0c0de1230' --core core.1234
+"""
+
+import math
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layout.abi import words
+from layout.api.read import noted, tensor_at
+from layout.api.targets import opened, typed_path
+from layout.cli.targets import add_target
+from layout.cli.word import parse_word
+from layout.errors import LayoutError
+from layout.live.elements import Elements, NoValues
+from layout.render.byte_map import byte_map
+from layout.render.json_report import json_report
+from layout.render.terminal import console
+from layout.render.values import json_values, values_text
+
+_MOST_IN_JSON = 2**18
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("address", nargs="+", help="0x hexadecimal, decimal, or pasted from gdb")
+    add_target(parser)
+    parser.add_argument("--save", metavar="FILE", help="write the values as .npy")
+
+
+def parse_address(text: str) -> int:
+    if held := re.search(r"\btarget_ = (\w+)", text):  # gdb's `print` of a whole at::Tensor
+        text = held[1]
+    elif register := re.fullmatch(r"\s*r\w+\s+(0x\w+)\s+\d+\s*", text):  # `info registers rdi`
+        text = register[1]
+    return words.unsigned(parse_word(re.sub(r"<[^<>]*>\s*$|@(?=0x)", "", text)))
+
+
+def run(args: Namespace) -> int:
+    address = parse_address(" ".join(args.address))
+    destination = None if args.save is None else _destination(args.save, args.core)
+    shown: Any = None
+    with opened(args.core, args.pid, args.torch, args.library) as source:
+        snapshot = tensor_at(source, address)
+        try:
+            elements = Elements(source.target, snapshot)
+            snapshot = noted(snapshot, elements.note)
+            if destination:
+                _save(elements.all(), destination)
+                snapshot, destination = noted(snapshot, f"saved the values in {destination}"), None
+            if not args.json:
+                shown = values_text(*elements.corners())
+            elif math.prod(elements.sizes) <= _MOST_IN_JSON:
+                shown = json_values(elements.all())
+            else:
+                snapshot = noted(snapshot, "there are too many values for JSON; use --save")
+        except NoValues as reason:
+            if destination:
+                raise LayoutError(f"nothing was saved of the tensor, as {reason}") from None
+            snapshot = noted(snapshot, str(reason))
+    if args.json:
+        print(json_report(snapshot.release, snapshot.to_dict() | {"values": shown}))
+    else:
+        console().print(byte_map(snapshot))
+        if shown is not None:
+            print(f"\nvalues:\n{shown}")
+    return 1 if snapshot.problems else 0
+
+
+def _destination(save: str, core: str | None) -> Path:
+    path = typed_path(save)
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot save {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"cannot save {path}: it is not a regular file")
+    if core and path.exists() and path.samefile(typed_path(core)):
+        raise ValueError(f"cannot save {path}: that is the core file")
+    return path
+
+
+def _save(values: NDArray[Any], path: Path) -> None:
+    """A file that is already there is replaced only by a whole new one."""
+    path = path.resolve()
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, "values.npy")
+        np.save(draft, values)
+        draft.replace(path)

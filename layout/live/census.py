@@ -1,0 +1,128 @@
+"""Find every live tensor in a target: search its heap for vtable pointers, and judge each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from layout.decode.columns import UNKNOWN, Column
+from layout.errors import MemoryFault
+from layout.live.candidates import Candidates, Form
+from layout.live.target import Target
+from layout.live.vtables import TargetSource, tensor_vtables
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told how many bytes have been searched, and of how many."""
+
+_T = TypeVar("_T")
+
+_CHUNK = 2**18
+"""Small enough that the bytes are still in the processor's cache when numpy looks at them."""
+_BATCH = 8192
+_DECODER_BUDGET = 16 * 2**20
+"""The bytes that the decoder may visit in one scan, however many objects look wrong."""
+
+ROW = np.dtype(
+    [(name, "u8") for name in ("address", "storage", "data_ptr", "pyobj", "version_counter")]
+    + [(name, "i8") for name in ("storage_offset", "storage_nbytes", "used_bytes", "use_count")]
+    + [("form", "i4"), ("storage_device", "i2"), ("has_autograd", "?")]
+)
+"""What is kept of each tensor. `form` and `storage_device` index the census's lists."""
+
+
+class Census:
+    """The tensors of a target, as `rows` in order of address."""
+
+    def __init__(self, source: TargetSource, progress: Progress | None = None) -> None:
+        self.source = source
+        self.vtables = tensor_vtables(source)
+        self.types = tuple(sorted({*self.vtables.values()}))
+        self.rejected = 0
+        self.problems: dict[int, tuple[str, ...]] = {}
+        self._forms: dict[Form, int] = {}
+        self._devices: dict[str, int] = {}
+        self._budget, self._unchecked = _DECODER_BUDGET, 0
+        batches = _candidates(source.target, np.array([*self.vtables], np.uint64), progress)
+        self.rows: Column = np.concatenate([np.empty(0, ROW), *map(self._take, batches)])
+        self.forms, self.devices = [*self._forms], [*self._devices]
+        if self._unchecked:
+            source.target.notes.append(
+                f"{self._unchecked:,} more tensors look odd or have a high rank, but were too "
+                "many to examine, and may be listed without their shape; `read` shows any in full"
+            )
+
+    def _take(self, addresses: Column) -> Column:
+        batch = Candidates(self.source, self.vtables, addresses)
+        live = np.flatnonzero(batch.is_live)
+        self.rejected += len(addresses) - len(live)
+        if not len(live):
+            return np.empty(0, ROW)
+        tensors, rows = batch.tensors, np.empty(len(addresses), ROW)
+        rows["address"], rows["storage"] = addresses, tensors["storage_"]
+        rows["data_ptr"] = batch.storages["data_ptr_.ptr_.data_"] * batch.has_storage
+        rows["pyobj"] = tensors[
+            "pyobj_slot_.pyobj_" if "pyobj_slot_" in tensors.struct else "pyobj_"
+        ]
+        rows["version_counter"] = tensors["version_counter_"]
+        rows["has_autograd"] = tensors["autograd_meta_"] != 0
+        rows["use_count"] = tensors[batch.release.strong_count]
+        rows["storage_offset"] = batch.storage_offset
+        rows["storage_nbytes"] = np.where(batch.has_storage, batch.nbytes, UNKNOWN)
+        rows["used_bytes"] = batch.used_bytes
+        devices, which = np.unique(batch.storage_device, return_inverse=True)
+        rows["storage_device"] = np.array([_number(self._devices, d) for d in devices.tolist()])[
+            which
+        ]
+        forms, which = batch.forms(live)
+        rows["form"][live] = np.array([_number(self._forms, form) for form in forms])[which]
+        for i in np.flatnonzero(batch.is_live & batch.is_odd).tolist():
+            form = forms[which[np.searchsorted(live, i)]]
+            rows["form"][i] = _number(self._forms, self._examine(int(addresses[i]), form))
+        return rows[live]
+
+    def _examine(self, address: int, form: Form) -> Form:
+        """Let the decoder say what is wrong, if anything, and read a shape that is still unread."""
+        if self._budget <= 0:
+            self._unchecked += 1
+            return form
+        try:
+            snapshot = self.source.tensor(address)
+        except MemoryFault:
+            self.problems[address] = ("its memory was unmapped while it was being read",)
+            return form
+        self._budget -= sum(len(region.data) for region in snapshot.regions)
+        self._budget -= sum(map(len, snapshot.problems))
+        if snapshot.problems:
+            self.problems[address] = snapshot.problems
+        return form._replace(sizes=snapshot.sizes, strides=snapshot.strides)
+
+
+def _candidates(target: Target, vptrs: Column, progress: Progress | None) -> Iterator[Column]:
+    """The address of every word on the heap that is one of the `vptrs`, a batch at a time."""
+    heap, low, span = target.heap(), vptrs.min(), vptrs.max() - vptrs.min()
+    total, done = sum(segment.end - segment.start for segment in heap), 0
+    buffer, places, values, count = np.empty(_CHUNK // 8, np.uint64), [], [], 0
+    chunks = ((at, min(_CHUNK, s.end - at)) for s in heap for at in range(s.start, s.end, _CHUNK))
+    for at, size in chunks:
+        words = buffer[: target.fill(at, buffer[: size // 8])]
+        words -= low  # Lower words wrap round, so one comparison tests both ends of the range.
+        near = (words <= span).nonzero()[0]
+        if len(near):
+            places.append(near * 8 + at)
+            values.append(words[near])
+            count += len(near)
+        done += size
+        if count >= 4 * _BATCH or (count and done == total):
+            found = np.concatenate(places)[np.isin(np.concatenate(values) + low, vptrs)]
+            yield from (
+                found[i : i + _BATCH].astype(np.uint64) for i in range(0, len(found), _BATCH)
+            )
+            places, values, count = [], [], 0
+        if progress:
+            progress(done, total)
+
+
+def _number(numbers: dict[_T, int], value: _T) -> int:
+    return numbers.setdefault(value, len(numbers))

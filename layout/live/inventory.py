@@ -1,0 +1,194 @@
+"""What held the memory: a census's tensors, grouped by the storages that they share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from layout.decode.columns import UNKNOWN, Column
+from layout.decode.snapshot import Number, Symbolic
+from layout.live.census import Census
+
+LARGE_STORAGE = 64 * 1024
+SMALL_SHARE = 4
+"""Views pin a large storage when together they use at most one part in this many of it."""
+
+GROUPINGS = ("device", "dtype", "sizes")
+
+_ADDRESS_SPACE = 2**57
+
+
+class ScannedTensor(NamedTuple):
+    address: int
+    type: str
+    sizes: tuple[Number, ...]
+    strides: tuple[Number, ...]
+    dtype: str | None
+    device: str | None
+    nbytes: int | None
+    """Elements times their size. None if it has no storage, or its size is symbolic."""
+    overridden: bool
+    """A subclass answers for its sizes, strides or device, so the stored ones may mislead."""
+    storage_offset: Number
+    storage: int | None
+    """The StorageImpl's address, which is the same for tensors that share one."""
+    pins_storage: bool
+    problems: tuple[str, ...]
+
+
+class ScannedStorage(NamedTuple):
+    address: int
+    device: str | None
+    nbytes: Number
+    data_ptr: int
+    tensors: tuple[int, ...]
+    """The addresses of the tensors over it, the one that uses most of it first."""
+
+
+class Total(NamedTuple):
+    value: Any
+    """A device, a dtype or a shape."""
+    tensors: int
+    storage_bytes: int
+
+
+class Inventory:
+    """Keeps columns, and makes Python objects only of the rows that are asked for."""
+
+    def __init__(self, census: Census) -> None:
+        self.census, self.rows = census, census.rows
+        rows = self.rows
+        stored = np.flatnonzero(rows["storage"])
+        # Each storage's tensors lie together in `_members`, behind the one that uses most of it.
+        self._members = stored[np.lexsort((-rows["used_bytes"][stored], rows["storage"][stored]))]
+        _, self._starts, self._counts = np.unique(
+            rows["storage"][self._members], return_index=True, return_counts=True
+        )
+        self._owners = rows[self._members[self._starts]]
+        self._held = _held_bytes(self._owners)
+        self._ranking = np.argsort(-self._held, kind="stable")
+        self.storage_count = len(self._owners)
+        self.storage_bytes = sum(self._held.tolist())
+        self._pins = self._find_pins()
+
+    def tensors(self, which: slice | Column = slice(None)) -> list[ScannedTensor]:
+        """Some of the tensors, which are numbered in order of address."""
+        forms, problems, rows = self.census.forms, self.census.problems, self.rows[which]
+        columns = [rows[name].tolist() for name in ("address", "form", "storage_offset", "storage")]
+        return [
+            ScannedTensor._make(
+                (
+                    address,
+                    *forms[form],
+                    Symbolic("unknown") if offset == UNKNOWN else offset,
+                    storage or None,
+                    pins,
+                    problems.get(address, ()),
+                )
+            )
+            for address, form, offset, storage, pins in zip(
+                *columns, self._pins[which].tolist(), strict=True
+            )
+        ]
+
+    def tensors_at(self, addresses: Any) -> list[ScannedTensor]:
+        return self.tensors(np.searchsorted(self.rows["address"], np.array(addresses, np.uint64)))
+
+    def storages(self, which: slice | Column = slice(None)) -> list[ScannedStorage]:
+        """Some of the storages, which are numbered from the one that holds most memory."""
+        chosen, devices = self._ranking[which], self.census.devices
+        names = ("storage", "storage_device", "storage_nbytes", "data_ptr")
+        columns = [self._owners[name][chosen].tolist() for name in names]
+        columns += [self._starts[chosen].tolist(), self._counts[chosen].tolist()]
+        return [
+            ScannedStorage(
+                address,
+                devices[device] or None,
+                Symbolic("unknown") if nbytes == UNKNOWN else nbytes,
+                data_ptr,
+                self._member_addresses[start : start + count],
+            )
+            for address, device, nbytes, data_ptr, start, count in zip(*columns, strict=True)
+        ]
+
+    @cached_property
+    def pinned(self) -> Column:
+        """The numbers of the storages that only small views keep alive."""
+        is_pinned = np.isin(self._owners["storage"], self.rows["storage"][self._pins])
+        return np.flatnonzero(is_pinned[self._ranking])
+
+    def totals(self, attribute: str) -> list[Total]:
+        """By one of the GROUPINGS. A storage counts under the tensor that uses most of it."""
+        forms = self.census.forms
+        counts = np.bincount(self.rows["form"], minlength=len(forms))
+        held = np.bincount(self._owners["form"], self._held, minlength=len(forms))
+        sums: defaultdict[Any, list[int]] = defaultdict(lambda: [0, 0])
+        for form, count, nbytes in zip(forms, counts.tolist(), held.tolist(), strict=True):
+            if count:
+                total = sums[getattr(form, attribute)]
+                total[0] += count
+                total[1] += int(nbytes)
+        totals = (Total(value, *total) for value, total in sums.items())
+        return sorted(totals, key=lambda total: (-total.storage_bytes, -total.tensors))
+
+    @cached_property
+    def _member_addresses(self) -> tuple[int, ...]:
+        return tuple(self.rows["address"][self._members].tolist())
+
+    def _find_pins(self) -> Column:
+        pins = np.zeros(len(self.rows), np.bool_)
+        if not self.storage_count:
+            return pins
+        in_use = ~self._idle_bases()
+        used = np.add.reduceat(self.rows["used_bytes"][self._members] * 1.0 * in_use, self._starts)
+        is_pinned = (self._held >= LARGE_STORAGE) & (used * SMALL_SHARE <= self._held)
+        pins[self._members] = np.repeat(is_pinned, self._counts) & in_use
+        return pins
+
+    def _idle_bases(self) -> Column:
+        """Which members live on only as the `_base` of views, as `big` does in `big[:3]`."""
+        idle = np.zeros(len(self._members), np.bool_)
+        shared = np.flatnonzero((self._counts > 1) & (self._held >= LARGE_STORAGE))
+        members, bases = self.rows[self._members], self._owners[shared]
+        # A view keeps its base in its autograd record, and shares the base's version counter.
+        counters = np.repeat(self._owners["version_counter"], self._counts)
+        is_view = members["has_autograd"] & (members["version_counter"] == counters)
+        is_view[self._starts] = False
+        views = np.add.reduceat(is_view.astype(np.int64), self._starts)[shared]
+        source, pyobj = self.census.source, bases["pyobj"]
+        if source.release.traits.has_pyobject_bit:
+            # The PyObject and the tensor hold each other, so a variable makes the count two.
+            counts = source.target.gather(pyobj, 4)[0].view("<u4").ravel()
+            in_python, others = counts > 1, bases["use_count"] - (pyobj != 0)
+        else:
+            # When the last variable goes, the tensor takes the PyObject over, and sets this bit.
+            in_python, others = (pyobj != 0) & (pyobj & np.uint64(1) == 0), bases["use_count"]
+        idle[self._starts[shared]] = ~in_python & (views > 0) & (others <= views)
+        return idle
+
+
+def _held_bytes(storages: Column) -> Column:
+    """The memory that each storage accounts for. Bytes that several cover go to the first."""
+    held = np.zeros(len(storages), np.int64)
+    for rows in _by_device(storages):
+        starts, sizes = (
+            storages["data_ptr"][rows].astype(np.int64),
+            storages["storage_nbytes"][rows],
+        )
+        order = np.lexsort((-sizes, starts))
+        starts, ends = starts[order], (starts + sizes)[order]
+        covered = np.concatenate([[0], np.maximum.accumulate(ends)[:-1]])
+        held[rows[order]] = np.maximum(ends - np.maximum(starts, covered), 0)
+    return held
+
+
+def _by_device(storages: Column) -> Iterator[Column]:
+    """The storages that have data, which those on the meta device do not."""
+    data, sizes = storages["data_ptr"], storages["storage_nbytes"]
+    has_data = (data > 0) & (data < _ADDRESS_SPACE) & (sizes > 0) & (sizes < _ADDRESS_SPACE)
+    for device in np.unique(storages["storage_device"][has_data]):
+        yield np.flatnonzero(has_data & (storages["storage_device"] == device))
