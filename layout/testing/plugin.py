@@ -67,13 +67,13 @@ def c10_sim(
     request: pytest.FixtureRequest, c10_release: layout.Release
 ) -> Iterator[layout.Simulator]:
     """A fresh Simulator. The test fails if it leaks a block or leaves a broken invariant."""
-    from layout.testing import audit
+    from layout.testing.audit import Audit, simulator_on
 
     item = request.node
-    item.stash[_AUDIT] = audit.Audit(c10_release)
+    audit = item.stash[_AUDIT] = Audit(c10_release)
     item.stash[_PASSED] = False
     item.stash[_CLEANS_UP_LATER] = _can_add_teardown(getattr(item, "function", None))
-    yield audit.simulator_on(item.stash[_AUDIT])
+    yield simulator_on(audit)
     if _AUDIT in item.stash:
         _judge(item)
 
@@ -115,5 +115,6 @@ def _judge(item: pytest.Item) -> None:
     for marker in item.iter_markers("c10_allow_problems"):
         allowed = [re.compile(pattern) for pattern in marker.args or ("",)]
         problems = [p for p in problems if not any(each.search(p.text) for each in allowed)]
-    if problems and item.stash[_PASSED]:  # A test that stopped early had no chance to clean up.
+    passed = item.stash[_PASSED]  # A test that stopped early had no chance to clean up.
+    if passed and problems:
         pytest.fail(str(left_behind("the test", audit.release, problems)), pytrace=False)

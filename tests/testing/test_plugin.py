@@ -195,6 +195,21 @@ def test_installing_is_enough_and_costs_a_run_nothing(pytester):
     pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=1)
 
 
+def test_the_fixture_survives_pytester_unloading_it(pytester):
+    pytester.makepyfile("""
+        def test_it(pytester):
+            pytester.makepyfile(test_inner='''
+                import layout
+                def test_inner(c10_sim):
+                    assert isinstance(c10_sim, layout.Simulator)
+                    assert layout.inspect(c10_sim.empty(3)).numel == 3
+            ''')
+            for _ in range(2):
+                pytester.runpytest().assert_outcomes(passed=1)
+    """)
+    pytester.runpytest_subprocess("-p", "pytester").assert_outcomes(passed=1)
+
+
 def test_under_xdist(pytester):
     pytester.makepyfile("""
         import pytest
