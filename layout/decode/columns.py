@@ -71,10 +71,13 @@ class Records:
     def __init__(self, struct: Struct, gather: Gather, addresses: ArrayLike) -> None:
         self.struct = struct
         self.address: Column = np.array(addresses, np.uint64)
-        present = np.flatnonzero(self.address)
-        rows = np.zeros((len(self.address), struct.size), np.uint8)
-        self.readable: Column = np.zeros(len(rows), np.bool_)
-        rows[present], self.readable[present] = gather(self.address[present], struct.size)
+        self.readable: Column = self.address != 0
+        if self.readable.all():
+            rows, self.readable = gather(self.address, struct.size)
+        else:  # A failed read is slow, so null pointers are left out.
+            present = np.flatnonzero(self.readable)
+            rows = np.zeros((len(self.address), struct.size), np.uint8)
+            rows[present], self.readable[present] = gather(self.address[present], struct.size)
         self._records = rows.reshape(-1).view(record_dtype(struct))
 
     def __getitem__(self, field: str | Field) -> Column:
@@ -176,28 +179,27 @@ class TensorColumns:
         They are as wide as the highest rank up to `max_rank`, so that bounds the memory used on
         untrusted records. A row of a higher rank counts as unread.
         """
-        ndim, tensors = self.ndim, self.tensors
-        found = np.where(self.is_symbolic, self._shape.readable, tensors.readable)
+        ndim = self.ndim
+        found = self._choose(self.tensors.readable, self._shape.readable)
         found &= (ndim >= 0) & (ndim <= max_rank)
         both = np.full((2, len(ndim), ndim.max(initial=0, where=found)), UNKNOWN, np.int64)
-        for rank in np.unique(ndim[found & (ndim > 0)]).tolist():
+        for rank in _distinct(ndim[found & (ndim > 0)]):
             of_rank = found & (ndim == rank)
-            rows = np.flatnonzero(of_rank & ~self.is_symbolic)
-            if rank <= MAX_INLINE:
-                slots = tensors["sizes_and_strides_.inlineStorage_"][rows]
-                both[:, rows, :rank] = slots[:, :rank], slots[:, MAX_INLINE : MAX_INLINE + rank]
-            else:
-                pointers = tensors["sizes_and_strides_.outOfLineStorage_"][rows]
-                block, found[rows] = self._words(pointers, 2 * rank)
-                both[:, rows, :rank] = block[:, :rank], block[:, rank:]
-            rows = np.flatnonzero(of_rank & self.is_symbolic)
-            for out, vector in zip(both, ("sizes_", "strides_"), strict=True):
-                block, readable = self._words(self._shape[f"{vector}.BeginX"][rows], rank)
-                out[rows, :rank] = _plain(block)
-                out[rows[self._shape[f"{vector}.Size"][rows] != rank]] = UNKNOWN
-                found[rows] &= readable
+            for rows, read in (
+                (np.flatnonzero(of_rank & ~self.is_symbolic), self._plain_shapes),
+                (np.flatnonzero(of_rank & self.is_symbolic), self._symbolic_shapes),
+            ):
+                both[0, rows, :rank], both[1, rows, :rank], found[rows] = read(rows, rank)
         both[:, ~found] = UNKNOWN
         return both[0], both[1], found
+
+    def _plain_shapes(self, rows: Column, rank: int) -> tuple[Column, Column, Column | bool]:
+        if rank <= MAX_INLINE:
+            slots = self.tensors["sizes_and_strides_.inlineStorage_"]
+            return slots[rows, :rank], slots[rows, MAX_INLINE : MAX_INLINE + rank], True
+        pointers = self.tensors["sizes_and_strides_.outOfLineStorage_"][rows]
+        block, readable = self._words(pointers, 2 * rank)
+        return block[:, :rank], block[:, rank:], readable
 
     def _follow(self, struct: str, addresses: ArrayLike) -> Records:
         return Records(self.release.struct(struct), self._gather, addresses)
@@ -208,23 +210,30 @@ class TensorColumns:
 
     def _devices(self, records: Records, path: str) -> Column:
         def name(code: int) -> str:
-            type_, index = divmod(code + 128, 256)
-            device = self.release.devices.numbered(type_, index - 128)
+            type_, index = divmod(code, 256)
+            device = self.release.devices.numbered(type_ - 128, index - 128)
             return str(device) if device and device.index >= -1 else ""
 
-        codes = records[f"{path}.type_"].astype(np.int32) * 256 + records[f"{path}.index_"]
-        return _map(codes, name, str)
+        types, indices = (records[f"{path}.{part}"].astype(int) for part in ("type_", "index_"))
+        return _map((types + 128) * 256 + indices + 128, name, str)
 
     # Symbolic shapes
 
     @cached_property
     def _shape(self) -> Records:
-        """The struct that holds each symbolic tensor's shape."""
+        """The struct that holds the shape. Only symbolic tensors have a row here."""
         name = self.release.traits.symbolic_shape_struct
-        records = self._follow("ExtraMeta", self.tensors["extra_meta_"] * self.is_symbolic)
+        records = self._follow("ExtraMeta", self.tensors["extra_meta_"][self.is_symbolic])
         if name == records.struct.name:
             return records
         return self._follow(name, records["symbolic_shape_meta_"])
+
+    def _symbolic_shapes(self, rows: Column, rank: int) -> tuple[Column, Column, Column | bool]:
+        shape, own_rows = self._shape, np.searchsorted(np.flatnonzero(self.is_symbolic), rows)
+        sizes, has_sizes = self._words(shape["sizes_.BeginX"][own_rows], rank)
+        strides, has_strides = self._words(shape["strides_.BeginX"][own_rows], rank)
+        has_strides &= shape["strides_.Size"][own_rows] == rank
+        return _plain(sizes), np.where(has_strides[:, None], _plain(strides), UNKNOWN), has_sizes
 
     def _has(self, fact: str) -> Column:
         """Where a lazy field of the symbolic shape has been filled in."""
@@ -233,14 +242,23 @@ class TensorColumns:
         return (self._shape["available_"] >> LAZY_FIELDS.index(fact) & 1).astype(np.bool_)
 
     def _choose(self, plain: Column, symbolic: Column) -> Column:
-        return np.where(self.is_symbolic, symbolic, plain)
+        column = plain.copy()
+        column[self.is_symbolic] = symbolic
+        return column
 
 
 def _plain(sym_ints: Column) -> Column:
     return np.where(sym_ints < words.MIN_INLINE, UNKNOWN, sym_ints)
 
 
+def _distinct(small: Column) -> list[int]:
+    """The values in a column of small natural numbers. Counting is quicker than sorting."""
+    return list(map(int, np.flatnonzero(np.bincount(small))))
+
+
 def _map(codes: Column, function: Callable[[int], object], kind: type) -> Column:
-    """`function` of every code, called once for each distinct one."""
-    distinct, where = np.unique(codes, return_inverse=True)
-    return np.array([function(code) for code in distinct.tolist()], kind)[where]
+    """`function` of every 16-bit code, called once for each distinct one."""
+    codes = codes.astype(np.intp)
+    distinct = _distinct(codes)
+    values: Column = np.array([function(code) for code in distinct], kind)
+    return values.take(np.searchsorted(distinct, codes))

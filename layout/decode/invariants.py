@@ -68,8 +68,6 @@ def _of_tags(tensor: TensorSnapshot) -> Iterator[str]:
         yield "data_type_ is not the number of a dtype"
     if bits := tensor.release.dispatch_keys.unknown_bits(tensor.key_set):
         yield f"key_set_ has bits that name no key: {bits:#x}"
-    if "Tensor" not in tensor.type:
-        yield f"the vtable is that of {tensor.type}, which is not a tensor"
 
 
 def _of_policies(tensor: TensorSnapshot) -> Iterator[str]:
@@ -102,11 +100,10 @@ def _of_extent(
     tensor: TensorSnapshot, sizes: tuple[int, ...], strides: tuple[int, ...]
 ) -> Iterator[str]:
     storage, offset = tensor.storage, cast(int, tensor.storage_offset)
-    if (
-        storage is None
-        or not isinstance(storage.nbytes, int)
-        or tensor.dtype in (None, "undefined")
-    ):
+    if storage is None:
+        yield "the tensor has elements, but no storage for them"
+        return
+    if not isinstance(storage.nbytes, int) or tensor.dtype in (None, "undefined"):
         return
     reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
     first = offset + sum(reach for reach in reaches if reach < 0)

@@ -18,6 +18,14 @@ from layout.decode.snapshot import Number, Region, Symbolic
 from layout.decode.source import Source
 from layout.errors import MemoryFault
 
+_FAMILY = {
+    "TensorImpl": "Tensor",
+    "StorageImpl": "Storage",
+    "VersionCounter": "VersionCounter",
+    "SymNodeImpl": "Node",
+}
+"""A word that the names of a class and of all its subclasses have."""
+
 
 class Walker:
     """Gathers the regions and problems of one snapshot."""
@@ -98,6 +106,8 @@ class Walker:
         dynamic_type = self.source.dynamic_type(vptr)
         if dynamic_type:
             self.labels[vptr] = f"vtable of {dynamic_type}"
+            if _FAMILY[region.kind] not in dynamic_type:
+                self.problems.append(f"{region.kind}.vptr is the vtable of a {dynamic_type}")
         else:
             self.problems.append(f"{region.kind}.vptr is {vptr:#x}, which is not a vtable")
         if (
@@ -164,8 +174,6 @@ class Walker:
             value = field_of(whole, "value_").fields[0].read(whole.data)
             self.labels[address] = f"constant {value}"
             return value
-        if dynamic_type and "Node" not in dynamic_type:
-            self.problems.append(f"{region.via} should lead to a node, not to a {dynamic_type}")
         self.label(address)
         return Symbolic(self.labels.setdefault(address, "symbolic"))
 

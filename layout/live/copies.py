@@ -60,7 +60,7 @@ def to_torch(tensor: Tensor) -> Any:
 def _why_no_twin(snapshot: TensorSnapshot) -> str | None:
     storage = snapshot.storage
     if snapshot.type != rtti.TENSOR or storage is None:
-        return f"it is not dense, and its class, {snapshot.type}, keeps part of it elsewhere"
+        return f"its class is {snapshot.type}, and only the plain dense class is copied"
     if snapshot.flags["sizes_strides_policy_"] or not isinstance(storage.nbytes, int):
         return "its sizes are symbolic, or a subclass answers for them"
     if storage.nbytes and not storage.data_ptr and snapshot.device != "meta":

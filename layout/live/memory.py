@@ -42,8 +42,7 @@ def require_supported_platform() -> None:
 class ProcessMemory:
     """A read-only view of a process, by default this one. The process is not stopped.
 
-    Memory that is mapped from a device counts as unreadable. Both methods raise ProcessUnreadable
-    if the process has ended or may not be read.
+    Both methods raise ProcessUnreadable if the process has ended or may not be read.
     """
 
     def __init__(self, pid: int | None = None) -> None:
@@ -73,25 +72,41 @@ class ProcessMemory:
         readable = np.ones(len(addresses), np.bool_)
         pieces = np.empty((len(addresses), 2), np.uint64)
         pieces[:, 0], pieces[:, 1] = addresses, size
-        start = 0
-        while size and start < len(rows):
-            batch = pieces[start : start + _IOV_MAX]
-            dest, sources = ffi.from_buffer(rows[start:].data), ffi.from_buffer(batch.data)
-            whole = self._copy(dest, len(batch) * size, sources, len(batch)) // size
-            start += whole
-            if whole < len(batch):  # The kernel stops at the first piece that it cannot read.
-                rows[start], readable[start] = 0, False
-                start += 1
+        for start in range(0, len(rows) if size else 0, _IOV_MAX):
+            batch = slice(start, start + _IOV_MAX)
+            if not (self._pid is None and _push(rows[batch], pieces[batch])):
+                self._pull(rows[batch], pieces[batch], readable[batch])
         return rows, readable
+
+    def _pull(self, rows: Any, pieces: Any, readable: Any) -> None:
+        """The kernel stops at each piece that it cannot read, so go on from the one after."""
+        done, size = 0, rows.shape[1]
+        while done < len(rows):
+            dest, sources = ffi.from_buffer(rows[done:]), ffi.from_buffer(pieces[done:])
+            done += self._copy(dest, len(dest), sources, len(rows) - done) // size
+            if done < len(rows):
+                rows[done], readable[done] = 0, False
+                done += 1
 
     def _copy(self, dest: Any, size: int, pieces: Any, count: int = 1) -> int:
         """How many bytes arrived before the first bad address."""
         pid = os.getpid() if self._pid is None else self._pid  # A fork changes ours.
         local = _piece(int(ffi.cast("uintptr_t", dest)), size)
-        moved: int = _process_vm_readv()(pid, local, 1, pieces, count, 0)
+        moved: int = _libc().process_vm_readv(pid, local, 1, pieces, count, 0)
         if moved < 0 and ffi.errno != errno.EFAULT:
             raise ProcessUnreadable(pid, ffi.errno)
         return max(moved, 0)
+
+
+def _push(rows: Any, pieces: Any) -> bool:
+    """Fill `rows` from pieces of this process, and say whether all of them arrived.
+
+    The kernel pins the pages of each remote piece, which costs more than the copy. Writing our own
+    pieces to `rows` makes that the only remote one, and is several times as fast as reading them.
+    """
+    sources, dest = ffi.from_buffer(pieces), _piece(rows.ctypes.data, rows.nbytes)
+    moved = _libc().process_vm_writev(os.getpid(), sources, len(pieces), dest, 1, 0)
+    return bool(moved == rows.nbytes)
 
 
 def _piece(address: int, size: int) -> Any:
@@ -100,7 +115,7 @@ def _piece(address: int, size: int) -> Any:
 
 
 @cache
-def _process_vm_readv() -> Any:
-    ffi.cdef("long process_vm_readv(int, void *, long, void *, long, long);", override=True)
-    libc: Any = ffi.dlopen(None)
-    return libc.process_vm_readv
+def _libc() -> Any:
+    for name in ("process_vm_readv", "process_vm_writev"):
+        ffi.cdef(f"long {name}(int, void *, long, void *, long, long);", override=True)
+    return ffi.dlopen(None)
