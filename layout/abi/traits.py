@@ -14,14 +14,20 @@ class Traits:
     copy_assignment_releases_node: bool
     folds_constant_nodes: bool
     has_neg_min_max: bool
+    negation_checks_overflow: bool
     has_sym_bool: bool
     has_expect_size: bool
     has_inline_fast_paths: bool
     has_float_comparisons: bool
     has_sizes_and_strides_equality: bool
     checks_stride_overflow: bool
+    stores_flags_together: bool
     sparse_is_never_contiguous: bool
     restrides_symbolic: bool
+    symbolic_restride_is_broken: bool
+    symbolic_setters_copy_first: bool
+    symbolic_setters_share_setup: bool
+    symbolic_tensor_takes_plain_sizes: bool
     symbolic_shape_struct: str
     lazy_symbolic_facts: bool
     contiguity_expressions: bool

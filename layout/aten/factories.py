@@ -40,7 +40,9 @@ def empty(
     else:
         nbytes = _product(sizes) * dtype.itemsize
     tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
-    if _is_symbolic(sizes) and not machine.traits.restrides_symbolic:
+    if _is_symbolic(sizes) and (
+        machine.traits.symbolic_restride_is_broken or not machine.traits.restrides_symbolic
+    ):
         tensor.set_sizes_and_strides(sizes, _strides_for(memory_format, sizes))
         return tensor
     tensor.set_sizes_contiguous(sizes)
@@ -61,7 +63,9 @@ def empty_strided(
     if len(sizes) != len(strides):
         raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")
     if not _is_symbolic([*sizes, *strides]):
-        nbytes: Any = geometry.storage_nbytes(Geometry(sizes, strides, 0), dtype.itemsize)
+        geometry.inline(strides)
+        count = geometry.unchecked_nbytes if device.type == "meta" else geometry.storage_nbytes
+        nbytes: Any = count(Geometry(sizes, strides, 0), dtype.itemsize)
     elif any(_known(size) == 0 for size in sizes):
         nbytes = 0
     else:

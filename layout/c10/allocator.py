@@ -35,9 +35,12 @@ def holds_bytes(machine: Machine, device: Device) -> bool:
 
 
 def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
-    """An empty allocation is a null pointer, as is every allocation on the meta device."""
+    """An empty allocation is a null pointer, as is every allocation on the meta device.
+
+    malloc: The data gets a block of its own, aligned to a cache line and left unwritten.
+    """
     data = 0
-    if nbytes >= 2**63:
+    if nbytes >= 2**63 and device.type != "meta":
         raise CheckError(f"the allocator takes a size of {nbytes} for a negative number")
     if nbytes and device.type != "meta":
         real_bytes = nbytes if holds_bytes(machine, device) else 0
@@ -54,6 +57,7 @@ class DataPtr(Handle):
     STRUCT = "DataPtr"
 
     def _assign(self, new: Allocation) -> None:
+        """The storage takes over the data, along with the deleter that will free it."""
         self._clear()
         raw = self._raw
         raw.ptr_.data_ = new.data

@@ -102,4 +102,6 @@ def flags(sizes: Sequence[int], strides: Sequence[int], numel: int) -> dict[str,
     """All six, by field name."""
     found = format_flags(sizes, strides, numel)
     packed = any(found[name] for name in CONTIGUOUS_FLAG.values())
-    return found | {DENSE_FLAG: packed or is_dense_in(dims_by_stride(sizes, strides), sizes, strides)}
+    return found | {
+        DENSE_FLAG: packed or is_dense_in(dims_by_stride(sizes, strides), sizes, strides)
+    }

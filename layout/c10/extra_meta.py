@@ -22,8 +22,11 @@ class ExtraMeta(Handle):
             self._shape()._construct()
         return self
 
+    def _has_shape(self) -> bool:
+        return self._holds_shape_itself() or bool(self._raw.symbolic_shape_meta_)
+
     def _add_shape(self) -> None:
-        if not (self._holds_shape_itself() or self._raw.symbolic_shape_meta_):
+        if not self._has_shape():
             machine = self._machine
             self._raw.symbolic_shape_meta_ = machine.new(SymbolicShape._struct_in(machine))
             self._shape()._construct()
@@ -36,6 +39,7 @@ class ExtraMeta(Handle):
         return SymbolicShape._borrow(self._machine, self._raw.symbolic_shape_meta_)
 
     def _delete(self) -> None:
+        """A tensor is the only owner of its ExtraMeta, so they end together."""
         if self._holds_shape_itself():
             self._shape()._destruct()
         elif shape := self._raw.symbolic_shape_meta_:

@@ -116,6 +116,13 @@ class Handle:
             return f"<destroyed {type(self).__name__}>"
         return f"<{type(self).__name__} at {self._address:#x}>"
 
+    def _repr_html_(self) -> str | None:
+        """In a notebook, the object's bytes. None, for one that is gone, selects the plain repr."""
+        from layout.decode.simulated import snapshot_of
+
+        is_gone = self._key not in self._machine.owned or self._block.freed
+        return None if is_gone else snapshot_of(self)._repr_html_()
+
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be pickled or duplicated; use .copy()")
 

@@ -45,7 +45,10 @@ class Counted(Handle):
 
     @classmethod
     def _new(cls, machine: Machine, dynamic_type: str) -> Self:
-        """`make_intrusive`: a zeroed object with one reference, for a constructor to fill in."""
+        """`make_intrusive`: a zeroed object with one reference, for a constructor to fill in.
+
+        malloc: The counts live inside the object, so one allocation serves for both.
+        """
         self = cls._own(machine, machine.new(cls._struct_in(machine)))
         self._raw.vptr = machine.vtable(dynamic_type)
         self._add(machine.release.strong_count, 1)
@@ -69,6 +72,7 @@ class Counted(Handle):
         return self._address
 
     def _destruct(self) -> None:
+        """One strong reference fewer; the last one to go takes the object with it."""
         release = self._machine.release
         if self._add(release.strong_count, -1) == 0:
             if self._count(release.weak_count) > 1:
@@ -76,6 +80,7 @@ class Counted(Handle):
             self._drop_weak()
 
     def _drop_weak(self) -> None:
+        """The struct's memory has to last as long as any weak reference can look at its counts."""
         if self._add(self._machine.release.weak_count, -1) == 0:
             self._destruct_members()
             self._machine.heap.free(self._address)

@@ -35,15 +35,18 @@ class SizesAndStrides(Handle):
 
     @classmethod
     def _default(cls, machine: Machine) -> SizesAndStrides:
+        """A new shape starts inline, so it needs no allocation."""
         self = cls._local(machine)
         self._construct()
         return self
 
     def _construct(self) -> None:
+        """A new shape has one dimension, of size 0 and stride 1."""
         self._raw.size_ = 1
         self._raw.inlineStorage_[MAX_INLINE] = 1
 
     def _destruct(self) -> None:
+        """Only a shape that spilled out of line has a block to free."""
         if not self._is_inline():
             self._machine.heap.free(self._raw.outOfLineStorage_)
 
@@ -123,9 +126,11 @@ class SizesAndStrides(Handle):
         return self._load(self._element(self._strides_data(), index), 1)[0]
 
     def set_size_at(self, index: int, value: int) -> None:
+        """Overwrite one size, wherever the sizes are kept."""
         self._store(self._element(self._sizes_data(), index), [arguments.int64(value)])
 
     def set_stride_at(self, index: int, value: int) -> None:
+        """Overwrite one stride, wherever the strides are kept."""
         self._store(self._element(self._strides_data(), index), [arguments.int64(value)])
 
     def set_sizes(self, sizes: Iterable[int]) -> None:
@@ -144,7 +149,10 @@ class SizesAndStrides(Handle):
     # Resizing
 
     def resize(self, rank: int) -> None:
-        """Change the rank. New dimensions get size 0 and stride 0."""
+        """Change the rank. New dimensions get size 0 and stride 0.
+
+        write: The rank is set last, because it selects the member of the union.
+        """
         raw = self._raw
         old, new = raw.size_, arguments.rank(rank)
         if new == old:
@@ -173,6 +181,8 @@ class SizesAndStrides(Handle):
 
         Five sizes and five strides are copied whatever the new rank is. The block has at least six
         of each, and a fixed count compiles to a few moves.
+
+        free: Only the saved copy of the pointer still knows where the block is.
         """
         heap, slots = self._machine.heap, self._slots()
         block = self._raw.outOfLineStorage_
@@ -181,7 +191,12 @@ class SizesAndStrides(Handle):
         heap.free(block)
 
     def _inline_to_heap(self, old: int, new: int) -> None:
-        """The pointer is stored last, because it shares its word with the first inline size."""
+        """The pointer is stored last, because it shares its word with the first inline size.
+
+        malloc: The new rank does not fit inline, so it gets one block for sizes and strides.
+        memcpy: The old values are copied out while the union still holds them.
+        memset: The new dimensions start at zero, which malloc does not promise.
+        """
         heap, slots = self._machine.heap, self._slots()
         block = heap.malloc(storage_bytes(new), KIND)
         if not block:
@@ -194,7 +209,12 @@ class SizesAndStrides(Handle):
         self._raw.outOfLineStorage_ = block
 
     def _grow_on_heap(self, old: int, new: int) -> None:
-        """The block grows first, because the strides move up into room that it does not have."""
+        """The block grows first, because the strides move up into room that it does not have.
+
+        write: The block may have moved, so the pointer takes what realloc returned.
+        memmove: The strides follow the sizes, so they move up, onto bytes that they may overlap.
+        memset: The new dimensions start at zero, in place of old strides or fresh bytes.
+        """
         heap = self._machine.heap
         block = self._reallocate(new)
         heap.memmove(block + new * WORD, block + old * WORD, old * WORD)
@@ -202,7 +222,11 @@ class SizesAndStrides(Handle):
         heap.memset(block + (new + old) * WORD, 0, (new - old) * WORD)
 
     def _shrink_on_heap(self, old: int, new: int) -> None:
-        """The strides move down first, because shrinking the block cuts off where they were."""
+        """The strides move down first, because shrinking the block cuts off where they were.
+
+        realloc: The strides are safely down, so the end of the block can go.
+        write: The block may have moved, so the pointer takes what realloc returned.
+        """
         block = self._raw.outOfLineStorage_
         self._machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
         self._reallocate(new)
@@ -237,9 +261,11 @@ class SizesAndStrides(Handle):
         return block
 
     def _copy_inline(self, other: SizesAndStrides) -> None:
+        """All ten slots are copied, dead ones too, as a fixed size needs no branch."""
         self._machine.heap.memcpy(self._slots(), other._slots(), storage_bytes(MAX_INLINE))
 
     def _copy_out_of_line(self, other: SizesAndStrides) -> None:
+        """Two shapes never share a block, so its sizes and strides are copied."""
         dest, source = self._raw.outOfLineStorage_, other._raw.outOfLineStorage_
         self._machine.heap.memcpy(dest, source, storage_bytes(other._raw.size_))
 

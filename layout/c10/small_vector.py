@@ -5,11 +5,15 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.sym_int import SymInt
 from layout.errors import CheckError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 WORD = 8
 INLINE = 5
@@ -47,11 +51,18 @@ class SmallVector(Handle):
 
     __slots__ = ()
 
+    @classmethod
+    def _empty(cls, machine: Machine) -> Self:
+        self = cls._local(machine)
+        self._construct()
+        return self
+
     def _construct(self) -> None:
         self._raw.BeginX = self._inline_room()
         self._raw.Capacity = len(self._raw.InlineElts)
 
     def _destruct(self) -> None:
+        """A vector has a block to free only if it outgrew its inline room."""
         self._clear()
         if self._raw.BeginX != self._inline_room():
             self._machine.heap.free(self._raw.BeginX)
@@ -70,6 +81,19 @@ class SmallVector(Handle):
         if raw.BeginX != self._inline_room():
             heap.free(raw.BeginX)
         raw.BeginX, raw.Capacity = block, capacity
+
+    def _take(self, other: Self) -> None:
+        """Move assignment: a heap block changes hands, and inline elements are moved over."""
+        raw, theirs = self._raw, other._raw
+        if theirs.BeginX == other._inline_room():
+            self._clear()
+            for word in other._words():
+                self._append_word(word)
+        else:
+            self._destruct()
+            raw.BeginX, raw.Size, raw.Capacity = theirs.BeginX, theirs.Size, theirs.Capacity
+            other._construct()
+        theirs.Size = 0
 
     def _words(self) -> tuple[int, ...]:
         count = self._raw.Size

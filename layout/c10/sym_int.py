@@ -52,6 +52,7 @@ class SymInt(SymNumber):
 
     @classmethod
     def _of(cls, machine: Machine, value: int) -> SymInt:
+        """An integer from -2^62 up is stored as it is, with no allocation."""
         if words.is_pointer(value):
             return cls._promote_to_negative(machine, value)
         self = cls._local(machine)
@@ -67,6 +68,7 @@ class SymInt(SymNumber):
 
     @classmethod
     def _from_node(cls, node: SymNode) -> SymInt:
+        """The word takes over the node's reference, as its address under the tag."""
         self = cls._local(node._machine)
         self._raw.data_ = words.pack(node._release(), node._machine.traits.pointer_tag)
         return self

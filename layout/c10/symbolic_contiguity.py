@@ -5,7 +5,7 @@ Every comparison that decides a branch records a guard, so the order of the test
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from layout.c10 import contiguity
@@ -30,8 +30,18 @@ class SymbolicContiguity:
 
     def __init__(self, shape: SymbolicShape) -> None:
         self._shape = shape
+        self._flag: Callable[[str], Any] = shape._flag
         self._machine, self._traits = shape._machine, shape._machine.traits
         self._sizes, self._strides = shape._sizes()._elements(), shape._strides()._elements()
+
+    def compute_all(self) -> dict[str, Any]:
+        """Without storing any. At rank 4, the order is that in which g++ evaluates arguments."""
+        order = (*FLAGS[:3], *reversed(FLAGS[3:])) if len(self._sizes) == 4 else FLAGS
+        found: dict[str, Any] = {}
+        self._flag = found.__getitem__
+        for flag in order:
+            found[flag] = self.compute(flag)
+        return found
 
     def compute(self, flag: str) -> Any:
         rank = len(self._sizes)
@@ -46,7 +56,7 @@ class SymbolicContiguity:
         if rank != 5:
             return False
         # At rank 5, each flag is false if the one before it is true.
-        before = self._shape._flag(FLAGS[FLAGS.index(flag) - 1])
+        before = self._flag(FLAGS[FLAGS.index(flag) - 1])
         if _guard_or(False, before):
             return False
         if flag == CONTIGUOUS_FLAG[CHANNELS_LAST_3D]:
@@ -57,7 +67,19 @@ class SymbolicContiguity:
         return own if before is False else ~before & own
 
     def _strides_like(self, memory_format: str) -> bool:
-        return contiguity.is_strides_like(memory_format, self._sizes, self._strides)
+        """The plain test again. Its copy assignment leaks a node in releases where that does."""
+        sizes, strides = self._sizes, self._strides
+        order = contiguity.dim_order(memory_format, len(sizes))
+        if order is None or strides[1] == 0:
+            return False
+        least = SymInt._of(self._machine, 0)
+        for d in order:
+            if sizes[d] == 0 or strides[d] < least or (d == 0 and least == strides[1]):
+                return False
+            least.copy_from(strides[d])
+            if sizes[d] > 1:
+                least *= sizes[d]
+        return True
 
     def _packed(self, memory_format: str) -> Any:
         numel = self._shape._numel() if memory_format == CONTIGUOUS else None
@@ -100,7 +122,7 @@ class SymbolicContiguity:
         formats = {4: 2, 5: 3}.get(len(self._sizes), 1)
         either: Any = False
         for name in list(CONTIGUOUS_FLAG.values())[:formats]:
-            flag = self._shape._flag(name)
+            flag = self._flag(name)
             if _guard_or(False, flag):
                 return True
             either = flag if either is False else either | flag

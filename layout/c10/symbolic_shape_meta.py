@@ -15,10 +15,11 @@ from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LI
 from layout.c10.formats import CHANNELS_LAST, CONTIGUOUS
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
-from layout.c10.small_vector import DimVector, SymDimVector
+from layout.c10.small_vector import DimVector, SymDimVector, local_vector
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_int import SymInt
 from layout.c10.symbolic_contiguity import SymbolicContiguity
+from layout.errors import MemoryFault
 
 LAZY_FIELDS = ("numel_", *FLAGS, "materialized_sizes_", "materialized_strides_")
 """In the order of their bits in `available_`."""
@@ -61,6 +62,18 @@ class SymbolicShape(Handle):
     def _storage_offset(self) -> SymInt:
         return self._member(SymInt, "storage_offset_")
 
+    def _set(self, *lists: Sequence[SymInt]) -> None:
+        """New sizes and, if they are given, new strides."""
+        targets = (self._sizes(), self._strides())[: len(lists)]
+        copies_first = self._machine.traits.symbolic_setters_copy_first
+        built = [SymDimVector._empty(self._machine) for _ in lists] if copies_first else targets
+        for vector, values in zip(built, lists, strict=True):
+            vector._assign_clones(values)
+        if copies_first:
+            for target, vector in zip(targets, built, strict=True):
+                target._take(vector)
+        self._forget_materialized()
+
     # The cached facts
 
     def _numel(self) -> SymInt:
@@ -80,12 +93,18 @@ class SymbolicShape(Handle):
         name = f"materialized_{which}_"
         vector = self._member(DimVector, name)
         if self._is_missing(name):
-            vector._clear()
-            for value in self._member(SymDimVector, f"{which}_")._elements():
-                vector._reserve(vector._raw.Size + 1)
-                vector._append_word(value.guard_int())
+            values = self._member(SymDimVector, f"{which}_")._elements()
+            new = DimVector._empty(self._machine)
+            new._reserve(len(values))
+            for value in values:
+                new._append_word(value.guard_int())
+            vector._take(new)
             self._mark_available(name)
         return vector._words()
+
+    def _forget_materialized(self) -> None:
+        if self._machine.traits.materialized_sizes_outlive_restride:
+            self._raw.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
 
     def _refresh_numel(self) -> None:
         if self._is_lazy():
@@ -99,20 +118,26 @@ class SymbolicShape(Handle):
             self._raw.available_ &= _bit("numel_")
             for name in FLAGS:
                 self._store(name, False)
+        elif self._machine.traits.stores_flags_together:
+            for name, value in SymbolicContiguity(self).compute_all().items():
+                self._store(name, value)
         else:
             for name in FLAGS:
                 self._store(name, SymbolicContiguity(self).compute(name))
 
     def _restride(self, format_: str) -> None:
-        """Fresh strides are known to be packed, so those flags are set without any guard."""
         sizes = self._sizes()._elements()
         if format_ == CONTIGUOUS:
-            self._strides()._resize(len(sizes))
-            fill_contiguous_strides(sizes, self._strides()._elements())
+            self._fill_contiguous_strides(sizes)
         else:
-            strides = formats.channels_last_strides(format_, sizes)
-            self._strides()._assign_clones([SymInt._convert(self._machine, s) for s in strides])
+            self._fill_channels_last_strides(format_, sizes)
+        self._forget_materialized()
         self._refresh_contiguous()
+        if not self._machine.traits.symbolic_restride_is_broken:
+            self._assume_packed(format_)
+
+    def _assume_packed(self, format_: str) -> None:
+        """Fresh strides are known to be packed, so those flags are set without any guard."""
         packed = CONTIGUOUS_FLAG[format_]
         if (
             format_ == CHANNELS_LAST
@@ -126,7 +151,29 @@ class SymbolicShape(Handle):
             self._assume(STRIDES_LIKE_FLAG[format_], True)
         self._assume(DENSE_FLAG, True)
 
+    def _fill_contiguous_strides(self, sizes: Sequence[SymInt]) -> None:
+        self._strides()._resize(len(sizes))
+        strides, broken = (
+            self._strides()._elements(),
+            self._machine.traits.symbolic_restride_is_broken,
+        )
+        if strides:
+            strides[-1].copy_from(1)
+        for d in reversed(range(len(strides) - 1)):
+            strides[-1 if broken else d].move_from(strides[d + 1] * sizes[d + 1].max(1))
+
+    def _fill_channels_last_strides(self, format_: str, sizes: Sequence[SymInt]) -> None:
+        machine = self._machine
+        strides = formats.channels_last_strides(format_, sizes)
+        if machine.traits.symbolic_restride_is_broken:
+            raise MemoryFault(
+                f"torch {machine.release} reads sizes that it has just destroyed here"
+            )
+        with local_vector(machine, [0] * len(sizes), small=False):
+            self._strides()._assign_clones([SymInt._convert(machine, each) for each in strides])
+
     def _compute_numel(self) -> None:
+        """The product of symbolic sizes is an expression, and so a node of its own."""
         product = SymInt._of(self._machine, 1)
         for size in self._sizes()._elements():
             product = product * size
@@ -158,13 +205,6 @@ class SymbolicShape(Handle):
     def _members(self) -> list[Handle]:
         fields = (field for field in self._struct if field.type in _MEMBERS)
         return [self._member(_MEMBERS[field.type], field.name) for field in fields]
-
-
-def fill_contiguous_strides(sizes: Sequence[SymInt], strides: Sequence[SymInt]) -> None:
-    if strides:
-        strides[-1].copy_from(1)
-    for d in reversed(range(len(strides) - 1)):
-        strides[d].move_from(strides[d + 1] * sizes[d + 1].max(1))
 
 
 def _bit(name: str) -> int:

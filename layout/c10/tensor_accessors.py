@@ -32,11 +32,13 @@ class TensorAccessors(Counted):
     STRUCT = "TensorImpl"
 
     def sizes(self) -> tuple[int, ...]:
+        """Unless the policy bits are 2, this reads the stored sizes with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "sizes_custom") and self._is_symbolic():
             return self._materialized("sizes")
         return self._shape().sizes()
 
     def strides(self) -> tuple[int, ...]:
+        """Unless a policy bit is set, this reads the stored strides with no virtual call."""
         if self._is_custom(CUSTOM_STRIDES, "strides_custom"):
             self._refuse_strideless()
             if self._is_symbolic():
@@ -44,11 +46,13 @@ class TensorAccessors(Counted):
         return self._shape().strides()
 
     def dim(self) -> int:
+        """Unless the policy bits are 2, this reads the stored rank with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "dim_custom") and self._is_symbolic():
             return int(self._symbolic_shape()._sizes()._raw.Size)
         return int(self._raw.sizes_and_strides_.size_)
 
     def numel(self) -> int:
+        """Unless the policy bits are 2, this reads the cached product with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "numel_custom"):
             self._refuse_symbolic("numel")
         return int(self._raw.numel_)
@@ -87,6 +91,7 @@ class TensorAccessors(Counted):
         return tuple(SymInt._of(self._machine, stride) for stride in self._shape().strides())
 
     def sym_numel(self) -> SymInt:
+        """A symbolic tensor keeps its numel as a SymInt, behind `extra_meta_`."""
         if self._is_custom(CUSTOM_SIZES, "sym_numel_custom") and self._is_symbolic():
             return self._symbolic_shape()._numel().copy()
         return SymInt._of(self._machine, self._raw.numel_)
@@ -174,7 +179,10 @@ class TensorAccessors(Counted):
         return self._shape()
 
     def _is_custom(self, policy: int, method: str) -> bool:
-        """The fast path's one test. If it says so, make the virtual call."""
+        """The fast path's one test. If it says so, make the virtual call.
+
+        virtual: The policy bits say that the fields may not be the answer, so the class is asked.
+        """
         if self._raw.sizes_strides_policy_ < policy:
             return False
         self._virtual(method)
@@ -210,7 +218,8 @@ class TensorAccessors(Counted):
         return self._member(SizesAndStrides, "sizes_and_strides_")
 
     def _symbolic_shape(self) -> SymbolicShape:
-        if not self._raw.extra_meta_:
+        asserts = self._machine.traits.symbolic_shape_struct != ExtraMeta.STRUCT
+        if asserts and not self._raw.extra_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no ExtraMeta")
         return ExtraMeta._borrow(self._machine, self._raw.extra_meta_)._shape()
 

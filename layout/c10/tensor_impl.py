@@ -42,6 +42,7 @@ class TensorImpl(TensorAccessors):
         device: Device | None,
         dynamic_type: str = rtti.TENSOR,
     ) -> Self:
+        """A TensorImpl holds one reference to its storage, and one to a version counter."""
         self = cls._new(machine, dynamic_type)
         self._construct(key_set, dtype, device)
         self._raw.storage_ = storage._incref() if storage is not None else 0
@@ -78,11 +79,14 @@ class TensorImpl(TensorAccessors):
     def set_sizes_contiguous(self, sizes: Iterable[int | SymInt]) -> None:
         """New sizes, with row-major strides. A symbolic size makes the tensor symbolic."""
         sizes = self._numbers(sizes)
-        if any(isinstance(size, SymInt) for size in sizes):
-            self._require_symbolic_restride()
-        if _any_node(sizes):
-            self._become_symbolic(first_offset=0, adds_missing_shape=True)
-            self._symbolic_shape()._sizes()._assign_clones(self._sym_ints(sizes))
+        machine, traits, stays_symbolic = self._machine, self._machine.traits, False
+        if _any_sym_int(sizes):
+            machine.release.require(traits.restrides_symbolic, "set_sizes_contiguous for SymInts")
+            stays_symbolic = self._is_symbolic() and traits.symbolic_tensor_takes_plain_sizes
+        if _any_node(sizes) or stays_symbolic:
+            offset = self._raw.storage_offset_ if traits.symbolic_setters_share_setup else 0
+            self._become_symbolic(offset, adds_shape=True)
+            self._symbolic_shape()._set(self._sym_ints(sizes))
         else:
             self._check_change("set_sizes_contiguous", refused_from=CUSTOM_STRIDES)
             self._shape().set_sizes(map(int, sizes))
@@ -99,15 +103,17 @@ class TensorImpl(TensorAccessors):
         sizes, strides = self._numbers(sizes), self._numbers(strides)
         offset = self._numbers([] if storage_offset is None else [storage_offset])
         values = [*sizes, *strides, *offset]
-        any_sym_int = any(isinstance(value, SymInt) for value in values)
-        if _any_node(values) or (any_sym_int and self._is_symbolic()):
+        if _any_node(values) or (_any_sym_int(values) and self._is_symbolic()):
             self._set_symbolic(*map(self._sym_ints, (sizes, strides, offset)))
             return
         self._set_plain(list(map(int, sizes)), list(map(int, strides)))
-        if offset:
-            self._raw.storage_offset_ = int(offset[0])
+        if offset and _any_sym_int(values):
+            self.set_storage_offset(int(offset[0]))
+        elif offset:
+            self._raw.storage_offset_ = offset[0]
 
     def set_size(self, dim: int, size: int) -> None:
+        """Change one size, and then the facts that are cached about the shape."""
         self._refuse_in_subclass("set_size")
         self._check_change("set_size", refused_from=CUSTOM_SIZES)
         self._shape().set_size_at(dim, size)
@@ -115,12 +121,14 @@ class TensorImpl(TensorAccessors):
         self._refresh_contiguous()
 
     def set_stride(self, dim: int, stride: int) -> None:
+        """Change one stride, and then the contiguity flags."""
         self._refuse_in_subclass("set_stride")
         self._check_change("set_stride")
         self._shape().set_stride_at(dim, stride)
         self._refresh_contiguous()
 
     def set_storage_offset(self, storage_offset: int) -> None:
+        """Move the first element. It counts in elements, not in bytes."""
         self._refuse_in_subclass("set_storage_offset", also=rtti.UNDEFINED_TENSOR)
         self._check_change("set_storage_offset")
         self._raw.storage_offset_ = arguments.int64(storage_offset)
@@ -129,7 +137,8 @@ class TensorImpl(TensorAccessors):
         """Give the present sizes the strides of a memory format. No data moves."""
         format_ = formats.named(memory_format)
         if self._is_symbolic():
-            self._require_symbolic_restride()
+            if not self._machine.traits.restrides_symbolic:
+                raise CheckError(f"torch {self._machine.release} cannot restride symbolic sizes")
             self._symbolic_shape()._restride(format_)
             return
         sizes = self._shape().sizes()
@@ -186,6 +195,7 @@ class TensorImpl(TensorAccessors):
             raise CheckError("a stride overflows a 64-bit integer")
 
     def _refresh_numel(self) -> None:
+        """numel is cached, so every change of sizes has to work it out again."""
         if self._is_symbolic():
             self._symbolic_shape()._refresh_numel()
             return
@@ -200,17 +210,21 @@ class TensorImpl(TensorAccessors):
         sizes, strides = shape.sizes(), shape.strides()
         is_sparse = raw.key_set_ & machine.release.dispatch_keys.of("Sparse")
         if is_sparse and machine.traits.sparse_is_never_contiguous:
-            for name in contiguity.FLAGS:
-                setattr(raw, name, False)
+            self._store_flags(dict.fromkeys(contiguity.FLAGS, False))
             return
-        for name, value in contiguity.format_flags(sizes, strides, raw.numel_).items():
-            setattr(raw, name, value)
-        dense = any(getattr(raw, name) for name in contiguity.CONTIGUOUS_FLAG.values())
+        flags = contiguity.format_flags(sizes, strides, raw.numel_)
+        if not machine.traits.stores_flags_together:
+            self._store_flags(flags)
+        dense = any(flags[name] for name in contiguity.CONTIGUOUS_FLAG.values())
         if not dense:
             order = contiguity.dims_by_stride(sizes, strides)
             with local_vector(machine, order, small=True):
                 dense = contiguity.is_dense_in(order, sizes, strides)
-        raw.is_non_overlapping_and_dense_ = dense
+        self._store_flags(flags | {contiguity.DENSE_FLAG: dense})
+
+    def _store_flags(self, flags: dict[str, bool]) -> None:
+        for name, value in flags.items():
+            setattr(self._raw, name, value)
 
     # The symbolic shape
 
@@ -218,30 +232,30 @@ class TensorImpl(TensorAccessors):
         self, sizes: list[SymInt], strides: list[SymInt], offset: list[SymInt]
     ) -> None:
         _check_same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
-        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_missing_shape=False)
+        shared = self._machine.traits.symbolic_setters_share_setup
+        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_shape=shared)
         shape = self._symbolic_shape()
-        shape._sizes()._assign_clones(sizes)
-        shape._strides()._assign_clones(strides)
+        shape._set(sizes, strides)
         if offset:
             shape._storage_offset().move_from(offset[0].clone())
         shape._refresh_numel()
         shape._refresh_contiguous()
 
-    def _become_symbolic(self, first_offset: int, adds_missing_shape: bool) -> None:
+    def _become_symbolic(self, first_offset: int, adds_shape: bool) -> None:
         """Only now does the tensor pay for an ExtraMeta. Its plain fields keep their old values."""
         self._check_change("a symbolic setter", allows_symbolic=True)
         machine, raw = self._machine, self._raw
         raw.has_symbolic_sizes_strides_ = True
         self._refresh_policy()
         if not raw.extra_meta_:
-            extra_meta = ExtraMeta._new(machine)
-            raw.extra_meta_ = extra_meta._address
-            extra_meta._add_shape()
-            extra_meta._shape()._storage_offset().copy_from(first_offset)
-        elif adds_missing_shape:
-            ExtraMeta._borrow(machine, raw.extra_meta_)._add_shape()
+            raw.extra_meta_ = ExtraMeta._new(machine)._address
+        elif not adds_shape or ExtraMeta._borrow(machine, raw.extra_meta_)._has_shape():
+            return
+        ExtraMeta._borrow(machine, raw.extra_meta_)._add_shape()
+        self._symbolic_shape()._storage_offset().copy_from(first_offset)
 
     def _refresh_policy(self) -> None:
+        """The policy sums up every reason to leave the fast path, so that one test will do."""
         raw = self._raw
         asked = max(raw.custom_sizes_strides_, raw.python_custom_sizes_strides_)
         raw.sizes_strides_policy_ = CUSTOM_SIZES if self._is_symbolic() else asked
@@ -263,10 +277,6 @@ class TensorImpl(TensorAccessors):
         if dynamic_type in (also, rtti.SPARSE_TENSOR, rtti.SPARSE_CSR_TENSOR, rtti.OPAQUE_TENSOR):
             raise CheckError(f"a {dynamic_type} has no {method}")
 
-    def _require_symbolic_restride(self) -> None:
-        machine = self._machine
-        machine.release.require(machine.traits.restrides_symbolic, "way to stride symbolic sizes")
-
     def _numbers(self, values: Iterable[Any]) -> list[Any]:
         return [
             self._peer(value, SymInt) if isinstance(value, SymInt) else arguments.int64(value)
@@ -275,6 +285,10 @@ class TensorImpl(TensorAccessors):
 
     def _sym_ints(self, values: list[Any]) -> list[SymInt]:
         return [SymInt._convert(self._machine, value) for value in values]
+
+
+def _any_sym_int(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, SymInt) for value in values)
 
 
 def _any_node(values: Iterable[Any]) -> bool:

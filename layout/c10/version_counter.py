@@ -8,4 +8,5 @@ class VersionCounter(Counted):
     STRUCT = "VersionCounter"
 
     def _bump(self) -> None:
+        """Autograd compares versions to notice that a saved tensor was changed in place."""
         self._raw.version_ = (self._raw.version_ + 1) % 2**32

@@ -20,7 +20,12 @@ from layout.verify.result import CheckResult, Mismatch
 STEPS = 10_000
 EPISODE_LENGTH = 100
 _MISMATCHES_SHRUNK = 3
-_SUBJECTS = {"shape": "SizesAndStrides", "int": "SymInt", "value": "SymInt", "storage": "StorageImpl"}
+_SUBJECTS = {
+    "shape": "SizesAndStrides",
+    "int": "SymInt",
+    "value": "SymInt",
+    "storage": "StorageImpl",
+}
 
 
 def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0) -> CheckResult:

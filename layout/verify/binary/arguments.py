@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
 from layout.abi import Release
 from layout.abi.words import INT64_MAX, INT64_MIN, MIN_INLINE, UINT64_MAX
 from layout.c10 import formats
+from layout.c10.sym_int import SymInt
 
 VARIABLES = {
     "s": ("s0", "s1", "s2"),
@@ -56,11 +57,16 @@ def _lists(*lists: Sequence[object]) -> Argument:
     return Argument(python, " ".join(str(word) for each in lists for word in (len(each), *each)))
 
 
+def _can_be_a_size(value: SymInt) -> bool:
+    return value.is_symbolic() or 0 <= value.as_int_unchecked() < 100
+
+
 class Arguments:
     """A placeholder is a variable, a row of `_CHOICES`, or the method of the same name."""
 
     def __init__(self, release: Release, random: Random) -> None:
         self._dtypes = list(release.dtypes)
+        self._negates_anything = release.traits.negation_checks_overflow
         self._random, self._choice = random.random, random.choice
         self._shuffle, self._between = random.shuffle, random.randint
         self.start({})
@@ -81,6 +87,19 @@ class Arguments:
 
     def _existing(self, names: Sequence[str]) -> str:
         return self._choice([name for name in names if name in self._variables] or names)
+
+    def _sym_ints(self, suits: Callable[[SymInt], object]) -> list[str]:
+        """With none that suits, a name that does not exist, so that the step is dropped."""
+        found = (name for name in VARIABLES["n"] if name in self._variables)
+        return [name for name in found if suits(self._variables[name])] or ["missing"]
+
+    def _negatable(self) -> str:
+        return self._choice(
+            self._sym_ints(lambda n: self._negates_anything or str(n) != str(INT64_MIN))
+        )
+
+    def _offset(self) -> str:
+        return self._choice(self._sym_ints(_can_be_a_size))
 
     def _any(self) -> str:
         return self._existing([name for names in VARIABLES.values() for name in names])
@@ -169,8 +188,8 @@ class Arguments:
 
     def _with_symbols(self, values: list[int], at_least_one: bool = False) -> list[object]:
         """Put variables in, mostly where their hint keeps the shape as it was."""
-        names = [name for name in VARIABLES["n"] if name in self._variables] or ["n0"]
-        by_hint = {_SYMBOLS.get(repr(self._variables.get(n))[7:-1]): n for n in names}
+        names = self._sym_ints(_can_be_a_size)
+        by_hint = {_SYMBOLS.get(str(self._variables.get(name))): name for name in names}
         result: list[object] = [by_hint.get(v, v) if self._random() < 0.7 else v for v in values]
         if at_least_one and (result == values or self._random() < 0.2):
             result[self._between(0, len(values) - 1)] = self._choice(names)

@@ -120,7 +120,7 @@ void report() {
 
 // The first error and the first tensor set up statics, which are no part of any step.
 void warm_up() {
-  for (auto question : {+[](Tensor t) { t->sizes(); }, +[](Tensor t) { t->numel(); }}) {
+  for (auto question : {+[](Tensor t) { without_python(t)->sizes(); }, +[](Tensor t) { t->numel(); }}) {
     try {
       Tensor tensor = empty({2}, 0);
       SymInt size = symbol("x", "2");

@@ -119,7 +119,9 @@ class Episode:
         """False for a step whose behaviour C++ leaves undefined, or that names no variable."""
         is_statement = re.match(r"del |\w+ [-+*/]?= ", step.python)
         try:
-            value = (exec if is_statement else eval)(step.python, {"sim": self._sim}, self._variables)
+            value = (exec if is_statement else eval)(
+                step.python, {"sim": self._sim}, self._variables
+            )
             values = value if isinstance(value, tuple) else () if value is None else (value,)
             record.result = [_printed(each) for each in values]
         except CheckError:

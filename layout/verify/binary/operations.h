@@ -123,7 +123,7 @@ STEP(value, -4, "str({int} {operator} {n})") SHOW(number(), N)
 STEP(value, 2, "{n} += {n}") { LET2(SymInt, a, b); a += b; }
 STEP(value, 2, "{n} *= {n}") { LET2(SymInt, a, b); a *= b; }
 STEP(value, 2, "{n} /= {n}") { LET2(SymInt, a, b); IF_PRESENT(a, b, x /= y); }
-STEP(value, 3, "{N} = -{n}") TRY_ASSIGN(LET(SymInt, a); auto& b = a, -x)
+STEP(value, 3, "{N} = -{negatable}") TRY_ASSIGN(LET(SymInt, a); auto& b = a, -x)
 STEP(value, 2, "{N} = {n}.min({n})") TRY_ASSIGN(LET2(SymInt, a, b), x.min(y))
 STEP(value, 2, "{N} = {n}.max({n})") TRY_ASSIGN(LET2(SymInt, a, b), x.max(y))
 STEP(value, 5, "{n} {comparison} {n}") COMPARE(N, N)
@@ -244,6 +244,14 @@ Tensor empty_on(const string& name) {
 SymInt sym_int() { return isalpha(arguments.at(used)[0]) ? N : SymInt(number()); }
 c10::MemoryFormat format() { return c10::MemoryFormat(number()); }
 
+// Older releases ask Python for a symbolic tensor's plain sizes, and Python asks sizes_default.
+const Tensor& without_python(const Tensor& tensor) {
+#if !__has_include(<c10/core/impl/PyInterpreterHooks.h>)
+  tensor->sizes_default();
+#endif
+  return tensor;
+}
+
 #define T variable<Tensor>()
 #define INTS(a) auto a##_list = list_of(number); c10::IntArrayRef a = a##_list
 #define SYM_INTS(a) auto a##_list = list_of(sym_int); c10::SymIntArrayRef a = a##_list
@@ -260,10 +268,10 @@ STEP(tensor, 2, "{t}.set_storage_offset({size})") { T->set_storage_offset(number
 STEP(tensor, 1, "{t}.bump_version()") { T->bump_version(); }
 STEP(tensor, 1, "{t}.version()") { say(T->version_counter().current_version()); }
 STEP(tensor, 1, "{t}.set_custom_sizes_strides({policy})") { T->set_custom_sizes_strides(c10::TensorImpl::SizesStridesPolicy(number())); }
-STEP(tensor, 2, "{t}.sizes()") { say(T->sizes()); }
-STEP(tensor, 2, "{t}.strides()") { say(T->strides()); }
-STEP(tensor, 1, "{t}.size({any_dim})") { say(T->size(number())); }
-STEP(tensor, 1, "{t}.stride({any_dim})") { say(T->stride(number())); }
+STEP(tensor, 2, "{t}.sizes()") { say(without_python(T)->sizes()); }
+STEP(tensor, 2, "{t}.strides()") { say(without_python(T)->strides()); }
+STEP(tensor, 1, "{t}.size({any_dim})") { say(without_python(T)->size(number())); }
+STEP(tensor, 1, "{t}.stride({any_dim})") { say(without_python(T)->stride(number())); }
 STEP(tensor, 1, "{t}.dim()") { say(T->dim()); }
 STEP(tensor, 2, "{t}.numel()") { say(T->numel()); }
 STEP(tensor, 1, "{t}.storage_offset()") { say(T->storage_offset()); }
@@ -293,7 +301,7 @@ STEP(symbolic, 12, "{t}.set_sizes_and_strides({sym_geometry})") {
   auto& t = T; SYM_INTS(sizes); SYM_INTS(strides);
   t->set_sizes_and_strides(sizes, strides);
 }
-STEP(symbolic, 4, "{t}.set_sizes_and_strides({sym_geometry}, {n})") {
+STEP(symbolic, 4, "{t}.set_sizes_and_strides({sym_geometry}, {offset})") {
   auto& t = T; SYM_INTS(sizes); SYM_INTS(strides);
   t->set_sizes_and_strides(sizes, strides, N);
 }
