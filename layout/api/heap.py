@@ -82,6 +82,7 @@ class Heap:
 
     @public
     def write(self, pointer: Any, data: bytes) -> None:
+        """Store bytes, as an assignment through a pointer would."""
         data = memoryview(data).tobytes()
         self._machine.heap.window(_address(pointer), len(data))[:] = data
 

@@ -56,6 +56,7 @@ class Simulator:
 
     @public
     def sizes_and_strides(self) -> SizesAndStrides:
+        """A shape on its own, with one dimension of size 0."""
         return SizesAndStrides._default(self._machine)
 
     @public
@@ -94,6 +95,7 @@ class Simulator:
     def storage(
         self, nbytes: int | SymInt = 0, *, device: object = "cpu", resizable: bool = True
     ) -> Storage:
+        """A StorageImpl, with unwritten data unless its size is symbolic."""
         machine, place = self._machine, self.release.devices.named(device)
         key_set.backend_of(place)
         return Storage._create(machine, SymInt._convert(machine, nbytes), place, bool(resizable))

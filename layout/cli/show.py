@@ -10,7 +10,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from layout.api.simulator import Simulator
-from layout.cli import options
+from layout.cli import options, pages
 from layout.decode.simulated import snapshot_of
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
@@ -27,11 +27,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--memory-format", default="contiguous", help="channels_last or channels_last_3d"
     )
     parser.add_argument("--explain", action="store_true", help="explain every field")
+    pages.add_html(parser)
     options.add_release(parser)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
+    file = pages.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
         sim._machine.allocates_data = False
         shape = " ".join(args.shape)
@@ -44,8 +46,12 @@ def run(args: Namespace) -> int:
                 shape, args.dtype, memory_format=args.memory_format, device=args.device
             )
         snapshot = snapshot_of(tensor)
+    if file:
+        from layout.render.page import page
+
+        pages.write_page(file, page(snapshot), sim.release)
     if args.json:
         print(json_report(sim.release, snapshot.to_dict()))
-    else:
+    elif not file:
         console().print(byte_map(snapshot, explain=args.explain))
     return 1 if snapshot.problems else 0

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from layout.abi import Field, Release, Struct
-from layout.c10.sizes_and_strides import KIND, MAX_INLINE
+from layout.c10.sizes_and_strides import KIND, MAX_INLINE, WORD
 from layout.decode.snapshot import Region
 
 State = Literal["live", "dead", "padding", "group"]
@@ -19,14 +19,18 @@ class Cell(NamedTuple):
     field: Field
     state: State
     depth: int = 0
+    role: str = ""
+    """What a slot of a shape is used for, such as `stride[2]`."""
 
 
 def cells(release: Release, region: Region) -> list[Cell]:
     """The cells in order of offset. Of a union, only the member in use appears."""
-    if region.struct is None:
-        return list(_array(region))
-    fields = _members(release, region, region.struct.name, region.struct.fields)
-    return list(_with_padding(fields, 8 * region.struct.size))
+    struct = region.struct
+    if struct is None:
+        return list(_array(region.kind, len(region.data) // WORD))
+    ranks = (min(field.read(region.data), MAX_INLINE + 1) for field in _ranks(struct))
+    dead = frozenset(field.path for field in dead_fields(release, region))
+    return list(_struct(struct, next(ranks, 0), dead))
 
 
 def dead_fields(release: Release, region: Region) -> Iterator[Field]:
@@ -51,46 +55,62 @@ def _holders(struct: Struct | None) -> list[Field]:
     return [f for f in fields if f.type.startswith("Optional") or f.type.endswith("DimVector")]
 
 
+@cache
+def _ranks(struct: Struct) -> list[Field]:
+    """The field that selects the member of the union, if the struct has one."""
+    if struct.name == "SizesAndStrides":
+        return [struct.fields[0]]
+    return [field.fields[0] for field in struct.walk() if field.type == "SizesAndStrides"]
+
+
+@lru_cache(maxsize=1024)
+def _struct(struct: Struct, rank: int, dead: frozenset[str]) -> tuple[Cell, ...]:
+    return tuple(_with_padding(_members(struct.name, struct.fields, rank, dead), 8 * struct.size))
+
+
 def _members(
-    release: Release, region: Region, type_: str, fields: tuple[Field, ...], depth: int = 0
+    type_: str, fields: tuple[Field, ...], rank: int, dead: frozenset[str], depth: int = 0
 ) -> Iterator[Cell]:
     if type_ == "SizesAndStrides":
-        yield from _union(region, fields, depth)
+        yield from _union(fields, rank, depth)
         return
-    dead = {field.path for field in dead_fields(release, region)}
     for field in (element for member in fields for element in member.elements()):
         if field.path in dead:
             yield Cell(field, "dead", depth)
         elif field.fields and field.type not in ("SymInt", "Device"):
             yield Cell(field, "group", depth)
-            yield from _members(release, region, field.type, field.fields, depth + 1)
+            yield from _members(field.type, field.fields, rank, dead, depth + 1)
         elif type_ == "SymInt":
             yield Cell(dataclasses.replace(field, type="SymInt"), "live", depth)
         else:
             yield Cell(field, "live", depth)
 
 
-def _union(region: Region, fields: tuple[Field, ...], depth: int) -> Iterator[Cell]:
+def _union(fields: tuple[Field, ...], rank: int, depth: int) -> Iterator[Cell]:
     size, pointer, inline = fields
-    rank = size.read(region.data)
     yield Cell(size, "live", depth)
     for i, slot in enumerate(inline.elements()):
-        if rank > MAX_INLINE:
-            yield Cell(slot, "dead", depth) if i else Cell(pointer, "live", depth)
+        if rank > MAX_INLINE and i == 0:
+            yield Cell(pointer, "live", depth)
+        elif i % MAX_INLINE < rank <= MAX_INLINE:
+            yield _dimension(slot, i, MAX_INLINE, depth)
         else:
-            dim, what = i % MAX_INLINE, "size" if i < MAX_INLINE else "stride"
-            slot = dataclasses.replace(slot, doc=f"the {what} of dimension {dim}")
-            yield Cell(slot, "live" if dim < rank else "dead", depth)
+            yield Cell(slot, "dead", depth)
 
 
-def _array(region: Region) -> Iterator[Cell]:
-    count = len(region.data) // 8
-    type_ = "SymInt" if region.kind == "SymInt[]" else "int64_t"
-    for i in range(count):
-        doc = ""
-        if region.kind == KIND and count > 1:
-            doc = f"the {'size' if i < count // 2 else 'stride'} of dimension {i % (count // 2)}"
-        yield Cell(Field(f"[{i}]", f"[{i}]", type_, 64 * i, 64, doc), "live")
+@lru_cache(maxsize=64)
+def _array(kind: str, count: int) -> tuple[Cell, ...]:
+    type_ = "SymInt" if kind == "SymInt[]" else "int64_t"
+    slots = [Field(f"[{i}]", f"[{i}]", type_, 64 * i, 64, "") for i in range(count)]
+    if kind == KIND and count > 1:
+        return tuple(_dimension(slot, i, count // 2, 0) for i, slot in enumerate(slots))
+    return tuple(Cell(slot, "live") for slot in slots)
+
+
+def _dimension(slot: Field, index: int, first_stride: int, depth: int) -> Cell:
+    what, dim = "size" if index < first_stride else "stride", index % first_stride
+    slot = dataclasses.replace(slot, doc=f"the {what} of dimension {dim}")
+    return Cell(slot, "live", depth, f"{what}[{dim}]")
 
 
 def _with_padding(cells: Iterator[Cell], bits: int) -> Iterator[Cell]:

@@ -68,6 +68,11 @@ class Snapshot:
 
         return byte_map(self)
 
+    def _repr_html_(self) -> str:
+        from layout.render.page import widget
+
+        return widget(self)
+
     __repr__ = __str__
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from layout.abi import Release
 from layout.memory.block import Block
 
 LIBC_CALLS = ("malloc", "realloc", "free", "memcpy", "memmove", "memset")
@@ -15,6 +16,8 @@ class Frame(NamedTuple):
 
     method: str
     doc: str
+    struct: str = ""
+    """The struct that it was running on. Empty for a free function."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,13 +69,28 @@ class Call(NamedTuple):
     start: int
     stop: int
     collected: bool
+    error: str = ""
+    """What it raised, if anything."""
+    doc: str = ""
+    struct: str = ""
+    """With `doc`, as in a Frame."""
 
 
 class Trace(list[Event]):
     """The events in order, with enough beside them to rebuild every block at every step."""
 
-    def __init__(self) -> None:
+    def __init__(self, release: Release) -> None:
         super().__init__()
+        self.release = release
         self.initial: dict[Block, bytes | None] = {}
         """The blocks that were live at the start; None where one is too large to follow."""
+        self.statics: dict[Block, bytes] = {}
+        """The stand-ins for the library's own memory, such as vtables. They cause no events."""
+        self.labels: dict[Block, str] = {}
+        """The expression of each symbolic node."""
         self.calls: list[Call] = []
+
+    def _repr_html_(self) -> str:
+        from layout.playback.director import replay_of
+
+        return replay_of(self)._repr_html_()

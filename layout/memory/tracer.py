@@ -1,88 +1,103 @@
 """Record events, and find field writes by comparing each block with a shadow copy.
 
-That is why the model needs no tracing code, and why a write through `.raw` shows up too.
+That is why the model needs no tracing code, and why a write through `.raw` shows up too. The
+tracer looks at each libc call, and as each method that matters starts and ends. So a write is put
+down to the method that made it, whose docstring gives the reason.
 """
 
 from __future__ import annotations
 
-import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from layout.abi import Field
+from layout.abi import Release
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Frame, Trace
+from layout.memory.frames import method_of, model_stack, struct_of
 from layout.memory.heap import CheckedHeap
 from layout.memory.observer import Observer
-
-MAX_SHADOWED = 64 << 10
-"""Calls on larger blocks are recorded, but not their contents."""
-
-_MODEL = ("layout.c10.", "layout.aten.")
-_SCAFFOLDING = ("layout.c10.handle", "layout.c10.machine")
+from layout.memory.shadows import Shadows
 
 
 class Tracer(Observer):
-    """Feeds every open trace of one heap."""
+    """Feeds every open trace of one heap. `describe` gives the expression of a node's address."""
 
-    def __init__(self, heap: CheckedHeap) -> None:
+    def __init__(
+        self, heap: CheckedHeap, release: Release, describe: Callable[[int], str | None]
+    ) -> None:
         self.traces: list[Trace] = []
+        self.before_call: Callable[[], None] = lambda: None
+        """Runs between public calls, where it is safe to raise."""
         self._heap = heap
-        self._shadows: dict[Block, tuple[Any, bytearray]] = {}
+        self._release = release
+        self._describe = describe
+        self._shadows = Shadows(heap)
         self._events: list[Event] = []
+        self._labels: dict[Block, str] = {}
         self._in_call = False
         self._collected = False
-        for block in heap.live.values():
-            self._follow(block)
+        self._left = "", ""
+        self._handling: BaseException | None = None
 
     def open(self) -> Trace:
         self.flush()
-        trace = Trace()
+        trace = Trace(self._release)
         for block in self._heap.live.values():
             if block.segment != "static":
-                trace.initial[block] = self._contents(block)
+                trace.initial[block] = self._shadows.follow(block)
+                self._label(block)
         self.traces.append(trace)
+        self._publish()
         return trace
 
     def close(self, trace: Trace) -> None:
         self.flush()
         self.traces = [other for other in self.traces if other is not trace]
+        if not self.traces:
+            self._stop_profiling()
 
     def flush(self) -> None:
         """Publish what the user wrote directly, between public calls."""
         self.find_writes()
-        self._publish(None)
+        if self._events:
+            self._publish()
+
+    # What the heap and the handles report
 
     def closing(self) -> None:
         self.flush()
-        self._shadows.clear()
+        self._shadows = Shadows(self._heap)
 
     def begin_call(self, collected: bool) -> None:
         self.flush()
-        self._in_call, self._collected = True, collected
+        self.before_call()
+        self._in_call, self._collected, self._handling = True, collected, sys.exc_info()[1]
+        if sys.getprofile() is None:  # Under a profiler, writes go to a method nearby.
+            sys.setprofile(self._on_profile_event)
 
     def end_call(self) -> None:
+        self._stop_profiling()
         self.find_writes()
         # A temporary that came and went inside one call lives in a register, as likely as not.
         pushed = {event.block for event in self._events if event.op == "push"}
         fleeting = {block for block in pushed if block and block.freed}
         self._events = [event for event in self._events if event.block not in fleeting]
-        self._publish(self._heap.origin)
-        self._in_call = self._collected = False
+        raised = sys.exc_info()[1]
+        self._publish("" if raised is self._handling else f"{type(raised).__name__}: {raised}")
+        self._in_call, self._collected, self._handling = False, False, None
+        self._left = "", ""
 
     def allocated(
         self, op: str, nbytes: int, block: Block | None, old: Block | None = None
     ) -> None:
-        if block:
-            self._follow(block)
         if block and old:
-            self._shadows.pop(old, None)
-        self._record(op, nbytes, block, source=old, contents=block and self._contents(block))
+            self._shadows.forget(old)
+        self._record(op, nbytes, block, source=old, contents=block and self._shadows.follow(block))
 
     def released(self, op: str, block: Block) -> None:
-        self._shadows.pop(block, None)
+        self._shadows.forget(block)
         self._record(op, 0, block)
 
     def filled(
@@ -95,19 +110,14 @@ class Tracer(Observer):
         source_address: int = 0,
     ) -> None:
         start = address - block.address
-        contents = None
-        if block in self._shadows:
-            memory, shadow = self._shadows[block]
-            shadow[start : start + nbytes] = contents = memory[start : start + nbytes]
-        source_offset = source_address - source.address if source else 0
         self._record(
             op,
             nbytes,
             block,
             offset=start,
             source=source,
-            source_offset=source_offset,
-            contents=contents,
+            source_offset=source_address - source.address if source else 0,
+            contents=self._shadows.accept(block, start, start + nbytes),
         )
 
     def virtual_call(self, block: Block, method: str) -> None:
@@ -115,88 +125,61 @@ class Tracer(Observer):
         self._record("virtual", 0, block, field=method)
 
     def find_writes(self, leaving: Callable[..., object] | None = None) -> None:
-        for block, (memory, shadow) in self._shadows.items():
-            if memory != shadow:
-                for change in self._changes(block, shadow, bytes(memory)):
-                    self._record("write", len(change["contents"]), block, leaving, **change)
+        if leaving:  # The public call itself is the last to leave.
+            self._left = leaving.__doc__ or "", struct_of(sys._getframe(1))
+        self._look(sys._getframe(), leaving)
 
-    def _changes(self, block: Block, shadow: bytearray, now: bytes) -> Iterator[dict[str, Any]]:
-        """Bring `shadow` up to date, one field at a time."""
-        change: dict[str, Any]
-        for field in self._fields(block, now):
-            if field.read(shadow) != field.read(now):
-                read = field.read_float if field.type in ("double", "float") else field.read
-                change = {"field": field.path, "before": read(shadow), "after": read(now)}
-                field.write(shadow, field.read(now))
-                contents = bytes(shadow[field.offset : field.offset + field.size])
-                yield {**change, "offset": field.offset, "contents": contents}
-        changed = [i for i, pair in enumerate(zip(shadow, now, strict=True)) if pair[0] != pair[1]]
-        if changed:  # Data has no fields, and neither has padding.
-            span = slice(changed[0], changed[-1] + 1)
-            name = "(padding)" if block.struct else f"[{span.start}:{span.stop}]"
-            change = {"field": name, "before": bytes(shadow[span]), "after": now[span]}
-            shadow[span] = now[span]
-            yield {**change, "offset": span.start, "contents": now[span]}
+    # Looking and recording
 
-    def _fields(self, block: Block, now: bytes) -> list[Field]:
-        if block.struct:
-            # The order of writes between two looks is lost. Pointers that lead somewhere go first,
-            # and the rest last, which also picks the member of a union that fits.
-            def turn(field: Field) -> int:
-                return 1 if not field.is_pointer else 0 if self._heap.find(field.read(now)) else 2
+    def _on_profile_event(self, frame: FrameType, event: str, _: object) -> None:
+        if event in ("call", "return") and (method := method_of(frame)) and method.is_watched:
+            self._look(frame.f_back if event == "call" else frame)
 
-            return sorted(block.struct.leaves, key=turn)
-        if block.kind.endswith("[]"):
-            words = block.nbytes // 8
-            return list(Field("", "", "int64_t", 0, 64 * words, "", count=words).elements())
-        return []
+    def _stop_profiling(self) -> None:
+        if sys.getprofile() == self._on_profile_event:
+            sys.setprofile(None)
 
-    def _follow(self, block: Block) -> None:
-        if block.segment != "static" and 0 < block.nbytes <= MAX_SHADOWED:
-            memory = block.buffer()
-            self._shadows[block] = memory, bytearray(memory)
-
-    def _contents(self, block: Block) -> bytes | None:
-        return bytes(block.buffer()) if block.nbytes <= MAX_SHADOWED else None
+    def _look(self, frame: FrameType | None, leaving: Callable[..., object] | None = None) -> None:
+        if writes := self._shadows.writes():
+            stack = model_stack(frame, leaving, of_write=True)
+            for write in writes:
+                self._record("write", len(write.contents), stack=stack, **write._asdict())
 
     def _record(
         self,
         op: str,
         nbytes: int,
         block: Block | None,
-        leaving: Callable[..., object] | None = None,
+        stack: tuple[Frame, ...] | None = None,
         **details: Any,
     ) -> None:
         if self._in_call:
-            stack = _model_frames()
-            if leaving and leaving.__module__.startswith(_MODEL):
-                stack += (Frame(leaving.__qualname__, inspect.cleandoc(leaving.__doc__ or "")),)
+            frames = model_stack(sys._getframe()) if stack is None else stack
             _, file, line = self._heap.origin
-            details |= {"stack": stack, "file": file, "line": line, "collected": self._collected}
+            details |= {"stack": frames, "file": file, "line": line, "collected": self._collected}
         self._events.append(Event(op, nbytes, block, **details))
+        self._label(block)
 
-    def _publish(self, origin: tuple[str, str, int] | None) -> None:
+    def _label(self, block: Block | None) -> None:
+        """A node gets its expression after it is built, and loses it before it is freed."""
+        is_new = block and block.limit and block.segment == "heap" and block not in self._labels
+        if block and is_new and (text := self._describe(block.address)):
+            self._labels[block] = text
+
+    def _publish(self, error: str | None = None) -> None:
+        """`error` is None unless a public call has just ended."""
+        for event in self._events:
+            self._label(event.block)
+        statics = [block for block in self._heap.live.values() if block.segment == "static"]
         for trace in self.traces:
             start = len(trace)
             trace.extend(self._events)
-            if origin:
-                trace.calls.append(Call(*origin, start, len(trace), self._collected))
-        self._events = []
-
-
-def _model_frames() -> tuple[Frame, ...]:
-    frames = []
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        module = frame.f_globals.get("__name__", "")
-        name = frame.f_code.co_name
-        if module.startswith(_MODEL) and module not in _SCAFFOLDING and "<" not in name:
-            owner = frame.f_locals.get("self", frame.f_locals.get("cls"))
-            owner = owner if owner is None or isinstance(owner, type) else type(owner)
-            function = getattr(owner, name, None) if owner else frame.f_globals.get(name)
-            if function:
-                frames.append(
-                    Frame(function.__qualname__, inspect.cleandoc(function.__doc__ or ""))
+            trace.labels |= self._labels
+            for block in statics[len(trace.statics) :]:
+                trace.statics[block] = bytes(block.buffer())
+            if error is not None:
+                span = start, len(trace)
+                trace.calls.append(
+                    Call(*self._heap.origin, *span, self._collected, error, *self._left)
                 )
-        frame = frame.f_back
-    return tuple(reversed(frames))
+        self._events, self._labels = [], {}

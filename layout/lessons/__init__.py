@@ -1,0 +1,38 @@
+"""Lessons. Each is an ordinary script on the public API, and its narration is what it prints."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from layout import abi
+from layout.abi import ReleaseLike
+from layout.api.replay import load, run
+from layout.errors import unknown_name
+from layout.playback.director import MAX_STEPS
+from layout.playback.steps import Replay
+
+LESSONS = {
+    "strides": "a view is new metadata over the same storage, and when `view` must fail",
+    "resize": "five dimensions fit inline, and the four ways past that",
+    "symint": "one word that is an integer or a pointer",
+    "storage": "sharing and freeing, and a cached flag that goes stale",
+    "symbolic": "ExtraMeta appears only when it is needed",
+    "dispatch": "the fast path that skips the vtable, and the bits that guard it",
+    "history": "how TensorImpl shrank, and what breaks in code built for the wrong release",
+}
+
+
+def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = False) -> Replay:
+    """Run a lesson on one release, and give its replay."""
+    path = script_of(name)
+    script = load(path)
+    played = run(script, f"Lesson {path.stem}", abi.release(release), (), MAX_STEPS, real_addresses)
+    return dataclasses.replace(played, script=script.folded())
+
+
+def script_of(name: str) -> Path:
+    key = str(name).strip().lower()
+    if key not in LESSONS:
+        raise unknown_name("lesson", name, LESSONS)
+    return Path(__file__).parent / "scripts" / f"{key}.py"
