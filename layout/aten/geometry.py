@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from layout.abi.words import INT64_MAX, UINT64_MAX, signed, unsigned
+from layout.abi.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
 from layout.c10.arguments import wrap_dim
 from layout.errors import CheckError, IndexCheckError
 
@@ -17,6 +17,13 @@ class Geometry(NamedTuple):
 
     def pick(self, dims: Sequence[int]) -> Geometry:
         return Geometry([self.sizes[d] for d in dims], [self.strides[d] for d in dims], self.offset)
+
+
+def inline(numbers: list[int]) -> list[int]:
+    """Torch passes sizes as SymInts, and its kernels refuse one that has moved to the heap."""
+    if min(numbers, default=0) < MIN_INLINE:
+        raise CheckError(f"{min(numbers)} is below -2^62, which no size or stride may be")
+    return numbers
 
 
 def storage_nbytes(view: Geometry, itemsize: int) -> int:
@@ -40,6 +47,13 @@ def contiguous_nbytes(sizes: Sequence[int], itemsize: int, offset: int = 0) -> i
     if (numel + unsigned(offset)) * itemsize > INT64_MAX:
         raise CheckError(f"the storage size overflows for sizes {_brief(sizes)}")
     return (numel + unsigned(offset)) * itemsize
+
+
+def unchecked_nbytes(view: Geometry, itemsize: int) -> int:
+    """The same for the meta device, which counts in SymInts. Those wrap instead of throwing."""
+    steps = zip(view.sizes, view.strides, strict=True)
+    reach = sum((size - 1) * stride for size, stride in steps)
+    return 0 if 0 in view.sizes else signed((view.offset + 1 + reach) * itemsize)
 
 
 def transpose(base: Geometry, dim0: int, dim1: int) -> Geometry:
@@ -90,7 +104,8 @@ def slice_(base: Geometry, dim: int, window: slice) -> Geometry:
     dim = wrap_dim(dim, len(base.sizes), scalar_has_one=False)
     start, stop, step = window.indices(base.sizes[dim])
     sizes, strides = list(base.sizes), list(base.strides)
-    sizes[dim] = len(range(start, stop, step))
+    rounded_up = signed(max(stop - start, 0) + step - 1)  # A huge step wraps this below zero.
+    sizes[dim] = abs(rounded_up) // step * (-1 if rounded_up < 0 else 1)
     strides[dim] = signed(strides[dim] * step)
     return Geometry(sizes, strides, signed(base.offset + start * base.strides[dim]))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,9 @@ def steps(base: Geometry, index: Any) -> Iterator[Geometry]:
         if item is ...:
             dim += skipped
             continue
+        if isinstance(index, tuple) and _keeps_all(item, base.sizes[dim : dim + 1]):
+            dim += 1  # Torch skips this view, and so its checks.
+            continue
         if item is None:
             base, dim = geometry.unsqueeze(base, dim), dim + 1
         elif isinstance(item, slice):
@@ -36,6 +39,12 @@ def steps(base: Geometry, index: Any) -> Iterator[Geometry]:
                 "None and ... give a view"
             )
         yield base
+
+
+def _keeps_all(item: Any, size: Sequence[int]) -> bool:
+    if not isinstance(item, slice) or not size:
+        return False
+    return not item.start and _forward(item).indices(max(size[0], 0)) == (0, size[0], 1)
 
 
 def _forward(window: slice) -> slice:

@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from layout.abi.words import signed
 from layout.aten import factories, geometry, indexing
 from layout.aten.geometry import Geometry
-from layout.c10 import allocator, arguments, formats
+from layout.c10 import allocator, arguments, contiguity, formats
 from layout.c10.formats import CONTIGUOUS, PRESERVE
+from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError
@@ -37,40 +39,57 @@ class Tensor(TensorImpl):
     # Views
 
     def transpose(self, dim0: int, dim1: int) -> Tensor:
-        return self._strided(geometry.transpose(self._geometry(), dim0, dim1))
+        """A view with two sizes swapped, and their strides with them."""
+        view = geometry.transpose(self._geometry(), dim0, dim1)
+        is_same_dim = (dim0 - dim1) % max(len(view.sizes), 1) == 0
+        return self._alias(view) if is_same_dim else self._strided(view)
 
     def permute(self, *args: Any, dims: Iterable[int] | None = None) -> Tensor:
+        """A view with its sizes and strides in a new order."""
         return self._strided(geometry.permute(self._geometry(), _varargs(args, dims)))
 
     def expand(self, *args: Any, size: Iterable[int] | None = None) -> Tensor:
-        return self._strided(geometry.expand(self._geometry(), _varargs(args, size)))
+        """A view that repeats a dimension of size 1, by giving it a stride of 0."""
+        return self._strided(
+            geometry.expand(self._geometry(), geometry.inline(_varargs(args, size)))
+        )
 
     def narrow(self, dim: int, start: int, length: int) -> Tensor:
+        """A view of part of one dimension: a later offset and a smaller size."""
         start, length = arguments.int64(start), arguments.int64(length)
         return self._strided(geometry.narrow(self._geometry(), dim, start, length))
 
     def select(self, dim: int, index: int) -> Tensor:
+        """A view at one index, which moves the offset and drops that dimension."""
         return self._strided(geometry.select(self._geometry(), dim, arguments.int64(index)))
 
     def squeeze(self, dim: Any = None, *more: int) -> Tensor:
+        """A view without dimensions of size 1."""
         dims = None if dim is None else _varargs((dim, *more), None)
         return self._strided(geometry.squeeze(self._geometry(), dims))
 
     def unsqueeze(self, dim: int) -> Tensor:
+        """A view with one more dimension, of size 1."""
         return self._strided(geometry.unsqueeze(self._geometry(), dim))
 
     def as_strided(
         self, size: Iterable[int], stride: Iterable[int], storage_offset: int | None = None
     ) -> Tensor:
+        """A view with any shape that stays inside the storage."""
         offset = self._geometry().offset if storage_offset is None else storage_offset
-        sizes, strides = arguments.int64s(size), arguments.int64s(stride)
+        sizes, strides = geometry.inline(arguments.int64s(size)), arguments.int64s(stride)
         return self._strided(Geometry(sizes, strides, arguments.int64(offset)))
 
     def __getitem__(self, index: Any) -> Tensor:
-        """Torch makes a view for each index in turn. Only the last is made here."""
+        """Torch makes a view for each index in turn. Only the last is made here.
+
+        line: Indexing makes a view: starts move the offset, and steps multiply the strides.
+        """
         view = self._geometry()
         for view in indexing.steps(view, index):  # noqa: B020
             self._check_strided(view)
+            if contiguity.checked_product(view.sizes) is None:
+                raise CheckError("numel overflows a 64-bit integer, or a size is negative")
         return self._alias(view)
 
     __iter__ = None  # Otherwise Python would iterate by indexing until an IndexError.
@@ -110,15 +129,13 @@ class Tensor(TensorImpl):
         self, *args: Any, size: Iterable[int] | None = None, memory_format: object = None
     ) -> Tensor:
         """The shape changes first and the storage after, so a failure leaves it too small."""
-        base, sizes = self._geometry(), _varargs(args, size)
+        base, sizes = self._geometry(), geometry.inline(_varargs(args, size))
         format_ = None if memory_format is None else formats.named(memory_format)
         changed = sizes != list(base.sizes)
         if changed:
             self._check_room_to_resize(sizes)
             self.set_sizes_contiguous(sizes)
-            nbytes = geometry.contiguous_nbytes(sizes, self.itemsize(), base.offset)
-            if self.numel() and nbytes > self._storage().nbytes():
-                self._storage().resize_(nbytes)
+            self._grow_storage()
         if format_:
             self.empty_tensor_restride(format_)
         if changed:
@@ -149,10 +166,13 @@ class Tensor(TensorImpl):
         return self._alias(view)
 
     def _check_strided(self, view: Geometry) -> None:
+        """The checks of `as_strided`, in which most views end. None looks at a size's sign."""
         if len(view.sizes) != len(view.strides):
             raise CheckError(f"{len(view.sizes)} sizes were given with {len(view.strides)} strides")
-        if min(view.offset, *view.sizes, *view.strides, 0) < 0:
-            raise CheckError("sizes, strides and the storage offset cannot be negative")
+        if min(view.offset, *view.strides, 0) < 0:
+            raise CheckError("strides and the storage offset cannot be negative")
+        if self._device().type == "meta":  # With no data, there is nothing to overrun.
+            return
         needed, held = geometry.storage_nbytes(view, self.itemsize()), self._storage().nbytes()
         if needed > held:
             raise CheckError(f"this shape needs {needed} bytes, but its storage has {held}")
@@ -182,9 +202,23 @@ class Tensor(TensorImpl):
         view, heap = self._geometry(), self._machine.heap
         if not allocator.holds_bytes(self._machine, self._device()):
             raise CheckError(f"a simulated {self.device()} tensor has no values")
+        if min(view.sizes, default=0) < 0:
+            raise CheckError(f"a tensor with a size of {min(view.sizes)} has no values")
         self._check_strided(view)
         nbytes = geometry.storage_nbytes(view, self.itemsize())
         return (heap.pin if pin else heap.window)(self._storage().data(), nbytes) if nbytes else b""
+
+    def _grow_storage(self) -> None:
+        """Make room for a contiguous shape. An empty one needs none, whatever its offset."""
+        view, storage, itemsize = self._geometry(), self._storage(), self.itemsize()
+        if self._device().type == "meta":
+            nbytes = SymInt._of(self._machine, signed((view.offset + self.numel()) * itemsize))
+            if self.numel() and nbytes > storage.sym_nbytes():
+                storage.set_nbytes(nbytes)
+            return
+        needed = geometry.contiguous_nbytes(view.sizes, itemsize, view.offset)
+        if self.numel() and needed > storage.nbytes():
+            storage.resize_(needed)
 
     def _check_room_to_resize(self, sizes: list[int]) -> None:
         """The simulator's own limit is checked up front, so that its refusal changes nothing."""
