@@ -1,17 +1,20 @@
 """Hold the decoder to torch's public API, on tensors made for the purpose.
 
-The accessors used here leave traces, so they are never called on a user's tensor.
+Most of its accessors leave traces, so only `shape_of` is ever called on a user's tensor.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from layout.decode.objects import decode_tensor
 from layout.decode.snapshot import Symbolic, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
+
+Shape = tuple[Sequence[Any], Sequence[Any], Sequence[Any]]
+"""Sizes, strides, and the offset in a list of its own."""
 
 
 class Fact(NamedTuple):
@@ -64,14 +67,16 @@ def facts(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
             yield Fact("StorageImpl", "resizable_", decoded.resizable, real.resizable())
 
 
-def shape_facts(tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
-    """Sizes, strides and offset. These accessors leave no trace, even on a symbolic tensor."""
-    for field, decoded, real in (
-        ("sizes", snapshot.sizes, tensor.size()),
-        ("strides", snapshot.strides, tensor.stride()),
-        ("storage_offset_", [snapshot.storage_offset], [tensor.storage_offset()]),
-    ):
-        yield Fact("TensorImpl", field, _outline(decoded), _outline(real))
+def shape_of(torch: Any, tensor: Any) -> Shape:
+    """These three accessors leave no trace, even on a symbolic tensor."""
+    base = torch.Tensor
+    return base.size(tensor), base.stride(tensor), [base.storage_offset(tensor)]
+
+
+def shape_facts(snapshot: TensorSnapshot, shape: Shape) -> Iterator[Fact]:
+    decoded = snapshot.sizes, snapshot.strides, [snapshot.storage_offset]
+    for field, *both in zip(("sizes", "strides", "storage_offset_"), decoded, shape, strict=True):
+        yield Fact("TensorImpl", field, *map(_outline, both))
 
 
 def untyped(storage: Any) -> Any:
@@ -104,7 +109,7 @@ def _of_tensor(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[tu
         yield "sizes", snapshot.sizes, tuple(tensor.size())
         yield "numel_", snapshot.numel, tensor.numel()
         return
-    yield from ((fact.field, fact.decoded, fact.real) for fact in shape_facts(tensor, snapshot))
+    yield from (fact[1:] for fact in shape_facts(snapshot, shape_of(torch, tensor)))
     if not flags["has_symbolic_sizes_strides_"]:
         yield "numel_", snapshot.numel, tensor.numel()
         for flag, memory_format in (

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from layout.abi.release import release_of
+from layout.abi.release import Release, release_of
 from layout.decode.objects import decode, decode_tensor
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.decode.source import Source
@@ -52,7 +52,7 @@ def tensor_snapshot(tensor: Any) -> TensorSnapshot:
     if not flags["has_symbolic_sizes_strides_"]:
         return snapshot
     # Asking torch would run a subclass's code in the one case, and might crash in the other.
-    if flags["python_custom_sizes_strides_"] or snapshot.problems:
+    if flags["custom_sizes_strides_"] or flags["python_custom_sizes_strides_"] or snapshot.problems:
         return snapshot
     describe = _expressions(tensor, snapshot).get
     return decode_tensor(dataclasses.replace(memory, describe=describe), address)
@@ -63,13 +63,15 @@ def _expressions(tensor: Any, snapshot: TensorSnapshot) -> dict[int, str]:
 
     Making a symbolic probe takes seconds, so this is also where that part of the layout is checked.
     """
-    with sys.modules["torch"]._C.DisableTorchFunction():
-        _refuse_unless(probes.shape_facts(tensor, snapshot), f"torch {snapshot.release}")
-        numbers = {
-            **{f"sizes_[{d}]": size for d, size in enumerate(tensor.size())},
-            **{f"strides_[{d}]": stride for d, stride in enumerate(tensor.stride())},
-            "storage_offset_": tensor.storage_offset(),
-        }
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunction():
+        sizes, strides, (offset,) = shape = probes.shape_of(torch, tensor)
+    _refuse_unless(probes.shape_facts(snapshot, shape), snapshot.release)
+    numbers = {
+        **{f"sizes_[{d}]": size for d, size in enumerate(sizes)},
+        **{f"strides_[{d}]": stride for d, stride in enumerate(strides)},
+        "storage_offset_": offset,
+    }
     members = {region.address: region.via.rpartition("->")[2] for region in snapshot.regions}
     return {address: str(numbers[name]) for address, name in members.items() if name in numbers}
 
@@ -82,11 +84,11 @@ def _probed(version: str) -> Source:
     # Torch's modes belong to a thread, so in a new one the caller's neither see nor alter probes.
     with ThreadPoolExecutor(1) as pool:
         facts = pool.submit(list, probes.probe_facts(torch, candidate)).result()
-    _refuse_unless(facts, f"torch {candidate.release}")
+    _refuse_unless(facts, candidate.release)
     return candidate
 
 
-def _refuse_unless(facts: Iterable[probes.Fact], release: str) -> None:
+def _refuse_unless(facts: Iterable[probes.Fact], release: Release) -> None:
     wrong = {(fact.struct, fact.field): fact for fact in facts if not fact.holds}
     if wrong:
         lines = [
@@ -94,7 +96,7 @@ def _refuse_unless(facts: Iterable[probes.Fact], release: str) -> None:
             for struct, field, decoded, real in wrong.values()
         ]
         raise UnsupportedRelease(
-            f"this build is not laid out as {release} is, so its objects will not be read. "
+            f"this build is not laid out as torch {release} is, so it will not be read. "
             f"`c10-layout verify` reports its real layout.{''.join(lines[:_DIFFERENCES_LISTED])}"
         )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import torch
@@ -56,7 +57,10 @@ def _fake(real: Any, symbolic: bool = True) -> Any:
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-    return FakeTensorMode(shape_env=ShapeEnv() if symbolic else None).from_tensor(real)
+    shape_env = ShapeEnv() if symbolic else None
+    if "shape_env" in signature(FakeTensorMode.__init__).parameters:
+        return FakeTensorMode(shape_env=shape_env).from_tensor(real)
+    return FakeTensorMode().from_tensor(real, shape_env=shape_env)
 
 
 def _nested(**layout: Any) -> Any:

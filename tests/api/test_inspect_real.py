@@ -1,0 +1,201 @@
+"""`layout.inspect` on real tensors and storages."""
+
+import contextlib
+import gc
+import json
+import weakref
+
+import numpy as np
+import pytest
+
+import layout
+from layout.decode.snapshot import Symbolic
+from layout.live import probes, this_torch
+
+pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+@pytest.fixture
+def kinds(torch):
+    from layout.verify.live.specimens import SPECIMENS
+
+    return SPECIMENS
+
+
+@pytest.fixture
+def unprobed():
+    this_torch._probed.cache_clear()
+
+
+def test_a_view(torch):
+    base = torch.zeros(2, 3, 4, dtype=torch.int16).add_(1)
+    view = base[1].t()
+    snap = layout.inspect(view)
+    assert (snap.sizes, snap.strides, snap.storage_offset, snap.numel) == ((4, 3), (1, 4), 12, 12)
+    assert (snap.dtype, snap.device, snap.version) == ("int16", "cpu", 1)
+    assert (snap.address, snap.flags["is_contiguous_"]) == (view._cdata, False)
+    assert (snap.storage.nbytes, snap.storage.data_ptr) == (48, base.data_ptr())
+
+
+def test_every_kind_is_healthy_untouched_and_as_torch_says(torch, kinds):
+    for kind, make in kinds.items():
+        tensor = make()
+        attributes, snap = set(vars(tensor)), layout.inspect(tensor)
+        layout.table([tensor])
+        assert layout.inspect(tensor).regions == snap.regions, kind
+        assert set(vars(tensor)) == attributes, kind
+        assert snap.problems == (), kind
+        assert [fact for fact in probes.facts(torch, tensor, snap) if not fact.holds] == [], kind
+        assert json.loads(json.dumps(snap.to_dict()))["address"] == tensor._cdata
+        assert max(map(len, str(snap).splitlines())) <= 80, kind
+
+
+def test_the_first_look_leaves_no_trace(torch, sim, kinds):
+    tensor = torch._lazy_clone(torch.ones(3))
+    for look in (layout.inspect, lambda t: layout.table([t]), sim.from_torch):
+        look(tensor)
+    region = layout.inspect(tensor).storage.regions[0]
+    assert region.struct["pyobj_slot_.pyobj_"].read(region.data) == 0
+    assert torch._C._is_cow_tensor(tensor)
+    assert tensor.untyped_storage().resizable()
+    assert layout.inspect(kinds["symbolic"]()).numel == Symbolic("not computed yet")
+    reference = weakref.ref(tensor)
+    del tensor
+    gc.collect()
+    assert reference() is None
+
+
+def test_no_code_of_a_subclass_runs(torch):
+    class Hostile(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, *args, **kwargs):
+            raise AssertionError
+
+        @property
+        def _cdata(self):
+            return 8
+
+    tensor = torch.Tensor._make_subclass(Hostile, torch.ones(2, 3))
+    assert layout.inspect(tensor).sizes == (2, 3)
+    assert layout.table([tensor])["numel"].tolist() == [6]
+    assert layout.inspect(torch.nn.UninitializedParameter()).sizes == (0,)
+
+
+@pytest.mark.parametrize(
+    ("kind", "subclass", "note"),
+    [
+        ("sparse COO", "at::SparseTensorImpl", "stored strides: a C++ subclass"),
+        ("sparse CSR", "at::SparseCsrTensorImpl", "stored strides: a C++ subclass"),
+        ("mkldnn", "at::OpaqueTensorImpl", "stored strides: a C++ subclass"),
+        ("torch.quint2x4", "at::QTensorImpl", "base of the subclass at::QTensorImpl"),
+        ("nested", "at::native::NestedTensorImpl", "stored sizes and strides: a C++ subclass"),
+        ("jagged", "c10::TensorImpl", "stored sizes and strides: a Python subclass"),
+        ("fake", "c10::TensorImpl", "override the stored device"),
+        ("symbolic", "c10::TensorImpl", "override the stored sizes"),
+    ],
+)
+def test_subclasses_and_overrides_are_named(kinds, kind, subclass, note):
+    snap = layout.inspect(kinds[kind]())
+    assert snap.type == subclass
+    assert note in "\n".join(snap.notes)
+
+
+def test_symbolic_sizes_have_their_expressions(kinds):
+    tensor = kinds["symbolic of rank 7"]()[1:]
+    snap = layout.inspect(tensor)
+    assert list(map(str, snap.sizes)) == list(map(str, tensor.shape))
+    assert list(map(str, snap.strides)) == list(map(str, tensor.stride()))
+    assert snap.storage_offset == Symbolic(str(tensor.storage_offset()))
+    assert (snap.sizes[2], snap.storage.nbytes) == (1, Symbolic())
+    assert "= -" not in str(snap)
+
+
+def test_tensors_inside_transforms(torch):
+    seen = []
+
+    def look(tensor):
+        seen.append(layout.inspect(tensor))
+        return tensor.sum()
+
+    for transform in (torch.vmap, torch.func.grad, torch.func.functionalize):
+        transform(look)(torch.ones(2, 3))
+    assert [(snap.sizes, snap.problems) for snap in seen] == [((3,), ())] + [((2, 3), ())] * 2
+
+
+def test_storages(torch):
+    tensor = torch.ones(3)
+    for storage in (tensor.untyped_storage(), tensor.storage()):
+        snap = layout.inspect(storage)
+        assert (snap.nbytes, snap.data_ptr, snap.device) == (12, tensor.data_ptr(), "cpu")
+        assert (snap.type, snap.problems) == ("c10::StorageImpl", ())
+    for storage in (
+        torch.UntypedStorage(0),
+        torch.UntypedStorage(5).share_memory_(),
+        torch.UntypedStorage(7, device="meta"),
+    ):
+        snap = layout.inspect(storage)
+        assert (snap.nbytes, snap.problems) == (storage.nbytes(), ())
+
+
+def test_a_storage_resized_to_nothing(torch):
+    tensor = torch.ones(2, 3)
+    tensor.untyped_storage().resize_(0)
+    snap = layout.inspect(tensor)
+    assert snap.problems == ("the shape outruns its storage: it needs 24 bytes, of 0",)
+
+
+def test_a_failed_resize(torch):
+    tensor = torch.from_numpy(np.arange(3, dtype=np.int64))
+    with pytest.raises(RuntimeError, match="not resizable"):
+        tensor.resize_(10)
+    snap = layout.inspect(tensor)
+    assert snap.problems == ("the shape outruns its storage: it needs 80 bytes, of 24",)
+
+
+def test_a_stale_field_in_a_real_tensor(torch):
+    tensor, ffi = torch.ones(2, 3), layout.release().ffi
+    ffi.cast("TensorImpl *", tensor._cdata).numel_ = 5
+    assert tensor.numel() == 5
+    assert layout.inspect(tensor).problems == ("stale numel: numel_ is 5, but the sizes give 6",)
+
+
+def test_data_is_never_read(torch):
+    storage = torch._C._construct_storage_from_data_pointer(0xDEAD0000, torch.device("cpu"), 24)
+    tensor = torch.empty(0).set_(storage, 0, (2, 3), (3, 1))
+    snap = layout.inspect(tensor)
+    assert (snap.storage.data_ptr, snap.problems) == (0xDEAD0000, ())
+
+
+def test_probes_are_deaf_to_modes_and_silent(torch, unprobed):
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    tensor, random_state = torch.ones(2), torch.get_rng_state()
+    with contextlib.ExitStack() as modes:
+        for mode in (torch.inference_mode(), torch.device("meta"), FakeTensorMode()):
+            modes.enter_context(mode)
+        assert layout.inspect(tensor).sizes == (2,)
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [
+        ("2.99.0", "torch 2.99 is not supported"),
+        ("2.14.0.dev20260101", "nightly"),
+        ("2.9.1", r"(?s)not laid out as torch 2.9 is.*data_type_ reads as \S+ but should be"),
+        ("1.13.1", "not laid out as torch 1.13 is"),
+    ],
+)
+def test_a_torch_that_is_not_what_it_says_is_refused(torch, sim, monkeypatch, version, message):
+    monkeypatch.setattr(torch, "__version__", version)
+    for read in (layout.inspect, sim.from_torch, lambda tensor: layout.table([tensor])):
+        with pytest.raises(layout.UnsupportedRelease, match=message):
+            read(torch.ones(2))
+
+
+def test_a_symbolic_shape_that_reads_wrongly_is_refused(torch, kinds, monkeypatch):
+    tensor = kinds["symbolic"]()
+    monkeypatch.setattr(torch.Tensor, "size", lambda self: (2, 3, 4))
+    for read in (layout.inspect, lambda tensor: layout.table([tensor])):
+        with pytest.raises(layout.UnsupportedRelease, match="sizes reads as"):
+            read(tensor)
