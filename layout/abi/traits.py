@@ -21,6 +21,7 @@ class Traits:
     has_float_comparisons: bool
     has_sizes_and_strides_equality: bool
     checks_stride_overflow: bool
+    resize_bumps_version: bool
     stores_flags_together: bool
     sparse_is_never_contiguous: bool
     restrides_symbolic: bool

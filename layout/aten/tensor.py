@@ -138,7 +138,7 @@ class Tensor(TensorImpl):
             self._grow_storage()
         if format_:
             self.empty_tensor_restride(format_)
-        if changed:
+        if changed and self._machine.traits.resize_bumps_version:
             self.bump_version()
         return self
 
