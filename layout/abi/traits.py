@@ -27,8 +27,9 @@ class Traits:
     restrides_symbolic: bool
     symbolic_restride_is_broken: bool
     symbolic_setters_copy_first: bool
-    symbolic_setters_share_setup: bool
+    adds_missing_symbolic_shape: bool
     symbolic_tensor_takes_plain_sizes: bool
+    turning_symbolic_keeps_offset: bool
     symbolic_shape_struct: str
     lazy_symbolic_facts: bool
     contiguity_expressions: bool

@@ -20,17 +20,23 @@ class SymNode(Counted):
 
     def constant_int(self) -> int | None:
         """The value of a constant node; None for a symbolic one."""
-        if self._dynamic_type() != rtti.CONSTANT_NODE:
-            return None
-        node = ConstantSymNode._borrow(self._machine, self._address)
-        return node._struct["value_"].fields[0].read(node._bytes)
+        return self._constant_value()
 
     def has_hint(self) -> bool:
         return self.constant_int() is not None or self._term().hint is not None
 
     def __str__(self) -> str:
-        constant = self.constant_int()
+        return self._text()
+
+    def _text(self) -> str:
+        constant = self._constant_value()
         return str(self._term().expression if constant is None else constant)
+
+    def _constant_value(self) -> int | None:
+        if self._dynamic_type() != rtti.CONSTANT_NODE:
+            return None
+        node = ConstantSymNode._borrow(self._machine, self._address)
+        return node._struct["value_"].fields[0].read(node._bytes)
 
     @classmethod
     def _constant(cls, machine: Machine, value: int) -> SymNode:

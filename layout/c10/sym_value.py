@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.sym_node import SymNode
-from layout.errors import CheckError
+from layout.errors import CheckError, LayoutError
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -43,10 +43,10 @@ class SymValue(Handle):
     def __repr__(self) -> str:
         if self._key not in self._machine.owned or self._block.freed:
             return super().__repr__()
-        if not self._has_node():
-            return f"{type(self).__name__}({self._plain()})"
-        term = self._machine.symbols.terms.get(self._node_address())
-        return f"{type(self).__name__}({term.expression})" if term else super().__repr__()
+        try:
+            return f"{type(self).__name__}({self._node()._text() if self._has_node() else self._plain()})"
+        except (LayoutError, ValueError):  # Its bytes are garbage.
+            return super().__repr__()
 
     def _binary(
         self, op: str, other: Self, plain: Callable[[Any, Any], Any], result: type[_Result]

@@ -84,7 +84,7 @@ class TensorImpl(TensorAccessors):
             machine.release.require(traits.restrides_symbolic, "set_sizes_contiguous for SymInts")
             stays_symbolic = self._is_symbolic() and traits.symbolic_tensor_takes_plain_sizes
         if _any_node(sizes) or stays_symbolic:
-            offset = self._raw.storage_offset_ if traits.symbolic_setters_share_setup else 0
+            offset = self._raw.storage_offset_ if traits.turning_symbolic_keeps_offset else 0
             self._become_symbolic(offset, adds_shape=True)
             self._symbolic_shape()._set(self._sym_ints(sizes))
         else:
@@ -232,8 +232,8 @@ class TensorImpl(TensorAccessors):
         self, sizes: list[SymInt], strides: list[SymInt], offset: list[SymInt]
     ) -> None:
         _check_same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
-        shared = self._machine.traits.symbolic_setters_share_setup
-        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_shape=shared)
+        adds_shape = self._machine.traits.adds_missing_symbolic_shape
+        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_shape)
         shape = self._symbolic_shape()
         shape._set(sizes, strides)
         if offset:

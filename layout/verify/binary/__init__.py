@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from layout.abi import Release
@@ -19,13 +19,16 @@ from layout.verify.result import CheckResult, Mismatch
 
 STEPS = 10_000
 EPISODE_LENGTH = 100
-_MISMATCHES_SHRUNK = 3
+_MOST_SHRUNK = 3
 _SUBJECTS = {
     "shape": "SizesAndStrides",
     "int": "SymInt",
     "value": "SymInt",
     "storage": "StorageImpl",
 }
+
+Difference = tuple[list[Step], Mismatch]
+"""The steps up to the first that differs, and how it does."""
 
 
 def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0) -> CheckResult:
@@ -40,17 +43,24 @@ def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0
             if compiling.done():
                 compiling.result()  # There is no use in going on after a compile error.
         driver = compiling.result()
+    return compare(driver, played)
+
+
+def compare(driver: Path, played: Sequence[Episode]) -> CheckResult:
     digests: list[str] = []
-    found: dict[tuple[str, str], Mismatch] = {}
+    differing: list[Difference] = []
     for episode in played:
         observed = list(observe(driver, episode))
         digests.append(digest(observed))
-        if observed != episode.observations and len(found) < _MISMATCHES_SHRUNK:
-            mismatch = shortest(driver, episode)
-            found.setdefault((mismatch.struct, mismatch.field), mismatch)
+        differing += islice(_differences(episode, observed), 1)
+        if observed and observed[-1].result[:1] == (real.HANG,):
+            break
+    shrunk = (_shortest(driver, played[0].release, each) for each in differing[:_MOST_SHRUNK])
+    found = tuple({(each.struct, each.field): each for each in shrunk}.values())
     summary = f"{sum(len(episode.steps) for episode in played):,} seeded steps on libc10"
-    status = "mismatch" if found else "agree"
-    return CheckResult("binary", status, summary, tuple(found.values()), tuple(digests))
+    if differing:
+        summary += f"; {len(differing)} of their {len(played)} episodes differ"
+    return CheckResult("binary", "mismatch" if found else "agree", summary, found, tuple(digests))
 
 
 def episodes(release: Release, steps: int = STEPS, seed: int = 0) -> Iterator[Episode]:
@@ -78,25 +88,22 @@ def digest(observations: list[Observation]) -> str:
     return hashlib.blake2b(repr(observations).encode(), digest_size=4).hexdigest()
 
 
-def shortest(driver: Path, episode: Episode) -> Mismatch:
+def _differences(episode: Episode, observed: Iterable[Observation]) -> Iterator[Difference]:
+    for end, theirs in enumerate(observed, start=1):
+        if theirs != episode.observations[end - 1]:
+            subject = _SUBJECTS.get(episode.steps[end - 1].operation.group, "TensorImpl")
+            for each in differences(episode.observations[:end], theirs, episode.structs, subject):
+                yield episode.steps[:end], each
+
+
+def _shortest(driver: Path, release: Release, difference: Difference) -> Mismatch:
     """Drop ever smaller runs of steps, until every step that is left is needed."""
-    first = _first_mismatch(driver, episode)
-    assert first
-    steps, mismatch = first
-    run = len(steps) // 2
+    steps, mismatch = difference
+    run = 0 if mismatch.real == real.HANG else len(steps) // 2  # Each try could hang.
     while run:
         before = len(steps)
         for start in reversed(range(0, before, run)):
-            fewer = Episode.of(episode.release, steps[:start] + steps[start + run :])
-            steps, mismatch = _first_mismatch(driver, fewer) or (steps, mismatch)
+            fewer = Episode.of(release, steps[:start] + steps[start + run :])
+            steps, mismatch = next(_differences(fewer, observe(driver, fewer)), (steps, mismatch))
         run = run // 2 or int(len(steps) < before)
     return dataclasses.replace(mismatch, steps=tuple(map(str, steps)))
-
-
-def _first_mismatch(driver: Path, episode: Episode) -> tuple[list[Step], Mismatch] | None:
-    for index, theirs in enumerate(observe(driver, episode)):
-        if theirs != (ours := episode.observations[index]):
-            subject = _SUBJECTS.get(episode.steps[index].operation.group, "TensorImpl")
-            mismatch = next(differences(ours, theirs, episode.structs, subject))
-            return episode.steps[: index + 1], mismatch
-    return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -135,19 +135,23 @@ def _pointer_words(layout: Struct | None) -> tuple[int, ...]:
 
 
 def differences(
-    model: Observation, real: Observation, structs: dict[str, Struct], subject: str
+    history: Sequence[Observation], real: Observation, structs: dict[str, Struct], subject: str
 ) -> Iterator[Mismatch]:
+    """How `real` differs from the last of the model's observations."""
+    model = history[-1]
+    before = {name: words for each in history[:-1] for name, words in each.memory.items()}
     for what in ("result", "calls", "guards", "nodes"):
         ours, theirs = getattr(model, what), getattr(real, what)
         if ours != theirs:
             yield Mismatch(subject, f"({what})", _listed(ours), _listed(theirs))
     for name in sorted(model.memory.keys() | real.memory.keys()):
-        ours, theirs, layout = model.memory.get(name), real.memory.get(name), structs.get(name)
+        # What one side left alone still holds what both sides agreed on before.
+        ours, theirs = (side.memory.get(name, before.get(name, ())) for side in (model, real))
+        layout = structs.get(name)
         if ours == theirs:
             continue
-        if not (ours and theirs and layout and len(ours) == len(theirs)):
-            shown = [_listed(each) if each else "unchanged" for each in (ours, theirs)]
-            yield Mismatch(layout.name if layout else subject, f"(bytes of {name})", *shown)
+        if not (layout and len(ours) == len(theirs)):
+            yield Mismatch(subject, f"(words of {name})", _listed(ours), _listed(theirs))
             continue
         for leaf in layout.leaves:
             pair = [each[leaf.offset // 8] for each in (ours, theirs)]

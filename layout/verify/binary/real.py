@@ -14,6 +14,7 @@ from layout.verify.toolchain import ProbeError, compile_cpp
 
 TIMEOUT = 30
 """Seconds that one episode may take."""
+HANG = "a hang"
 
 
 def compile_driver(build: TorchBuild, workdir: Path) -> Path:
@@ -34,7 +35,7 @@ def run(driver: Path, steps: Sequence[Step]) -> Iterator[Record]:
         output, errors, status = done.stdout, done.stderr, done.returncode
         ending = status and f"a crash: {signal.strsignal(-status) if status < 0 else status}"
     except subprocess.TimeoutExpired as late:
-        output, errors, ending = late.stdout or b"", b"", f"a hang, of over {TIMEOUT} seconds"
+        output, errors, ending = late.stdout or b"", b"", HANG
     _, ready, reports = output.decode(errors="replace").partition("ready\n")
     if not ready:
         cause = errors.decode(errors="replace").strip()[-500:]
