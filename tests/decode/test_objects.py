@@ -25,6 +25,12 @@ def test_key_sets_are_named(release, key_set):
     assert snap.dispatch_keys == ("CPU", "ADInplaceOrView", "AutogradCPU", "AutocastCPU")
 
 
+@pytest.mark.parametrize(("release", "real_version"), [("1.13", 0), ("2.0", 0), ("2.1", 1)])
+def test_the_version_after_a_resize(release, real_version):
+    with layout.Simulator(release) as sim:
+        assert layout.inspect(sim.empty(2).resize_(3)).version == real_version
+
+
 def test_a_view(each_sim):
     base = each_sim.empty((2, 3, 4), "int16")
     base.bump_version()
