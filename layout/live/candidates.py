@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from layout.decode.columns import UNKNOWN, Column, Records, TensorColumns
+from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
 from layout.live.vtables import DENSE_TYPES, UNNAMED, TargetSource
 
@@ -32,8 +32,10 @@ class Form(NamedTuple):
 class Candidates(TensorColumns):
     """Addresses that hold a tensor's vtable pointer, and the verdict on each."""
 
-    def __init__(self, source: TargetSource, vtables: dict[int, str], addresses: Column) -> None:
-        super().__init__(source.release, source.target.gather, addresses)
+    def __init__(
+        self, source: TargetSource, gather: Gather, vtables: dict[int, str], addresses: Column
+    ) -> None:
+        super().__init__(source.release, gather, addresses)
         self._source, self._vtables = source, vtables
 
     @cached_property
@@ -49,7 +51,10 @@ class Candidates(TensorColumns):
         doubtful = live & ~self.has_storage
         counters = self._follow("VersionCounter", tensors["version_counter_"] * doubtful)
         is_bare = (tensors["storage_"] == 0) & (tensors["version_counter_"] == 0)
-        is_cut_off = ~self.storages.readable & (self._source.target.missing_bytes > 0)
+        # A storage that a truncated core has lost is no evidence against its tensor.
+        is_cut_off = doubtful & ~self.storages.readable & (self._good_tags == 3)
+        lost = tensors["storage_"][is_cut_off].tolist()
+        is_cut_off[is_cut_off] = [self._source.target.segment_at(at) is not None for at in lost]
         has_links = self.has_storage | self._is_a(counters, "VersionCounter") | is_cut_off
         return np.asarray(live & (has_links | is_bare & ~self._is_dense))
 

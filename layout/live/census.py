@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from layout.decode.columns import UNKNOWN, Column
 from layout.errors import MemoryFault
 from layout.live.candidates import Candidates, Form
-from layout.live.target import Target
+from layout.live.search import HeapSearch, Progress
 from layout.live.vtables import TargetSource, tensor_vtables
-
-Progress: TypeAlias = Callable[[int, int], None]
-"""Is told how many bytes have been searched, and of how many."""
 
 _T = TypeVar("_T")
 
-_CHUNK = 2**18
-"""Small enough that the bytes are still in the processor's cache when numpy looks at them."""
-_BATCH = 8192
 _DECODER_BUDGET = 16 * 2**20
 """The bytes that the decoder may visit in one scan, however many objects look wrong."""
 
@@ -44,7 +37,9 @@ class Census:
         self._forms: dict[Form, int] = {}
         self._devices: dict[str, int] = {}
         self._budget, self._unchecked = _DECODER_BUDGET, 0
-        batches = _candidates(source.target, np.array([*self.vtables], np.uint64), progress)
+        size = source.release.struct("TensorImpl").size
+        self._search = HeapSearch(source.target, [*self.vtables], size)
+        batches = self._search.batches(progress)
         self.rows: Column = np.concatenate([np.empty(0, ROW), *map(self._take, batches)])
         self.forms, self.devices = [*self._forms], [*self._devices]
         if self._unchecked:
@@ -54,11 +49,12 @@ class Census:
             )
 
     def _take(self, addresses: Column) -> Column:
-        batch = Candidates(self.source, self.vtables, addresses)
+        batch = Candidates(self.source, self._search.gather, self.vtables, addresses)
         live = np.flatnonzero(batch.is_live)
         self.rejected += len(addresses) - len(live)
         if not len(live):
             return np.empty(0, ROW)
+        self._search.also_keep(batch.storages["vptr"][batch.has_storage])
         tensors, rows = batch.tensors, np.empty(len(addresses), ROW)
         rows["address"], rows["storage"] = addresses, tensors["storage_"]
         rows["data_ptr"] = batch.storages["data_ptr_.ptr_.data_"] * batch.has_storage
@@ -97,31 +93,6 @@ class Census:
         if snapshot.problems:
             self.problems[address] = snapshot.problems
         return form._replace(sizes=snapshot.sizes, strides=snapshot.strides)
-
-
-def _candidates(target: Target, vptrs: Column, progress: Progress | None) -> Iterator[Column]:
-    """The address of every word on the heap that is one of the `vptrs`, a batch at a time."""
-    heap, low, span = target.heap(), vptrs.min(), vptrs.max() - vptrs.min()
-    total, done = sum(segment.end - segment.start for segment in heap), 0
-    buffer, places, values, count = np.empty(_CHUNK // 8, np.uint64), [], [], 0
-    chunks = ((at, min(_CHUNK, s.end - at)) for s in heap for at in range(s.start, s.end, _CHUNK))
-    for at, size in chunks:
-        words = buffer[: target.fill(at, buffer[: size // 8])]
-        words -= low  # Lower words wrap round, so one comparison tests both ends of the range.
-        near = (words <= span).nonzero()[0]
-        if len(near):
-            places.append(near * 8 + at)
-            values.append(words[near])
-            count += len(near)
-        done += size
-        if count >= 4 * _BATCH or (count and done == total):
-            found = np.concatenate(places)[np.isin(np.concatenate(values) + low, vptrs)]
-            yield from (
-                found[i : i + _BATCH].astype(np.uint64) for i in range(0, len(found), _BATCH)
-            )
-            places, values, count = [], [], 0
-        if progress:
-            progress(done, total)
 
 
 def _number(numbers: dict[_T, int], value: _T) -> int:

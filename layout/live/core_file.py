@@ -111,32 +111,26 @@ class CoreFile(Target):
 
     # Libraries
 
-    def build_id(self, path: str) -> str | None:
-        """Never from the library's file: this is what that file is checked against."""
-        start = self.mappings_of(path)[0].start
-
-        def read(offset: int, size: int) -> bytes:
-            if len(data := self._stored(start + offset, size)) < size:
-                raise MemoryFault("the core lacks this page")
-            return data
-
-        return elf.build_id(read)
+    def _read_own(self, address: int, size: int) -> bytes:
+        if len(data := self._stored(address, size)) < size:
+            raise MemoryFault(f"{self.name} {self._lack(address)}", address)
+        return data
 
     def find_libc10(self, given: Path | None) -> Path:
         recorded = self.libc10[0].path
-        loaded_id, path = self.build_id(recorded), given or Path(recorded.removesuffix(DELETED))
+        loaded, path = self.fingerprint(recorded), given or Path(recorded.removesuffix(DELETED))
         if given is None and not os.path.isfile(path):
-            version = measured_version(loaded_id)
+            version = measured_version(loaded.build_id)
             raise LayoutError(
                 f"{self.name} had loaded {path}{f' (torch {version})' if version else ''}, which "
                 "is not on this machine. Give a copy of that very build with --library"
             )
         library = self._libc10 = self._libraries[recorded] = Library(path, self.libc10)
-        if difference := library.difference(loaded_id):
+        if difference := library.difference(loaded):
             raise wrong_library(path, self.name, difference)
-        if loaded_id is None:
+        if not any(loaded):
             self.notes.append(
-                f"the core has no build ID for libc10, so {path} was matched only by the sizes "
+                f"the core lacks the headers of libc10, so {path} was matched only by the sizes "
                 "of its segments"
             )
         return path
@@ -157,7 +151,7 @@ class CoreFile(Target):
             path = self._libc10.path.parent / file.name
         with suppress(LayoutError, OSError):
             library = Library(path, self.mappings_of(file.path))
-            if not library.difference(self.build_id(file.path)):
+            if not library.difference(self.fingerprint(file.path)):
                 library.find_type_info = self._libc10.type_info
                 return library
         return None

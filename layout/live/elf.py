@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from layout.errors import LayoutError, MemoryFault
@@ -82,15 +83,15 @@ def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
         at = content + size + -size % 4
 
 
-def build_id(read: Read) -> str | None:
+def build_id(read: Read, *, is_loaded: bool = False) -> str | None:
     """None if the image has no build ID, or that part of it cannot be read."""
-    try:
-        if identity(read) is None:
-            return None
-        for header in [each for each in program_headers(read) if each.type == PT_NOTE][:8]:
-            for owner, type_, content in notes(read(header.offset, min(header.file_size, PAGE))):
+    with suppress(LayoutError):
+        headers = program_headers(read) if identity(read) else []
+        start = min((each.address for each in headers if each.type == PT_LOAD), default=0)
+        for header in [each for each in headers if each.type == PT_NOTE][:8]:
+            # The two differ in most wheels, as patchelf has moved the note to the end.
+            at = header.address - start if is_loaded else header.offset
+            for owner, type_, content in notes(read(at, min(header.file_size, PAGE))):
                 if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
                     return content.hex()
-    except LayoutError:
-        pass
     return None

@@ -19,9 +19,8 @@ def measured_version(build_id: str | None) -> str | None:
 def identify(target: Target, torch: ReleaseLike, library: Path | None) -> Release:
     """The target's release, or else `torch`. The target's library decides the string ABI."""
     path = target.find_libc10(library and _libc10_in(library))
-    build_id = target.build_id(target.libc10[0].path)
-    if path and not build_id:
-        build_id = Library(path, target.libc10).build_id
+    libc10 = target.libc10
+    build_id = (Library(path, libc10) if path else target.fingerprint(libc10[0].path)).build_id
     version = measured_version(build_id)
     if path and not version:
         version = versions.version_in(path.parent.parent) or versions.version_in(path.parent)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from layout.errors import LayoutError, MemoryFault
 from layout.live import elf
-from layout.live.target import MappedFile
+from layout.live.target import Fingerprint, MappedFile
 
 _R_X86_64_64, _R_X86_64_RELATIVE = 1, 8
 _RELOCATION = np.dtype([("at", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<u8")])
@@ -32,7 +32,9 @@ class Library:
             if identity is None or identity.foreign_machine:
                 raise LayoutError("its header says otherwise")
             self._headers = elf.program_headers(self._read_file)
-            self._loads = [each for each in self._headers if each.type == elf.PT_LOAD]
+            self._loads = [
+                each for each in self._headers if each.type == elf.PT_LOAD and each.file_size
+            ]
             if not self._loads or any(h.offset + h.file_size > self._size for h in self._loads):
                 raise LayoutError("it is cut short")
         except LayoutError as error:
@@ -42,19 +44,26 @@ class Library:
         self.find_type_info: Callable[[bytes], int] = lambda symbol: 0
         """Gives the address of a type_info that another library defines, or 0."""
 
-    def difference(self, loaded_id: str | None) -> str | None:
-        """How this differs from the library that the target loaded, if it does."""
-        if loaded_id is not None:
-            own_id = self.build_id
-            return None if own_id == loaded_id else f"its build ID is {own_id}, not {loaded_id}"
-        # Without a build ID, see whether loading this file would have made the same mappings.
-        starts = {(file.start - self._base, file.offset) for file in self._mappings}
-        ends = {file.end - self._base for file in self._mappings}
-        fits = all((_page(h.address), _page(h.offset)) in starts for h in self._loads)
+    def difference(self, loaded: Fingerprint) -> str | None:
+        """How this differs from the library that the target loaded, by the best evidence left."""
+        if loaded.build_id:
+            is_same = self.build_id == loaded.build_id
+            return None if is_same else f"its build ID is {self.build_id}, not {loaded.build_id}"
+        if loaded.first_page:
+            is_same = loaded.first_page.startswith(self._read_file(0, min(elf.PAGE, self._size)))
+            return None if is_same else "its headers differ"
         last = self._loads[-1]
-        if fits and _page(last.address + last.file_size + elf.PAGE - 1) in ends:
-            return None
-        return "its segments have other sizes"
+        end = self._base + _page(last.address + last.file_size + elf.PAGE - 1)
+        fits = all(self._is_mapped(h, at) for h in self._loads for at in (0, h.file_size - 1))
+        return None if fits and end == self._mappings[-1].end else "its segments have other sizes"
+
+    def _is_mapped(self, header: elf.ProgramHeader, at: int) -> bool:
+        address = self._base + header.address + at
+        return any(
+            file.start <= address < file.end
+            and file.offset + address - file.start == header.offset + at
+            for file in self._mappings
+        )
 
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes, as the loader left them. Empty where the program could write."""

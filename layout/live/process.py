@@ -73,7 +73,7 @@ class Process(Target):
         """A process has the whole library in memory, so the file only helps to name the release."""
         recorded = self.libc10[0].path
         if given:
-            if difference := Library(given, self.libc10).difference(self.build_id(recorded)):
+            if difference := Library(given, self.libc10).difference(self.fingerprint(recorded)):
                 raise wrong_library(given, self.name, difference)
             return given
         path = Path(f"/proc/{self._pid}/root{recorded}")  # It may be in a container.

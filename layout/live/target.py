@@ -6,6 +6,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from layout.errors import LayoutError
+from layout.errors import LayoutError, MemoryFault
 from layout.live import elf
 
 DELETED = " (deleted)"
@@ -43,6 +44,13 @@ class MappedFile(NamedTuple):
     @property
     def name(self) -> str:
         return posixpath.basename(self.path).removesuffix(DELETED)
+
+
+class Fingerprint(NamedTuple):
+    """What a target's own memory tells of a library that it loaded. A core may have neither."""
+
+    build_id: str | None
+    first_page: bytes | None
 
 
 class Target(ABC):
@@ -115,7 +123,13 @@ class Target(ABC):
             by_path.setdefault(file.path, []).append(file)
         return by_path
 
-    def build_id(self, path: str) -> str | None:
-        """The build ID of a library, as the target's own memory has it."""
-        start = self.mappings_of(path)[0].start
-        return elf.build_id(lambda offset, size: self.read(start + offset, size))
+    def fingerprint(self, path: str) -> Fingerprint:
+        start, first_page = self.mappings_of(path)[0].start, None
+        with suppress(MemoryFault):
+            first_page = self._read_own(start, elf.PAGE)
+        build_id = elf.build_id(lambda at, size: self._read_own(start + at, size), is_loaded=True)
+        return Fingerprint(build_id, first_page)
+
+    def _read_own(self, address: int, size: int) -> bytes:
+        """Like `read`, but never with the help of a file."""
+        return self.read(address, size)

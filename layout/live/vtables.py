@@ -119,12 +119,13 @@ class _LibraryData:
 
     def pointers_to(self, addresses: set[int]) -> list[tuple[int, int]]:
         """Where each word that holds one of the addresses is, and the word before it."""
-        wanted = np.array([each for each in addresses if each > 0], np.uint64)
+        wanted = np.array(sorted(each for each in addresses if each > 0), np.uint64)
         found: list[tuple[int, int]] = []
         for start, data in self._blocks() if len(wanted) else ():
             words = np.frombuffer(data, "<u8", len(data) // 8)
-            near = np.flatnonzero((words >= wanted.min()) & (words <= wanted.max()))
-            for i in near[np.isin(words[near], wanted)][: _MOST_POINTERS - len(found)].tolist():
+            near = np.flatnonzero((words >= wanted[0]) & (words <= wanted[-1]))
+            near = near[wanted[np.searchsorted(wanted, words[near])] == words[near]]
+            for i in near[: _MOST_POINTERS - len(found)].tolist():
                 with suppress(MemoryFault):
                     at = start + 8 * i
                     found.append((at, struct.unpack("<Q", self._target.read(at - 8, 8))[0]))

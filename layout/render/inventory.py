@@ -59,7 +59,7 @@ def findings(inventory: Inventory, most: int | None = None) -> Iterator[Line]:
 
 
 def listing(inventory: Inventory) -> Iterator[str]:
-    """Plain text, a batch of lines at a time. None of it is text from the target's memory."""
+    """Plain text, a batch of lines at a time. A class's name is only ever identifiers."""
     yield f"\n{'address':<14}  {'storage':<14}  {'bytes':>13}  tensor\n"
     for start in range(0, len(inventory.rows), _BATCH):
         yield "".join(

@@ -1,0 +1,199 @@
+"""Targets that cannot be read as they are, and libraries that are missing or wrong."""
+
+import os
+import struct
+import subprocess
+import sys
+
+import pytest
+
+import layout
+from tools.fuzzing.cores import HEAP, PAGE, RW, File, Load, MadeUpProcess, core_bytes
+
+
+@pytest.fixture
+def refusal(cli):
+    def run(*argv):
+        status, out, err = cli("scan", *argv)
+        assert (status, out) == (2, "")
+        return err
+
+    return run
+
+
+@pytest.fixture
+def idle():
+    """A process without torch. Given a line, it forbids others to read it."""
+    script = "import ctypes; print(); input(); ctypes.CDLL(None).prctl(4, 0); print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-uc", script], **pipes) as child:
+        child.stdout.readline()
+        yield child
+        child.kill()
+
+
+def patched(data, offset, code, *values):
+    return data[:offset] + struct.pack(code, *values) + data[offset + struct.calcsize(code) :]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda core: b"", "not a core file"),
+        (lambda core: b"\x28\xb5\x2f\xfd" + core, "If it is compressed"),
+        (lambda core: patched(core, 16, "<H", 3), "not a core file, but a program or a library"),
+        (lambda core: patched(core, 18, "<H", 183), "another architecture, AArch64"),
+        (lambda core: patched(core, 4, "B", 1), "another architecture"),
+        (lambda core: core[:100], "truncated within its headers"),
+        (lambda core: core[:400], "truncated, and has lost the note"),
+        (lambda core: core.replace(b"ELIF", b"XXXX"), "has no note"),
+        (lambda core: patched(core, core.index(b"CORE") + 8, "<Q", 2**60), "cut short"),
+        (lambda core: patched(core, 64 + 2 * 56 + 16, "<Q", HEAP), "segments overlap"),
+        (lambda core: core.replace(b"libc10.so", b"libxyz.so"), "there is no torch in"),
+        (lambda core: core.replace(b"10TensorImplE", b"10TensorImpxE"), "TensorImpl's vtable"),
+    ],
+)
+def test_each_bad_file_has_its_own_message(process, dump, refusal, change, message):
+    assert message in refusal("--core", dump(change(process.core())))
+
+
+def test_paths_that_are_no_files(tmp_path, refusal):
+    os.mkfifo(tmp_path / "pipe")
+    assert "does not exist" in refusal("--core", tmp_path / "absent")
+    assert "not a regular file" in refusal("--core", tmp_path / "pipe")
+
+
+def test_a_tilde_is_the_home_folder(dump, cli, monkeypatch):
+    monkeypatch.setenv("HOME", str(dump().parent))
+    assert cli("scan", "--core=~/core")[0] == 0
+
+
+def test_there_must_be_one_target(refusal):
+    assert "--core --pid is required" in refusal()
+    with pytest.raises(TypeError, match="either core= or pid="):
+        layout.scan(core="core", pid=1)
+
+
+def test_more_segments_than_the_header_can_count(process, dump, sim):
+    process.add(sim.empty((2,)))
+    core = process.core()
+    core = patched(patched(core, 56, "<H", 0xFFFF), 40, "<Q", len(core)) + struct.pack(
+        "<44xI16x", 5
+    )
+    assert len(layout.scan(core=dump(core)).tensors) == 1
+
+
+def test_a_truncated_core_gives_what_is_left(process, dump, sim, cli):
+    tensors = [sim.empty((2,)), sim.empty((3,))]
+    first = process.add(tensors[0])
+    kept = len(process.core())
+    second = process.add(tensors[1])
+    core = dump(process.core()[:kept])
+    scan = layout.scan(core=core)
+    assert [tensor.address for tensor in scan.tensors] == [first]
+    assert scan.missing_bytes == len(process.core()) - kept
+    status, out, _ = cli("scan", "--core", core)
+    assert (status, "the core is truncated" in out) == (1, True)
+    with pytest.raises(layout.MemoryFault, match="truncated, and has lost"):
+        layout.read(second, core=core)
+
+
+def test_a_tensor_whose_storage_was_cut_off_is_still_listed(process, dump, sim):
+    address = process.add(sim.empty((2,)))
+    storage = process.field(address, "TensorImpl", "storage_")
+    (tensor,) = layout.scan(core=dump(process.core()[: storage - HEAP - len(process.heap)])).tensors
+    assert (tensor.sizes, "unreadable" in tensor.problems[0]) == ((2,), True)
+
+
+def test_no_such_process(refusal):
+    assert "no such process" in refusal("--pid", 2**22 + 1)  # Above the kernel's highest.
+
+
+def test_a_process_without_torch(idle, refusal):
+    assert f"there is no torch in process {idle.pid}" in refusal("--pid", idle.pid)
+
+
+def test_a_process_that_has_exited(idle, refusal):
+    idle.kill()
+    os.waitid(os.P_PID, idle.pid, os.WEXITED | os.WNOWAIT)
+    assert "it has exited" in refusal("--pid", idle.pid)
+
+
+def test_no_permission(idle):
+    idle.stdin.write(b"\n")
+    idle.stdout.readline()
+    script = """if True:
+        import os, sys
+        from layout.cli import main
+        main(["scan", "--core", os.devnull])  # Import everything while the files can be read.
+        if os.getuid() == 0:
+            os.setuid(65534)
+        sys.exit(main(["scan", "--pid", sys.argv[1]]))
+    """
+    done = subprocess.run([sys.executable, "-c", script, str(idle.pid)], capture_output=True)
+    assert done.returncode == 2
+    assert b"no permission to read process" in done.stderr
+
+
+def test_a_core_from_another_machine_needs_its_library(process, dump, refusal, tmp_path):
+    core = dump()
+    (tmp_path / "copy").mkdir()
+    folder = (tmp_path / "torch").rename(tmp_path / "copy/torch")
+    message = refusal("--core", core)
+    assert "(torch 2.13.0), which is not on this machine" in message
+    assert "--library" in message
+    for library in (folder / "lib/libc10.so", folder / "lib", folder, folder.parent):
+        assert layout.scan(core=core, library=library).release.name == "2.13"
+
+
+def test_another_build_is_refused(process, dump, refusal, tmp_path):
+    core, other = dump(), MadeUpProcess(tmp_path / "other", "2.9").library
+    assert "its build ID is" in refusal("--core", core, "--library", other, "--torch", "2.9")
+    assert "not an x86-64 Linux library" in refusal("--core", core, "--library", __file__)
+    other.replace(process.library)
+    assert "is not the libc10 that" in refusal("--core", core)
+
+
+def test_without_a_build_id_the_headers_are_compared(process, dump, refusal):
+    core = dump(process.core().replace(b"GNU\0", b"XYZ\0"))
+    assert "its headers differ" in refusal("--core", core)
+
+
+def test_without_headers_the_segments_are_compared(process, dump, refusal):
+    core = dump(process.core(with_headers=False))
+    assert "matched only by the sizes" in layout.scan(core=core).notes[0]
+    library = process.library.read_bytes()
+    process.library.write_bytes(patched(library, 64 + 56 + 32, "<Q", PAGE))
+    assert "segments have other sizes" in refusal("--core", core)
+
+
+def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path):
+    core = dump(MadeUpProcess(tmp_path, build_id="ab" * 20).core())
+    assert "Name the release with --torch" in refusal("--core", core)
+    assert layout.scan(core=core, torch="2.9").release.name == "2.9"
+    (tmp_path / "torch/version.py").write_text("__version__ = '2.11.0+cu128'")
+    assert layout.scan(core=core).release.name == "2.11"
+    (tmp_path / "torch/version.py").write_text("__version__ = '2.12.0.dev20260101'")
+    assert "nightly" in refusal("--core", core)
+
+
+def test_an_override_that_contradicts_the_library_is_noted(dump):
+    assert "has torch 2.13.0, but was read as 2.9" in layout.scan(core=dump(), torch="2.9").notes[0]
+    assert layout.scan(core=dump(), torch="2.13").notes == ()
+
+
+def test_text_from_the_core_cannot_drive_a_terminal(dump, refusal):
+    file = File(HEAP, HEAP + PAGE, 0, "/\x1b]0;owned\x07/libc10.so")
+    message = refusal("--core", dump(core_bytes([Load(HEAP, PAGE, RW, b"")], [file])))
+    assert "\\x1b]0;owned\\x07" in message
+
+
+def test_a_core_cannot_make_us_read_a_file_that_it_names(process, dump, sim, tmp_path):
+    (tmp_path / "secret").write_bytes(b"secret!!" * PAGE)
+    process.files.append(File(PAGE, 2 * PAGE, 0, str(tmp_path / "secret")))
+    address = process.add(sim.empty((2,)))
+    storage = process.field(address, "TensorImpl", "storage_")
+    process.field(storage, "StorageImpl", "data_ptr_.ptr_.data_", PAGE)
+    reading = layout.read(address, core=dump())
+    assert reading.values is None
+    assert reading.notes[-1].endswith(f"of {tmp_path}/secret")

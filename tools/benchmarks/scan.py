@@ -1,0 +1,72 @@
+"""`c10-layout scan` of a large core, against a bare Python loop that reads the same file."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+_CHILD = """
+import ctypes, sys, torch
+nbytes, count = map(int, sys.argv[1:])
+ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_ulong(-1))  # PR_SET_PTRACER_ANY, for gdb
+with open("/proc/self/coredump_filter", "w") as file:
+    file.write("0x3")  # With the ELF bit, gdb would dump the whole of libtorch's code.
+columns = max(nbytes // count // 16, 8)
+tensors = [torch.rand(4, columns - i % 8) for i in range(count)]
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+_READ_LOOP = """
+import sys
+with open(sys.argv[1], "rb") as file:
+    while file.read(1 << 20):
+        pass
+"""
+
+_SCAN = """
+import sys
+from layout.cli import main
+status = main(["scan", "--core", sys.argv[1]])
+print(open("/proc/self/status").read())  # Unlike ru_maxrss, its VmHWM owes nothing to the parent.
+sys.exit(status)
+"""
+
+
+def measure(gigabytes: float = 2, tensors: int = 100_000) -> tuple[float, float, int]:
+    """The scan's seconds, the loop's, and the scan's peak memory in bytes.
+
+    Each time is the best of five, of a whole Python process, with the core in the page cache.
+    The tensors' data fills `gigabytes`; the rest of the process makes the core a little larger.
+    """
+    with TemporaryDirectory() as folder:
+        core = Path(folder, "core")
+        _dump(core, int(gigabytes * 10**9), tensors)
+        runs = [(_run(_SCAN, core), _run(_READ_LOOP, core)) for _ in range(5)]
+    report = runs[-1][0][1]
+    if f"\n{tensors:,} tensors over {tensors:,} storages" not in report:
+        raise AssertionError(f"the scan did not find {tensors:,} tensors:\n{report}")
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", report)[0])
+    return min(ours[0] for ours, _ in runs), min(bare[0] for _, bare in runs), peak
+
+
+def _dump(core: Path, nbytes: int, count: int) -> None:
+    command = [sys.executable, "-c", _CHILD, str(nbytes), str(count)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        assert child.stdout is not None
+        child.stdout.readline()
+        gdb = ["gdb", "-batch", "-nx", "-readnever", "-iex", "set auto-solib-add off"]
+        gdb += ["-p", str(child.pid), "-ex", f"gcore {core}"]
+        subprocess.run(gdb, check=True, capture_output=True)
+    os.sync()  # So that writing it back does not compete with the runs.
+
+
+def _run(script: str, core: Path) -> tuple[float, str]:
+    start = perf_counter()
+    output = subprocess.check_output([sys.executable, "-c", script, core], text=True)
+    return perf_counter() - start, output

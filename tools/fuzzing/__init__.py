@@ -1,0 +1,1 @@
+"""What tools/fuzz runs under atheris, and the tests run with a seed."""

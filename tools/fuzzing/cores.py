@@ -1,0 +1,148 @@
+"""Write core files, and make up a small process to put in one, with no torch and no compiler."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import layout
+from layout.abi import catalog, words
+from layout.c10 import rtti
+
+PAGE = 4096
+R, RW, RX = 4, 6, 5
+LIBRARY, HEAP = 0x7F00_0000_0000, 0x5555_0000_0000
+_LOAD, _NOTE, _RELRO = 1, 4, 0x6474E552
+_BASES = {rtti.UNDEFINED_TENSOR: rtti.TENSOR, rtti.SPARSE_TENSOR: rtti.TENSOR}
+
+
+class Load(NamedTuple):
+    address: int
+    size: int
+    flags: int
+    data: bytes
+    """All of the segment, its first page, or none of it."""
+
+
+class File(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    path: str
+
+
+def core_bytes(loads: Sequence[Load], files: Sequence[File]) -> bytes:
+    """A core in the kernel's order: headers, notes, then memory."""
+    table = b"".join(struct.pack("<3Q", f.start, f.end, f.offset // PAGE) for f in files)
+    names = b"".join(f.path.encode() + b"\0" for f in files)
+    note = _note(b"CORE", 0x46494C45, struct.pack("<QQ", len(files), PAGE) + table + names)
+    offset = 64 + 56 * (len(loads) + 1)
+    headers = [(_NOTE, 0, offset, 0, len(note), 0)]
+    offset += len(note)
+    for load in loads:
+        headers.append((_LOAD, load.flags, offset, load.address, len(load.data), load.size))
+        offset += len(load.data)
+    return b"".join([_elf(4, headers), note, *(load.data for load in loads)])
+
+
+def _elf(type_: int, headers: Sequence[tuple[int, ...]]) -> bytes:
+    head = struct.pack("<4s3B9xHHI", b"\x7fELF", 2, 1, 1, type_, 62, 1)
+    head += struct.pack("<3QI6H", 0, 64, 0, 0, 64, 56, len(headers), 64, 0, 0)
+    rows = (struct.pack("<II6Q", *row[:4], 0, *row[4:], PAGE) for row in headers)
+    return head + b"".join(rows)
+
+
+def _note(owner: bytes, type_: int, content: bytes) -> bytes:
+    parts = (part + bytes(-len(part) % 4) for part in (owner + b"\0", content))
+    return struct.pack("<3I", len(owner) + 1, len(content), type_) + b"".join(parts)
+
+
+class MadeUpProcess:
+    """Copies of simulated tensors on a heap, beside a libc10 that has only its RTTI.
+
+    The library's three pages hold its names, its vtables and its variables.
+    """
+
+    def __init__(self, folder: Path, release: str = "2.13", build_id: str | None = None) -> None:
+        self.release = layout.release(release)
+        self.library = folder / "torch" / "lib" / "libc10.so"
+        starts = range(LIBRARY, LIBRARY + 3 * PAGE, PAGE)
+        self.files = [File(at, at + PAGE, at - LIBRARY, str(self.library)) for at in starts]
+        self.heap = bytearray(16)
+        self.vptrs: dict[str, int] = {}
+        self._moved: dict[int, int] = {}
+        build_id = build_id or catalog.table("releases")[release]["build_ids"][0]
+        note = _note(b"GNU", 3, bytes.fromhex(build_id))
+        headers = [
+            (_LOAD, RX, 0, 0, PAGE, PAGE),
+            (_LOAD, RW, PAGE, PAGE, 2 * PAGE, 2 * PAGE),
+            (_RELRO, R, PAGE, PAGE, PAGE, PAGE),
+            (_NOTE, R, 288, 288, len(note), len(note)),
+        ]
+        text, vtables = _elf(3, headers) + note, bytes(8)
+        type_infos: dict[str | None, int] = {None: 0}
+        others = (rtti.STORAGE, rtti.VERSION_COUNTER, rtti.CONSTANT_NODE, rtti.PYTHON_NODE)
+        for name in (rtti.TENSOR, *_BASES, *others):
+            at = type_infos[name] = LIBRARY + PAGE + len(vtables)
+            vtables += struct.pack("<3Q", 1, LIBRARY + len(text), type_infos[_BASES.get(name)])
+            vtables += struct.pack("<3Q", 0, at, LIBRARY)
+            text += rtti.mangle(name).encode() + b"\0"
+            self.vptrs[name] = at + 40
+        self._text, self._vtables = text.ljust(PAGE, b"\0"), vtables.ljust(PAGE, b"\0")
+        self.library.parent.mkdir(parents=True, exist_ok=True)
+        self.library.write_bytes(self._text + bytes(2 * PAGE))
+
+    def allocate(self, data: bytes) -> int:
+        address = HEAP + len(self.heap)
+        self.heap += data + bytes(16 - len(data) % 16)
+        return address
+
+    def add(self, tensor: Any) -> int:
+        """Copy in a simulated tensor, and all that it points to. Gives the copy's address."""
+        snapshot = layout.inspect(tensor)
+        for address, label in snapshot.labels.items():
+            self._moved[address] = self.vptrs.get(label.removeprefix("vtable of "), LIBRARY)
+        storage = snapshot.storage
+        if storage and storage.device == "cpu" and storage.data_ptr not in {0, *self._moved}:
+            data = tensor._machine.heap.read(storage.data_ptr, storage.nbytes)
+            self._moved[storage.data_ptr] = self.allocate(data)
+        for region in snapshot.regions:
+            if self._moved.get(region.address, LIBRARY) == LIBRARY:
+                start = self.allocate(region.data)
+                self._moved |= {
+                    region.address + i: start + i for i in range(0, len(region.data), 8)
+                }
+        for region in snapshot.regions:
+            old = struct.unpack(f"<{len(region.data) // 8}q", region.data)
+            self.write(self._moved[region.address], map(self._relocate, old))
+        return self._moved[snapshot.address]
+
+    def _relocate(self, word: int) -> int:
+        tag = self.release.traits.pointer_tag
+        if words.is_pointer(word) and words.unpack(word, tag) in self._moved:
+            return words.pack(self._moved[words.unpack(word, tag)], tag)
+        return self._moved.get(word, word)
+
+    def write(self, address: int, values: Iterable[int]) -> None:
+        data = b"".join(words.unsigned(value).to_bytes(8, "little") for value in values)
+        self.heap[address - HEAP : address - HEAP + len(data)] = data
+
+    def field(self, address: int, struct_name: str, path: str, value: int | None = None) -> int:
+        """Read a field of the struct at `address`, after writing `value` if there is one."""
+        field = self.release.struct(struct_name)[path]
+        with memoryview(self.heap)[address - HEAP :] as data:
+            if value is not None:
+                field.write(data, value)
+            return field.read(data)
+
+    def core(self, *, with_headers: bool = True) -> bytes:
+        """The heap comes last, so that a cut loses tensors rather than the vtables."""
+        loads = [
+            Load(LIBRARY, PAGE, RX, self._text if with_headers else b""),
+            Load(LIBRARY + PAGE, PAGE, R, self._vtables),
+            Load(LIBRARY + 2 * PAGE, PAGE, RW, bytes(PAGE)),
+            Load(HEAP, len(self.heap), RW, bytes(self.heap)),
+        ]
+        return core_bytes(loads, self.files)
