@@ -31,7 +31,7 @@ class Field:
     fields: tuple[Field, ...] = ()
     """The members, if this is a nested struct."""
 
-    @property
+    @cached_property
     def offset(self) -> int:
         """The first byte that the field touches."""
         return self.bit_offset // 8

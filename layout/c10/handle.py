@@ -40,7 +40,9 @@ def public(method: _Method) -> _Method:
                 machine.drain()
             self._check()
             caller = sys._getframe(1)
-            machine.begin_call((name, caller.f_code.co_filename, caller.f_lineno))
+            heap.origin = name, caller.f_code.co_filename, caller.f_lineno
+            if heap.observer:
+                heap.observer.begin_call(collected=False)
         else:
             self._check()
             if heap.observer:
@@ -67,13 +69,23 @@ def public(method: _Method) -> _Method:
 class Handle:
     """A simulated object. An owning handle destroys it; a borrowed one only looks."""
 
-    __slots__ = ("__weakref__", "_address", "_block", "_key", "_machine", "_parent", "_raw")
+    __slots__ = (
+        "__weakref__",
+        "_address",
+        "_block",
+        "_key",
+        "_machine",
+        "_parent",
+        "_raw",
+        "_struct",
+    )
     _address: int
     _block: Block
     _key: int
     _machine: Machine
     _parent: Handle | None
     _raw: Any
+    _struct: Struct
 
     STRUCT: ClassVar[str]
 
@@ -138,10 +150,6 @@ class Handle:
         return machine.release.struct(cls.STRUCT)
 
     @property
-    def _struct(self) -> Struct:
-        return self._struct_in(self._machine)
-
-    @property
     def _bytes(self) -> Any:
         return window(self._address, self._struct.size)
 
@@ -150,8 +158,8 @@ class Handle:
         """A handle on what is at `address`. Every pointer is followed through here."""
         struct = cls._struct_in(machine)
         self = object.__new__(cls)
-        self._block = machine.heap.locate(address, struct.size, f"using a {struct.name} touches")
-        self._machine, self._address, self._parent = machine, address, None
+        self._block = machine.heap.locate(address, struct.size, "using an object touches")
+        self._machine, self._address, self._parent, self._struct = machine, address, None, struct
         self._raw = ffi.cast(struct._pointer_type, address)
         self._key = BORROWED
         return self

@@ -105,8 +105,7 @@ class Counted(Handle):
         return field.read(self._bytes)
 
     def _add(self, field: Field, step: int) -> int:
-        self._machine.heap.locate(self._address, field.offset + field.size, "a count touches")
-        memory = self._bytes
+        memory = self._machine.heap.window(self._address, self._struct.size)
         if self._block.segment == "static":  # The undefined tensor, which is never counted.
             return 1
         count = field.read(memory) + step

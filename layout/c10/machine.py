@@ -13,7 +13,6 @@ from layout.c10.symbols import Symbols
 from layout.errors import CheckError, LayoutError, MemoryFault
 from layout.memory.block import Block, Origin
 from layout.memory.heap import MAX_BYTES, CheckedHeap
-from layout.memory.libc import ffi
 
 if TYPE_CHECKING:
     from layout.c10.handle import Handle
@@ -50,11 +49,6 @@ class Machine:
         return Symbols()
 
     # Objects
-
-    def follow(self, address: int, struct: Struct) -> Any:
-        """The struct at `address`, after checking that it is all there."""
-        self.heap.locate(address, struct.size, f"a pointer to {struct.name} reaches")
-        return ffi.cast(struct._pointer_type, address)
 
     def new(self, struct: Struct) -> int:
         """C++'s `new`, with every field zero."""
@@ -153,13 +147,10 @@ class Machine:
         self.heap.close()
         return faults[0] if faults else None
 
-    def begin_call(self, origin: Origin, collected: bool = False) -> None:
+    def _destroy_alone(self, key: int, origin: Origin, collected: bool) -> None:
         self.heap.origin = origin
         if self.heap.observer:
             self.heap.observer.begin_call(collected)
-
-    def _destroy_alone(self, key: int, origin: Origin, collected: bool) -> None:
-        self.begin_call(origin, collected)
         self.depth += 1
         try:
             self.destroy(key)

@@ -44,9 +44,10 @@ class SymValue(Handle):
         if self._key not in self._machine.owned or self._block.freed:
             return super().__repr__()
         try:
-            return f"{type(self).__name__}({self._node()._text() if self._has_node() else self._plain()})"
+            shown = self._node()._text() if self._has_node() else self._plain()
         except (LayoutError, ValueError):  # Its bytes are garbage.
             return super().__repr__()
+        return f"{type(self).__name__}({shown})"
 
     def _binary(
         self, op: str, other: Self, plain: Callable[[Any, Any], Any], result: type[_Result]

@@ -140,9 +140,9 @@ class TensorAccessors(Counted):
         return self._storage().copy()
 
     def data_ptr(self) -> int:
-        """The address of the first element; 0 if there is none."""
+        """The address of the first element; 0 if there is none. Null data is offset like any."""
         data = self._storage().data()
-        return data and self.numel() and data + self.storage_offset() * self.itemsize()
+        return self.numel() and data + self.storage_offset() * self.itemsize()
 
     def dtype(self) -> str:
         return self._dtype().name

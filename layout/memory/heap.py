@@ -16,11 +16,13 @@ from layout.errors import LimitExceeded, MemoryFault
 from layout.memory.block import FREED, FRESH, Block, Origin, Segment
 from layout.memory.libc import ffi, libc, window
 from layout.memory.observer import Observer
-from layout.memory.pages import RED_ZONE, SMALL_SHIFT, PageIndex
+from layout.memory.pages import RED_ZONE, PageIndex
 
 MAX_BYTES = 1 << 30
 QUARANTINE_BLOCKS = 4096
 QUARANTINE_BYTES = 16 << 20
+
+_NO_BLOCK = Block(0, 1, -1, "", None, "static", 0, ("", "", 0))
 
 
 class CheckedHeap:
@@ -38,7 +40,7 @@ class CheckedHeap:
         self.observer: Observer | None = None
         self._serial = 0
         self._index = PageIndex()
-        self._small_pages = self._index.small
+        self._last = self._before_last = _NO_BLOCK
         self._quarantine: deque[Block] = deque()
         self._quarantined_bytes = 0
 
@@ -138,11 +140,14 @@ class CheckedHeap:
     def locate(self, address: int, nbytes: int, doing: str = "an access touches") -> Block:
         """The live block that holds all `nbytes` at `address`. Every access starts here."""
         end = address + nbytes
-        for near in self._small_pages.get(address >> SMALL_SHIFT, ()):
-            if near.address <= address and end <= near.limit:
-                return near
-        block = self._index.find(address)
+        # Most accesses are to one of two blocks: an object, and what it points at.
+        if self._last.address <= address and end <= self._last.limit:
+            return self._last
+        if self._before_last.address <= address and end <= self._before_last.limit:
+            return self._before_last
+        block = self.live.get(address) or self._index.find(address)
         if block and end <= block.limit:
+            self._last, self._before_last = block, self._last
             return block
         what = f"{doing} {nbytes} bytes at {address:#x}"
         if block is None:
