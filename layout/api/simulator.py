@@ -133,11 +133,12 @@ class Simulator:
     @public
     def tensor(self, data: Any, dtype: object = None) -> Tensor:
         """A copy of any array-like. As in torch, Python floats become float32."""
-        from layout.aten import values
+        from layout.aten import array_likes, values
 
-        wanted = None if dtype is None else self._dtype(dtype)
-        array = values.as_array(data, wanted)
-        tensor = self.empty(array.shape, array.dtype.name)
+        data = data.numpy() if isinstance(data, Tensor) else data
+        array, name, strides = array_likes.read(data, None if dtype is None else self._dtype(dtype))
+        shape = array.shape
+        tensor = self.empty_strided(shape, strides, name) if strides else self.empty(shape, name)
         values.array_over(tensor._memory(), tensor._geometry(), array.dtype)[...] = array
         return tensor
 
@@ -202,6 +203,8 @@ class Simulator:
         self.heap._check()
 
     def _dtype(self, dtype: object) -> DType:
+        if isinstance(dtype, Integral):
+            raise TypeError(f"{dtype} is not a dtype; give a shape as one tuple, as in (2, 3)")
         return self.release.dtypes.named("float32" if dtype is None else dtype)
 
     def _dimensions(self, shape: Any) -> list[Any]:

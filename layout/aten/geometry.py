@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from layout.abi.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
+from layout.c10 import contiguity
 from layout.c10.arguments import wrap_dim
 from layout.errors import CheckError, IndexCheckError
 
@@ -174,6 +176,28 @@ def view(base: Geometry, sizes: Sequence[int]) -> Geometry | None:
         if covered != count:
             return None
     return Geometry(sizes, strides, base.offset) if new < 0 or not base.sizes else None
+
+
+def dense_strides(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The strides of a copy in `preserve_format`: the same order, with no gaps or overlaps."""
+    if contiguity.flags(sizes, strides, math.prod(sizes))[contiguity.DENSE_FLAG]:
+        return list(strides)
+    order = list(reversed(range(len(sizes))))
+    # An insertion sort, because a stride of 0 says nothing about order and has to stay put.
+    for start in range(1, len(order)):
+        moving = start
+        for inner in reversed(range(start)):
+            a, b = order[inner], order[moving]
+            if 0 in (strides[a], strides[b]):
+                continue
+            if strides[a] < strides[b]:
+                break
+            if (strides[a], sizes[a]) > (strides[b], sizes[b]):
+                order[inner], order[moving], moving = b, a, inner
+    dense, step = [0] * len(sizes), 1
+    for d in order:
+        dense[d], step = step, step * sizes[d]
+    return dense
 
 
 def _chunks(base: Geometry) -> list[tuple[int, int]]:

@@ -33,6 +33,8 @@ def steps(base: Geometry, index: Any) -> Iterator[Geometry]:
             base, dim = geometry.slice_(base, dim, _forward(item)), dim + 1
         elif isinstance(item, Integral) and not isinstance(item, bool):
             base = geometry.select(base, dim, arguments.int64(item))
+        elif isinstance(item, float):
+            raise IndexCheckError(f"an index is a whole number, which {item} is not")
         else:
             raise TypeError(
                 f"an index of type {type(item).__name__} would copy; only integers, slices, "

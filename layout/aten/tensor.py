@@ -26,7 +26,7 @@ def _varargs(args: tuple[Any, ...], keyword: Iterable[int] | None) -> list[int]:
     """Torch takes `view(2, 3)`, `view((2, 3))` and `view(size=(2, 3))` alike."""
     if (keyword is None) == (not args):
         raise TypeError("give the sizes or dimensions once: by position, or by keyword")
-    if keyword is None and len(args) == 1 and isinstance(args[0], Iterable):
+    if len(args) == 1 and isinstance(args[0], Iterable) and getattr(args[0], "ndim", 1) > 0:
         keyword = args[0]
     return arguments.int64s(args if keyword is None else keyword)
 
@@ -41,7 +41,8 @@ class Tensor(TensorImpl):
     def transpose(self, dim0: int, dim1: int) -> Tensor:
         """A view with two sizes swapped, and their strides with them."""
         view = geometry.transpose(self._geometry(), dim0, dim1)
-        is_same_dim = (dim0 - dim1) % max(len(view.sizes), 1) == 0
+        rank = len(view.sizes)
+        is_same_dim = arguments.wrap_dim(dim0, rank) == arguments.wrap_dim(dim1, rank)
         return self._alias(view) if is_same_dim else self._strided(view)
 
     def permute(self, *args: Any, dims: Iterable[int] | None = None) -> Tensor:
@@ -50,9 +51,8 @@ class Tensor(TensorImpl):
 
     def expand(self, *args: Any, size: Iterable[int] | None = None) -> Tensor:
         """A view that repeats a dimension of size 1, by giving it a stride of 0."""
-        return self._strided(
-            geometry.expand(self._geometry(), geometry.inline(_varargs(args, size)))
-        )
+        sizes = geometry.inline(_varargs(args, size))
+        return self._strided(geometry.expand(self._geometry(), sizes))
 
     def narrow(self, dim: int, start: int, length: int) -> Tensor:
         """A view of part of one dimension: a later offset and a smaller size."""
@@ -76,7 +76,8 @@ class Tensor(TensorImpl):
         self, size: Iterable[int], stride: Iterable[int], storage_offset: int | None = None
     ) -> Tensor:
         """A view with any shape that stays inside the storage."""
-        offset = self._geometry().offset if storage_offset is None else storage_offset
+        base = self._geometry()
+        offset = base.offset if storage_offset is None else storage_offset
         sizes, strides = geometry.inline(arguments.int64s(size)), arguments.int64s(stride)
         return self._strided(Geometry(sizes, strides, arguments.int64(offset)))
 
@@ -146,8 +147,8 @@ class Tensor(TensorImpl):
         """An array over the same bytes. They stay valid for as long as the array lives."""
         from layout.aten import values
 
-        dtype = values.numpy_dtype(self._dtype())
-        return values.array_over(self._memory(pin=True), self._geometry(), dtype)
+        view, dtype = self._geometry(), values.numpy_dtype(self._dtype())
+        return values.array_over(self._memory(pin=True), view, dtype)
 
     def to_torch(self) -> Any:
         """A real `torch.Tensor` with the same strides and offset, over a copy of the storage."""

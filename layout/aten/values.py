@@ -34,14 +34,3 @@ def copy_elements(dest: Any, to: Geometry, source: Any, from_: Geometry, itemsiz
     dims = [d for d, size in enumerate(to.sizes) if size != 1]  # numpy's rank limit is low.
     opaque = np.dtype(f"V{itemsize}")
     array_over(dest, to.pick(dims), opaque)[...] = array_over(source, from_.pick(dims), opaque)
-
-
-def as_array(data: Any, dtype: DType | None) -> NDArray[Any]:
-    """Any array-like as an array of numbers, with the dtype that `torch.tensor` would choose."""
-    array = np.asarray(data)
-    if array.dtype.kind not in "biufc":
-        raise TypeError(f"expected numbers that fit in 64 bits, not {array.dtype.name} data")
-    name = array.dtype.name
-    if not hasattr(data, "dtype"):
-        name = {"float64": "float32", "complex128": "complex64"}.get(name, name)
-    return array.astype(name if dtype is None else numpy_dtype(dtype), copy=False)

@@ -47,9 +47,7 @@ class Chain:
             self.script[-1] += "  # throws"
         else:
             self.pairs.append((ours, theirs))
-        if (
-            "resize_" in source
-        ):  # It changes its tensor even if it throws, and every view's version.
+        if "resize_" in source:  # Even if it throws, it changes its tensor, and all versions.
             self._fill_unwritten(*t, written)
             self._compare(*t)
             for our, their in self.pairs:
@@ -107,7 +105,7 @@ class Chain:
             self._compare_values(ours, theirs)
 
     def _compare_suggestion(self, ours, theirs):
-        """`resize_as_` restrides to the format that C++ suggests, which is how Python can see it."""
+        """Python can see the format that C++ suggests only as the strides that this gives."""
         torch = self.torch
         real = theirs.new_empty(0).resize_as_(theirs, memory_format=torch.preserve_format)
         suggested = self.sim.empty(ours.sizes(), memory_format=ours.suggest_memory_format())
