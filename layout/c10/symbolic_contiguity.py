@@ -56,7 +56,8 @@ class SymbolicContiguity:
         if rank != 5:
             return False
         # At rank 5, each flag is false if the one before it is true.
-        before = self._flag(FLAGS[FLAGS.index(flag) - 1])
+        ask = self._flag if flag == STRIDES_LIKE_FLAG[CHANNELS_LAST_3D] else self._flag_afresh
+        before = ask(FLAGS[FLAGS.index(flag) - 1])
         if _guard_or(False, before):
             return False
         if flag == CONTIGUOUS_FLAG[CHANNELS_LAST_3D]:
@@ -65,6 +66,12 @@ class SymbolicContiguity:
             is_2d = flag == STRIDES_LIKE_FLAG[CHANNELS_LAST]
             own = self._strides_like(CHANNELS_LAST if is_2d else CHANNELS_LAST_3D)
         return own if before is False else ~before & own
+
+    def _flag_afresh(self, name: str) -> Any:
+        """In places upstream works out a flag that it already has, guards and all, and drops it."""
+        if self._traits.lazy_symbolic_facts and not self._shape._is_missing(name):
+            self.compute(name)
+        return self._flag(name)
 
     def _strides_like(self, memory_format: str) -> bool:
         """The plain test again. Its copy assignment leaks a node in releases where that does."""
@@ -122,7 +129,7 @@ class SymbolicContiguity:
         formats = {4: 2, 5: 3}.get(len(self._sizes), 1)
         either: Any = False
         for name in list(CONTIGUOUS_FLAG.values())[:formats]:
-            flag = self._flag(name)
+            flag = self._flag_afresh(name) if len(self._sizes) == 4 else self._flag(name)
             if _guard_or(False, flag):
                 return True
             either = flag if either is False else either | flag
