@@ -39,6 +39,9 @@ class Chain:
             ours, our_error = self._run(source, self.sim, t[0])
         except LimitExceeded:  # Real torch would allocate all that.
             return None
+        may_copy = source.startswith(("t.contiguous", "t.reshape"))
+        if our_error and may_copy and t[1].device.type == "cpu" and layout.inspect(t[1]).problems:
+            return None  # Real torch would copy from past the end of the storage.
         self.script.append(source)
         theirs, their_error = self._run(source, self.torch, t[1])
         self._agree("error", _kind(our_error), _kind(their_error), f"{our_error} / {their_error}")
