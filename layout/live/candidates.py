@@ -56,7 +56,23 @@ class Candidates(TensorColumns):
         lost = tensors["storage_"][is_cut_off].tolist()
         is_cut_off[is_cut_off] = [self._source.target.segment_at(at) is not None for at in lost]
         has_links = self.has_storage | self._is_a(counters, "VersionCounter") | is_cut_off
-        return np.asarray(live & (has_links | is_bare & ~self._is_dense))
+        live &= has_links | is_bare & ~self._is_dense
+        return np.asarray(live & ~self._is_split(live))
+
+    def _is_split(self, rows: Column) -> Column:
+        """Where glibc has begun a new chunk just behind a dead tensor's vtable pointer.
+
+        The chunk's size then lies where the strong count was. Once both counts share that word, the
+        weak one gives this away, but while the strong one fills it, only the damage behind does.
+        """
+        field = self.release.strong_count
+        count = self.tensors[field].astype(np.uint64)
+        suspect = rows & _is_chunk_size(count) & (field.bit_width == 64)
+        size = count & ~np.uint64(_MALLOC_ALIGNMENT - 1)
+        inside = suspect & (size < self.tensors.struct.size - field.offset)
+        following = (self.tensors.address + size + np.uint64(field.offset))[inside]
+        inside[inside] = _is_chunk_size(self._words(following, 1)[0][:, 0])
+        return np.asarray(inside | suspect & self.is_odd)
 
     @cached_property
     def has_storage(self) -> Column:
@@ -170,6 +186,11 @@ class Candidates(TensorColumns):
             [vptr for vptr, name in names if kind in name or name == UNNAMED], np.uint64
         )
         return np.asarray(is_held & np.isin(records["vptr"], right))
+
+
+def _is_chunk_size(words: Column) -> Column:
+    """At least 32 bytes, in steps of 16, and flagged as following a chunk that is in use."""
+    return np.asarray((words > 32) & (words < 2**32) & (words & 0b1011 == 1))
 
 
 def _numbers(values: list[int], is_symbolic: bool) -> tuple[Number, ...]:

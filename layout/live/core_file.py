@@ -38,6 +38,7 @@ class CoreFile(Target):
         self._fd = os.open(path, os.O_RDONLY)
         self._size = os.fstat(self._fd).st_size
         self._libraries: dict[str, Library | None] = {}
+        self._used: set[Path] = set()
         try:
             headers = self._headers()
             self.files = self._mapped_files(headers)
@@ -151,7 +152,9 @@ class CoreFile(Target):
             path = self._libc10.path.parent / file.name
         with suppress(LayoutError, OSError):
             library = Library(path, self.mappings_of(file.path))
-            if not library.difference(self.fingerprint(file.path)):
+            real_path = path.resolve()  # Once each, however many ways the core spells its path.
+            if real_path not in self._used and not library.difference(self.fingerprint(file.path)):
+                self._used.add(real_path)
                 library.find_type_info = self._libc10.type_info
                 return library
         return None
@@ -202,6 +205,8 @@ class CoreFile(Target):
 
     def _parse_files(self, note: bytes) -> list[MappedFile]:
         count, page_size = struct.unpack_from("<QQ", note.ljust(16, b"\0"))
+        if count > elf.MOST_SEGMENTS:
+            raise self._damaged(f"it claims to have {count:,} mapped files")
         table, text = note[16 : 16 + 24 * count], note[16 + 24 * count :]
         if len(table) < 24 * count or text.count(0) < count:
             raise self._damaged("its list of mapped files is cut short")

@@ -19,11 +19,12 @@ MAGIC = b"\x7fELF"
 PAGE = 4096
 ET_CORE = 4
 PT_LOAD, PT_NOTE, PT_GNU_RELRO = 1, 4, 0x6474E552
-PF_X, PF_W, PF_R = 1, 2, 4
+PF_X, PF_W = 1, 2
+MOST_SEGMENTS = 2**18
+"""Four times the number of mappings that Linux has long allowed a process by default."""
 
 _NT_GNU_BUILD_ID = 3
 _PN_XNUM = 0xFFFF
-_MOST_SEGMENTS = 2**19
 _HEADER = struct.Struct("<32xQQ8xH6x")
 _PROGRAM_HEADER = struct.Struct("<IIQQ8xQQ8x")
 _SECTION_INFO = struct.Struct("<44xI")
@@ -64,7 +65,7 @@ def program_headers(read: Read) -> list[ProgramHeader]:
     table, sections, count = _HEADER.unpack(read(0, _HEADER.size))
     if count == _PN_XNUM:  # Too many for the header's 16 bits, so the first section has the count.
         (count,) = _SECTION_INFO.unpack(read(sections, _SECTION_INFO.size))
-    if count > _MOST_SEGMENTS:
+    if count > MOST_SEGMENTS:
         raise LayoutError(f"it claims to have {count:,} segments")
     rows = _PROGRAM_HEADER.iter_unpack(read(table, count * _PROGRAM_HEADER.size))
     return [ProgramHeader(*row) for row in rows]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,43 +78,42 @@ class Inventory:
 
     def tensors(self, which: slice | Column = slice(None)) -> list[ScannedTensor]:
         """Some of the tensors, which are numbered in order of address."""
-        forms, problems, rows = self.census.forms, self.census.problems, self.rows[which]
-        columns = [rows[name].tolist() for name in ("address", "form", "storage_offset", "storage")]
-        return [
-            ScannedTensor._make(
-                (
-                    address,
-                    *forms[form],
-                    Symbolic("unknown") if offset == UNKNOWN else offset,
-                    storage or None,
-                    pins,
-                    problems.get(address, ()),
-                )
-            )
-            for address, form, offset, storage, pins in zip(
-                *columns, self._pins[which].tolist(), strict=True
-            )
-        ]
+        forms, make = self.census.forms, ScannedTensor._make
+        return [make((row[0], *forms[row[1]], *row[2:])) for row in self.tensor_rows(which)]
 
-    def tensors_at(self, addresses: Any) -> list[ScannedTensor]:
+    def tensor_rows(self, which: slice | Column) -> Iterator[tuple[Any, ...]]:
+        """The fields of a ScannedTensor, with a form's number in place of those that it holds."""
+        rows, problems = self.rows[which], self.census.problems
+        addresses = rows["address"].tolist()
+        return zip(
+            addresses,
+            rows["form"].tolist(),
+            _numbers(rows["storage_offset"]),
+            [storage or None for storage in rows["storage"].tolist()],
+            self._pins[which].tolist(),
+            map(problems.get, addresses, repeat(())),
+            strict=True,
+        )
+
+    def tensors_at(self, addresses: Sequence[int]) -> list[ScannedTensor]:
         return self.tensors(np.searchsorted(self.rows["address"], np.array(addresses, np.uint64)))
 
     def storages(self, which: slice | Column = slice(None)) -> list[ScannedStorage]:
         """Some of the storages, which are numbered from the one that holds most memory."""
+        return list(map(ScannedStorage._make, self.storage_rows(which)))
+
+    def storage_rows(self, which: slice | Column) -> Iterator[tuple[Any, ...]]:
         chosen, devices = self._ranking[which], self.census.devices
-        names = ("storage", "storage_device", "storage_nbytes", "data_ptr")
-        columns = [self._owners[name][chosen].tolist() for name in names]
-        columns += [self._starts[chosen].tolist(), self._counts[chosen].tolist()]
-        return [
-            ScannedStorage(
-                address,
-                devices[device] or None,
-                Symbolic("unknown") if nbytes == UNKNOWN else nbytes,
-                data_ptr,
-                self._member_addresses[start : start + count],
-            )
-            for address, device, nbytes, data_ptr, start, count in zip(*columns, strict=True)
-        ]
+        owners, starts = self._owners[chosen], self._starts[chosen]
+        spans = map(slice, starts.tolist(), (starts + self._counts[chosen]).tolist())
+        return zip(
+            owners["storage"].tolist(),
+            [devices[number] or None for number in owners["storage_device"].tolist()],
+            _numbers(owners["storage_nbytes"]),
+            owners["data_ptr"].tolist(),
+            map(self._member_addresses.__getitem__, spans),
+            strict=True,
+        )
 
     @cached_property
     def pinned(self) -> Column:
@@ -169,6 +169,10 @@ class Inventory:
             in_python, others = (pyobj != 0) & (pyobj & np.uint64(1) == 0), bases["use_count"]
         idle[self._starts[shared]] = ~in_python & (views > 0) & (others <= views)
         return idle
+
+
+def _numbers(column: Column) -> list[Number]:
+    return [Symbolic("unknown") if each == UNKNOWN else each for each in column.tolist()]
 
 
 def _held_bytes(storages: Column) -> Column:

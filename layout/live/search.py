@@ -19,7 +19,7 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 _CHUNK = 2**19
 """Small enough that the bytes are still in the processor's cache when numpy looks at them."""
-_STRIPE = 32 * _CHUNK
+_STRIPE = 16 * _CHUNK
 """What a thread searches in one go. Reading and comparing both release the GIL."""
 _THREADS = min(os.cpu_count() or 1, 3)
 _BATCH = 16384

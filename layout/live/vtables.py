@@ -11,7 +11,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -97,7 +97,9 @@ def _name_addresses(target: Target) -> set[int]:
     for file in target.libc10[:16]:
         with suppress(MemoryFault):
             data = target.read(file.start, min(file.end - file.start, _LARGEST_LIBC10))
-            addresses |= {file.start + match.start() for match in re.finditer(name, data)}
+            addresses |= {
+                file.start + match.start() for match in islice(re.finditer(name, data), 16)
+            }
     return addresses
 
 

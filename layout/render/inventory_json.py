@@ -1,15 +1,19 @@
-"""A scan as JSON, in pieces, so that a million tensors never have to be in memory as text."""
+"""A scan as JSON, in pieces, so that a million tensors never have to be in memory as text.
+
+Rows are formatted here because `json.dumps` would take longer over them than the scan itself.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from layout.live.inventory import GROUPINGS, Inventory
 from layout.render.json_report import json_report
 
 _BATCH = 4096
+_dumps = json.JSONEncoder(default=str).encode
 
 
 def json_pieces(inventory: Inventory) -> Iterator[str]:
@@ -23,27 +27,44 @@ def json_pieces(inventory: Inventory) -> Iterator[str]:
         "notes": target.notes,
     }
     yield json_report(census.source.release, head).removesuffix("\n}")
-    yield ',\n  "totals": {'
+    yield ',\n  "totals": {\n'
     for name in GROUPINGS:
-        totals = inventory.totals(name)
-        yield "\n" if name == GROUPINGS[0] else ",\n"
+        totals = [_dumps(total._asdict()) for total in inventory.totals(name)]
         yield from _list(name, totals.__getitem__, len(totals), "    ")
-    yield "\n  },\n"
-    yield from _list("storages", inventory.storages, inventory.storage_count)
+        yield "\n  },\n" if name == GROUPINGS[-1] else ",\n"
+    yield from _list("storages", partial(_storages, inventory), inventory.storage_count)
     yield ",\n"
-    yield from _list("tensors", inventory.tensors, len(inventory.rows))
+    forms = [_dumps(form._asdict())[1:-1] for form in census.forms]
+    yield from _list("tensors", partial(_tensors, inventory, forms), len(inventory.rows))
     yield "\n}\n"
 
 
 def _list(
-    key: str, rows: Callable[[slice], Sequence[Any]], count: int, indent: str = "  "
+    key: str, rows: Callable[[slice], list[str]], count: int, indent: str = "  "
 ) -> Iterator[str]:
+    separator = f",\n{indent}  "
     yield f'{indent}"{key}": ['
     for start in range(0, count, _BATCH):
-        batch = rows(slice(start, start + _BATCH))
-        # Only without `indent` is json's encoder fast. It escapes any `"` in a string.
-        text = json.dumps([row._asdict() for row in batch], default=str, check_circular=False)
-        opening, new_line = '{"' + batch[0]._fields[0], f"\n{indent}  "
-        yield ("," if start else "") + new_line
-        yield text[1:-1].replace(f", {opening}", f",{new_line}{opening}")
+        yield separator if start else separator[1:]
+        yield separator.join(rows(slice(start, start + _BATCH)))
     yield f"\n{indent}]" if count else "]"
+
+
+def _tensors(inventory: Inventory, forms: list[str], which: slice) -> list[str]:
+    return [
+        f'{{"address": {address}, {forms[form]}, '
+        f'"storage_offset": {offset if type(offset) is int else _dumps(offset)}, '
+        f'"storage": {storage or "null"}, "pins_storage": {"true" if pins else "false"}, '
+        f'"problems": {_dumps(problems) if problems else "[]"}}}'
+        for address, form, offset, storage, pins, problems in inventory.tensor_rows(which)
+    ]
+
+
+def _storages(inventory: Inventory, which: slice) -> list[str]:
+    devices = {name or None: _dumps(name or None) for name in inventory.census.devices}
+    return [
+        f'{{"address": {address}, "device": {devices[device]}, '
+        f'"nbytes": {nbytes if type(nbytes) is int else _dumps(nbytes)}, '
+        f'"data_ptr": {data_ptr}, "tensors": {list(tensors)}}}'
+        for address, device, nbytes, data_ptr, tensors in inventory.storage_rows(which)
+    ]

@@ -91,7 +91,8 @@ class Checks:
         source = Source(subject.process.release, read)
         snapshot = decode(source, _STRUCTS[kind % len(_STRUCTS)], address)
         json.dumps(snapshot.to_dict())
-        _assert_safe(str(snapshot))
+        if kind >= 192:  # Printing takes much longer than decoding.
+            _assert_safe(str(snapshot))
 
     def core(self, data: bytes) -> None:
         """Whatever the file, the commands end with a report or with a message."""

@@ -44,7 +44,10 @@ def test_json_has_the_fixed_keys_and_counts_a_shared_storage_once(process, dump,
     ]
     assert report["storages"][0]["tensors"] == addresses
     assert report["totals"]["dtype"] == [{"value": "float32", "tensors": 3, "storage_bytes": 80}]
-    assert report == layout.scan(core=dump()).to_dict()
+    scan = layout.scan(core=dump())
+    assert report == scan.to_dict()
+    for key in ("tensors", "storages"):
+        assert report[key] == json.loads(json.dumps([row._asdict() for row in getattr(scan, key)]))
 
 
 def test_two_storages_over_the_same_bytes_are_counted_once(process, dump, sim):
@@ -95,6 +98,21 @@ def test_remains_are_rejected_and_counted(process, dump, sim, edits):
         process.field(address, "TensorImpl", path, value)
     scan = layout.scan(core=dump())
     assert (scan.tensors, scan.rejected) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    ("edits", "rejected"),
+    [({}, 0), ({"pyobj_interpreter_": 0x51}, 1), ({RANK: HEAP}, 1)],
+    ids=["49 references", "the next chunk's size", "a new owner's data"],
+)
+def test_a_chunk_size_is_not_taken_for_an_old_strong_count(dump, tmp_path, edits, rejected):
+    """These remains were seen in a real process."""
+    process = MadeUpProcess(tmp_path, "1.13")
+    with layout.Simulator("1.13") as sim:
+        address = process.add(sim.empty((11, 13)))
+    for path, value in {"refcount_": 0x31, **edits}.items():
+        process.field(address, "TensorImpl", path, value)
+    assert layout.scan(core=dump(process.core())).rejected == rejected
 
 
 @pytest.mark.parametrize(
