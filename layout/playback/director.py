@@ -212,7 +212,7 @@ def _changes(old: BlockState, new: BlockState) -> Iterator[Change]:
     before = {(row.bit_offset, row.bit_width): row for row in old.rows}
     for row in new.rows:
         was = before.get((row.bit_offset, row.bit_width))
-        if row.bits(old.data) != row.bits(new.data):
+        if row is not was and row.bits(old.data) != row.bits(new.data):
             name = field_name(row.path)
             yield Change(
                 *(new.number, row.span.start, f"{name} ({row.role})" if row.role else name),

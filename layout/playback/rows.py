@@ -22,11 +22,26 @@ Resolver = Callable[[int], Pointee | None]
 """What is at an address, if anything that is known."""
 
 
-def rows(release: Release, region: Region, resolve: Resolver) -> tuple[Row, ...]:
-    if region.struct is None and not region.kind.endswith("[]"):
-        return tuple(_plain(region.data[:SHOWN_BYTES]))
-    shown = (cell for cell in cells(release, region)[: SHOWN_BYTES // 8] if cell.state != "group")
-    return tuple(_row(release, cell, region.data, resolve) for cell in shown)
+class Labeller:
+    """Labels one block again and again. A step changes little, so most rows are kept."""
+
+    def __init__(self, release: Release) -> None:
+        self._release = release
+        self._kept: dict[int, tuple[Cell, slice, bytes, Row]] = {}
+
+    def rows(self, region: Region, resolve: Resolver) -> tuple[Row, ...]:
+        if region.struct is None and not region.kind.endswith("[]"):
+            return tuple(_plain(region.data[:SHOWN_BYTES]))
+        shown = cells(self._release, region)[: SHOWN_BYTES // 8]
+        return tuple(self._row(c, region.data, resolve) for c in shown if c.state != "group")
+
+    def _row(self, cell: Cell, data: bytes, resolve: Resolver) -> Row:
+        kept = self._kept.get(cell.field.bit_offset)
+        if kept and kept[0] is cell and data[kept[1]] == kept[2]:
+            return kept[3]
+        row = _row(self._release, cell, data, resolve)
+        self._kept[row.bit_offset] = cell, row.span, data[row.span], row
+        return row
 
 
 def _plain(data: bytes) -> Iterator[Row]:

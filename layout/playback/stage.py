@@ -18,7 +18,7 @@ from layout.decode.source import Source
 from layout.errors import MemoryFault
 from layout.memory.block import FREED, Block
 from layout.memory.events import Event, Trace
-from layout.playback.rows import Pointee, rows
+from layout.playback.rows import Labeller, Pointee
 from layout.playback.steps import SHOWN_BYTES, BlockState, Shape
 from layout.playback.still import shape_of
 
@@ -47,6 +47,7 @@ class Actor:
     address: int
     real: bytearray
     shown: bytearray
+    labeller: Labeller
     number: int | None = None
     """Statics have none until a step is about them."""
     freed: bool = False
@@ -83,7 +84,9 @@ class Stage:
     def enter(self, trace: Trace, block: Block, contents: bytes | None) -> Actor:
         """Give a block its place. `store` its contents once all that they point at has one too."""
         size = 0 if contents is None else block.nbytes
-        actor = Actor(block, trace, block.address, bytearray(size), bytearray(size))
+        actor = Actor(
+            block, trace, block.address, bytearray(size), bytearray(size), Labeller(trace.release)
+        )
         if block.segment == "static":
             self._statics += 1
             stand_in = _STATIC_BASE + self._statics * _PAGE
@@ -133,7 +136,7 @@ class Stage:
         region = Region(block.kind, "", actor.address, data, block.struct)
         return BlockState(
             *(self.number(actor), block.kind, block.nbytes, block.segment, actor.address, release),
-            *(data[:SHOWN_BYTES], rows(release, region, self._resolve), actor.freed, shape),
+            *(data[:SHOWN_BYTES], actor.labeller.rows(region, self._resolve), actor.freed, shape),
         )
 
     def shape(self, actor: Actor) -> Shape | None:

@@ -121,7 +121,7 @@ class Step:
             ],
             "blocks": [
                 {name: getattr(block, name) for name in about}
-                | {"address": hex(block.address), "bytes": block.data.hex()}
+                | {"address": hex(block.address), "data": block.data.hex()}
                 for block in self.blocks
             ],
         }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from layout.decode.snapshot import Snapshot, TensorSnapshot
-from layout.playback.rows import Pointee, rows
+from layout.playback.rows import Labeller, Pointee
 from layout.playback.steps import SHOWN_BYTES, BlockState, Replay, Shape, Step
 
 
@@ -24,7 +24,7 @@ def still(snapshot: Snapshot, summary: str) -> Replay:
     blocks = tuple(
         BlockState(
             *(number, region.kind, len(region.data), "", region.address, snapshot.release),
-            *(region.data[:SHOWN_BYTES], rows(snapshot.release, region, resolve)),
+            *(region.data[:SHOWN_BYTES], Labeller(snapshot.release).rows(region, resolve)),
             shape=shape if number == 1 else None,
         )
         for number, region in numbered

@@ -14,9 +14,11 @@ print(f"In torch {first}, a TensorImpl takes {structs[first].size} bytes.")
 for old, new in pairwise(structs):
     if structs[old].size != structs[new].size:
         t = layout.Simulator(new).empty((2, 3), device="meta")  # one step
-        gone = [f for f in structs[old] if f.name not in structs[new]]
-        cut = [f for f in structs[new] if f.size < structs[old][f.name].size] if not gone else []
-        causes = [f"{f.name} went from {structs[old][f.name].size} bytes to {f.size}" for f in cut]
+        was = {field.name: field.size for field in structs[old]}
+        cut = [field for field in structs[new] if field.size < was.get(field.name, 0)]
+        causes = [
+            f"{field.name} went from {was[field.name]} bytes to {field.size}" for field in cut
+        ]
         print(
             f"In {new} it drops from {structs[old].size} to {structs[new].size} bytes: "
             f"{' and '.join(causes)}. All that follows moves up: numel_ was at "

@@ -9,8 +9,11 @@ function svg(tag, attributes) {
 function drawArrows(board, memory) {
   board.querySelector(".arrows")?.remove();
   const origin = board.getBoundingClientRect();
-  const boxes = new Map([...board.querySelectorAll(".block")].map((box) => [+box.dataset.block, box]));
-  const middle = (node, part = node) => node.getBoundingClientRect().top + part.offsetHeight / 2 - origin.top;
+  const boxes = new Map(
+    [...board.querySelectorAll(".block")].map((box) => [+box.dataset.block, box]),
+  );
+  const middle = (node, part = node) =>
+    node.getBoundingClientRect().top + part.offsetHeight / 2 - origin.top;
   const title = (box) => middle(box, box.firstChild);
   const layer = svg("svg", { class: "arrows", "aria-hidden": true });
   for (const [number, box] of boxes) {
@@ -31,8 +34,12 @@ function drawArrows(board, memory) {
       const arrow = svg("g", { class: classes.join(" "), "data-from": number, "data-to": target });
       arrow.append(
         svg("circle", { cx: x0, cy: y1, r: 3 }),
-        svg("path", { d: `M${x0} ${y1}C${x0 + leave * bend} ${y1} ${x2 + side * bend} ${y2} ${x2 + side * 6} ${y2}` }),
-        svg("polygon", { points: `${x2},${y2} ${x2 + side * 8},${y2 - 4} ${x2 + side * 8},${y2 + 4}` }),
+        svg("path", {
+          d: `M${x0} ${y1}C${x0 + leave * bend} ${y1} ${x2 + side * bend} ${y2} ${x2 + side * 6} ${y2}`,
+        }),
+        svg("polygon", {
+          points: `${x2},${y2} ${x2 + side * 8},${y2 - 4} ${x2 + side * 8},${y2 + 4}`,
+        }),
       );
       layer.append(arrow);
     }

@@ -24,7 +24,9 @@ function drawBlocks(view) {
     const isRoot = ROOTS.includes(kind) || segment === "stack" || variable;
     const justFreed = version.step === step.index && step.op !== "line";
     const open = version.freed ? justFreed : fits || active.has(version);
-    columns[isRoot || (!segment && version.block.number === 1) ? 0 : 1].push(drawBlock(view, version, open));
+    columns[isRoot || (!segment && version.block.number === 1) ? 0 : 1].push(
+      drawBlock(view, version, open),
+    );
   }
   if (all.length > BLOCKS_SHOWN) {
     const hidden = all.length - BLOCKS_SHOWN;
@@ -39,7 +41,11 @@ function toggle(view, name, key, open, ...children) {
     view.opened.set(key, !open);
     view.redraw();
   };
-  return h(`button.${name}`, { type: "button", "aria-expanded": open, "data-key": key, onclick }, children);
+  return h(
+    `button.${name}`,
+    { type: "button", "aria-expanded": open, "data-key": key, onclick },
+    children,
+  );
 }
 
 function drawBlock(view, version, openByDefault) {
@@ -54,7 +60,10 @@ function drawBlock(view, version, openByDefault) {
     !open && shape && `${tuple(shape.sizes)} by ${tuple(shape.strides)}`,
   ];
   const head = toggle(
-    view, "head", `${block.number}`, open,
+    view,
+    "head",
+    `${block.number}`,
+    open,
     h("b", {}, `#${block.number} ${block.kind}`),
     block.variable && h("code.variable", {}, block.variable),
     (freed || isNew) && h("span.badge", {}, freed ? "freed" : "new"),
@@ -92,11 +101,16 @@ function drawLine(view, version, line, group) {
   const [row] = line;
   const isFlags = row.kind === "bit";
   const old = version.step === view.step.index && !version.freed ? version.old : undefined;
-  const differs = (each, from) => !!from && bitsOf(each, from.bytes) !== bitsOf(each, version.bytes);
+  const differs = (each, from) =>
+    !!from && bitsOf(each, from.bytes) !== bitsOf(each, version.bytes);
   const changed = line.some((each) => differs(each, old));
   const was = changed && !isFlags && old.rows.find((each) => each.bit === row.bit);
-  const within = (span, at) => span?.[0] === version.block.number && at >= span[1] && at < span[1] + span[2];
-  const marks = (at) => [within(view.step.source, at) && "source", within(view.step.dest, at) && "dest"].filter(Boolean);
+  const within = (span, at) =>
+    span?.[0] === version.block.number && at >= span[1] && at < span[1] + span[2];
+  const marks = (at) =>
+    [within(view.step.source, at) && "source", within(view.step.dest, at) && "dest"].filter(
+      Boolean,
+    );
   const state = version.freed ? "gone" : row.state;
 
   const bytes = range(row.stop - row.start).map((i) => {
@@ -116,24 +130,32 @@ function drawLine(view, version, line, group) {
   const open = hasBits && (view.opened.get(key) ?? invitesALook(view, version, line));
 
   const label = h(
-    "span.label", {},
+    "span.label",
+    {},
     h("span.name", {}, row.role || name),
     value && h("span.value", {}, arrowed(value)),
     ["dead", "unwritten"].includes(state) && h("span.note", {}, state),
     was && was.value && was.value !== row.value && h("span.was", {}, `was ${arrowed(was.value)}`),
     marks(row.start).map((mark) => h(`span.mark.${mark}`, {}, mark === "source" ? "from" : "to")),
     hasBits && toggle(view, "open-bits", key, open, "bits"),
-    isFlags && state === "live" && !open && h("span.note", {}, set.map((each) => each.path).join(", ") || "none set"),
+    isFlags &&
+      state === "live" &&
+      !open &&
+      h("span.note", {}, set.map((each) => each.path).join(", ") || "none set"),
   );
   return [
     h(
       `div.row.${state}.${changed ? "touched" : ""}.${group ? "member" : ""}`,
-      { title: isFlags ? undefined : [row.path, row.doc].filter(Boolean).join(": "), "data-target": (!version.freed && row.target) || undefined },
+      {
+        title: isFlags ? undefined : [row.path, row.doc].filter(Boolean).join(": "),
+        "data-target": (!version.freed && row.target) || undefined,
+      },
       h("span.offset", {}, row.start),
-      h("span.bytes", {}, bytes),
+      h(`span.bytes.${marks(row.start).join(".")}`, {}, bytes),
       label,
     ),
-    open && (isFlags ? drawFlags(line, version, (each) => differs(each, old)) : drawWord(row, version)),
+    open &&
+      (isFlags ? drawFlags(line, version, (each) => differs(each, old)) : drawWord(row, version)),
   ];
 }
 
@@ -141,21 +163,27 @@ function drawLine(view, version, line, group) {
 function invitesALook(view, version, line) {
   if (version.block.kind === "SymInt") return true;
   const before = version.block.versions.findLast((each) => each.step < view.step.scene);
-  const flipped = before && line.some((row) => bitsOf(row, before.bytes) !== bitsOf(row, version.bytes));
+  const flipped =
+    before && line.some((row) => bitsOf(row, before.bytes) !== bitsOf(row, version.bytes));
   return !!flipped && (line[0].kind === "bit" || !!line[0].target);
 }
 
 function drawFlags(line, version, changed) {
-  return h("div.bits", {}, line.map((row) => {
-    const digits = bitsOf(row, version.bytes).toString(2).padStart(row.width, "0");
-    const pattern = digits.padEnd(row.width + (row.bit & 7), "·").padStart(8, "·");
-    return h(
-      `div.flag.${row.state}`, { title: row.doc },
-      h(`span.pattern.${changed(row) ? "changed" : ""}`, {}, pattern),
-      h("span.name", {}, row.path),
-      h("span.value", {}, row.value),
-    );
-  }));
+  return h(
+    "div.bits",
+    {},
+    line.map((row) => {
+      const digits = bitsOf(row, version.bytes).toString(2).padStart(row.width, "0");
+      const pattern = digits.padEnd(row.width + (row.bit & 7), "·").padStart(8, "·");
+      return h(
+        `div.flag.${row.state}`,
+        { title: row.doc },
+        h(`span.pattern.${changed(row) ? "changed" : ""}`, {}, pattern),
+        h("span.name", {}, row.path),
+        h("span.value", {}, row.value),
+      );
+    }),
+  );
 }
 
 /** A SymInt's 64 bits, highest first. */
@@ -166,7 +194,8 @@ function drawWord(row, version) {
   const spaced = digits.match(/.{8}/g).join(" ");
   const meaning = isPointer ? "the tag; the rest is an address" : "not 10, so this is an integer";
   return h(
-    "div.bits", {},
+    "div.bits",
+    {},
     h("div.word", {}, h("b", {}, spaced.slice(0, top)), spaced.slice(top)),
     h("div.note", {}, `top bits ${digits.slice(0, top)}: ${meaning}`),
   );

@@ -13,10 +13,24 @@ function h(selector, attributes = {}, ...children) {
   return node;
 }
 
+/** Put `children` in `parent`, keeping the nodes that would not change, as those cost the most. */
+function patch(parent, children) {
+  children.forEach((child, i) => {
+    const old = parent.children[i];
+    if (!old) parent.append(child);
+    else if (old.isEqualNode(child) && !child.querySelector("button") && !child.matches("button"))
+      return;
+    else if (child.matches(".column, .block") && old.cloneNode().isEqualNode(child.cloneNode()))
+      patch(old, [...child.children]);
+    else old.replaceWith(child);
+  });
+  while (parent.children.length > children.length) parent.lastElementChild.remove();
+}
+
 /** Replace what `parent` holds, and keep the keyboard's focus on the node with the same key. */
 function refill(parent, children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
-  parent.replaceChildren(...children.filter(Boolean));
+  patch(parent, children);
   if (key) parent.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
 }
 
@@ -25,8 +39,12 @@ function reveal(pane, node) {
   if (!node) return;
   const outer = pane.getBoundingClientRect();
   const inner = node.getBoundingClientRect();
-  if (inner.top < outer.top || inner.top + Math.min(inner.height, outer.height / 2) > outer.bottom - 24) {
-    pane.scrollTop += inner.top - outer.top - (inner.height > outer.height / 2 ? 0 : outer.height / 3);
+  if (
+    inner.top < outer.top ||
+    inner.top + Math.min(inner.height, outer.height / 2) > outer.bottom - 24
+  ) {
+    pane.scrollTop +=
+      inner.top - outer.top - (inner.height > outer.height / 2 ? 0 : outer.height / 3);
   }
 }
 

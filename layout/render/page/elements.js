@@ -4,14 +4,21 @@ const [SIDE, CELLS, FLAT_CELLS] = [12, 288, 128];
 
 const halfFloat = (bits) => {
   const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];
-  const size = exponent === 31 ? (fraction ? NaN : Infinity)
-    : exponent ? (1024 + fraction) * 2 ** (exponent - 25) : fraction * 2 ** -24;
+  const size =
+    exponent === 31
+      ? fraction
+        ? NaN
+        : Infinity
+      : exponent
+        ? (1024 + fraction) * 2 ** (exponent - 25)
+        : fraction * 2 ** -24;
   return bits >> 15 ? -size : size;
 };
 const READERS = {
   bool: (data, at) => data.getUint8(at),
   float16: (data, at) => halfFloat(data.getUint16(at, true)),
-  bfloat16: (data, at) => new Float32Array(Uint32Array.of(data.getUint16(at, true) << 16).buffer)[0],
+  bfloat16: (data, at) =>
+    new Float32Array(Uint32Array.of(data.getUint16(at, true) << 16).buffer)[0],
 };
 
 function readerOf(dtype) {
@@ -26,7 +33,9 @@ function drawElements(view) {
   const tensor = tensors.includes(chosen) ? chosen : tensors.sort((a, b) => a.step - b.step).at(-1);
   if (!tensor) return [];
   const { dtype, itemsize } = tensor.shape;
-  const [sizes, strides] = [tensor.shape.sizes, tensor.shape.strides].map((each) => each.map(BigInt));
+  const [sizes, strides] = [tensor.shape.sizes, tensor.shape.strides].map((each) =>
+    each.map(BigInt),
+  );
   const offset = BigInt(tensor.shape.offset);
   const storage = view.memory.get(rowOf(tensor, "storage_")?.target);
   const nbytes = rowOf(storage, "size_bytes_")?.value ?? "";
@@ -63,8 +72,16 @@ function drawElements(view) {
     const show = () => point(cell, place, index);
     const cell = h(
       `button.cell.${value === undefined ? "blank" : ""}`,
-      { type: "button", tabindex: firstAt.size ? -1 : 0, "data-place": place, "data-index": index.join(),
-        "aria-label": `element [${index.join(", ")}]`, onfocus: show, onpointerenter: show, onclick: show },
+      {
+        type: "button",
+        tabindex: firstAt.size ? -1 : 0,
+        "data-place": place,
+        "data-index": index.join(),
+        "aria-label": `element [${index.join(", ")}]`,
+        onfocus: show,
+        onpointerenter: show,
+        onclick: show,
+      },
       `${value ?? `@${place}`}`,
     );
     if (!firstAt.has(place)) firstAt.set(place, show);
@@ -80,23 +97,48 @@ function drawElements(view) {
     return h(
       `span.cell.${firstAt.has(place) ? "" : "unused"}`,
       { "data-place": place, onpointerenter: () => firstAt.get(place)?.() },
-      `${valueAt(place) ?? "·"}`, h("small", {}, `${place}`),
+      `${valueAt(place) ?? "·"}`,
+      h("small", {}, `${place}`),
     );
   });
-  const choices = tensors.sort((a, b) => a.block.number - b.block.number).slice(-8).map((each) => {
-    const { number, variable } = each.block;
-    const onclick = () => (view.opened.set("tensor", number), view.redraw());
-    const attributes = { type: "button", "aria-pressed": each === tensor, "data-key": `t${number}`, onclick };
-    return h("button.choice", attributes, variable || `#${number}`);
-  });
+  const choices = tensors
+    .sort((a, b) => a.block.number - b.block.number)
+    .slice(-8)
+    .map((each) => {
+      const { number, variable } = each.block;
+      const onclick = () => (view.opened.set("tensor", number), view.redraw());
+      const attributes = {
+        type: "button",
+        "aria-pressed": each === tensor,
+        "data-key": `t${number}`,
+        onclick,
+      };
+      return h("button.choice", attributes, variable || `#${number}`);
+    });
   const panel = h(
-    "div", {},
-    h("div.choices", {}, choices,
-      h("span.about", {}, `${dtype}, sizes ${tuple(sizes)}, strides ${tuple(strides)}, offset ${offset}`)),
-    h("div.beside", {}, grid,
-      h("div.storage", {},
+    "div",
+    {},
+    h(
+      "div.choices",
+      {},
+      choices,
+      h(
+        "span.about",
+        {},
+        `${dtype}, sizes ${tuple(sizes)}, strides ${tuple(strides)}, offset ${offset}`,
+      ),
+    ),
+    h(
+      "div.beside",
+      {},
+      grid,
+      h(
+        "div.storage",
+        {},
         h("div.caption", {}, `storage: ${length} elements`),
-        h("div.flat", {}, first > 0n && "…", flat, first + BigInt(count) < length && "…"))),
+        h("div.flat", {}, first > 0n && "…", flat, first + BigInt(count) < length && "…"),
+      ),
+    ),
     sum,
   );
   return [panel];
@@ -112,9 +154,13 @@ function drawSlices(sizes, element) {
   const room = Math.min(Math.floor(CELLS / (height * width)), 24);
   const slices = range(tables > room ? room : Number(tables)).map((n) => {
     let rest = BigInt(n);
-    const lead = [...outer].reverse().map((size) => [rest % size, (rest /= size)][0]).reverse();
+    const lead = [...outer]
+      .reverse()
+      .map((size) => [rest % size, (rest /= size)][0])
+      .reverse();
     const cells = range(height * width).map((i) =>
-      element([...lead, ...[Math.floor(i / width), i % width].slice(2 - inner.length)]));
+      element([...lead, ...[Math.floor(i / width), i % width].slice(2 - inner.length)]),
+    );
     const table = h("div.table", { "data-width": width }, cells);
     table.style.gridTemplateColumns = `repeat(${width}, auto)`;
     const parts = inner.map((size, d) => (size < sizes.at(d - inner.length) ? `:${size}` : ":"));

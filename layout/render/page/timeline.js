@@ -5,7 +5,19 @@ function timeline(data) {
     const [bit, width, path, doc, role, kind] = data.fields[field];
     const [start, stop] = [bit >> 3, (bit + width + 7) >> 3];
     const [stateText, valueText] = [data.texts[state], data.texts[value]];
-    return { bit, width, start, stop, path, doc, role, kind, target, state: stateText, value: valueText };
+    return {
+      bit,
+      width,
+      start,
+      stop,
+      path,
+      doc,
+      role,
+      kind,
+      target,
+      state: stateText,
+      value: valueText,
+    };
   });
   const blocks = new Map(
     Object.entries(data.blocks).map(([n, about]) => [+n, { ...about, number: +n, versions: [] }]),
@@ -21,7 +33,10 @@ function timeline(data) {
       bytes.fill(data.freed);
     } else {
       for (const [offset, hex] of patches) {
-        bytes.set(hex.match(/../g).map((pair) => parseInt(pair, 16)), offset);
+        bytes.set(
+          hex.match(/../g).map((pair) => parseInt(pair, 16)),
+          offset,
+        );
       }
       const kept = new Set(version.rows);
       for (const index of toggled) if (!kept.delete(rows[index])) kept.add(rows[index]);
@@ -56,7 +71,9 @@ function timeline(data) {
 
 /** The bits of one row, as a BigInt. */
 function bitsOf(row, bytes) {
-  const whole = bytes.slice(row.start, row.stop).reduceRight((sum, b) => (sum << 8n) | BigInt(b), 0n);
+  const whole = bytes
+    .slice(row.start, row.stop)
+    .reduceRight((sum, b) => (sum << 8n) | BigInt(b), 0n);
   return BigInt.asUintN(row.width, whole >> BigInt(row.bit & 7));
 }
 

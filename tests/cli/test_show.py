@@ -1,0 +1,121 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+import layout
+
+
+def shown(cli, *argv):
+    status, out, err = cli("show", *argv, "--torch", "2.13", "--json")
+    assert (status, err) == (0, "")
+    return json.loads(out)
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["2,3,4"],
+        ["2x3x4"],
+        ["2", "3", "4"],
+        ["2 3 4"],
+        ["(2, 3, 4)"],
+        ["[2,", "3,", "4]"],
+        ["torch.Size([2, 3, 4])"],
+        [" 2 \N{MULTIPLICATION SIGN} 3 \N{MULTIPLICATION SIGN} 4\r\n"],
+    ],
+)
+def test_one_shape_however_it_is_spelled(cli, argv):
+    report = shown(cli, *argv)
+    assert (report["sizes"], report["strides"]) == ([2, 3, 4], [12, 4, 1])
+    assert (report["schema"], report["release"]) == (1, "2.13")
+
+
+@pytest.mark.parametrize(
+    ("argv", "key", "value"),
+    [
+        (["()"], "sizes", []),
+        (["torch.Size([])"], "numel", 1),
+        (["(5,)"], "sizes", [5]),
+        (["0x3"], "sizes", [0, 3]),
+        (["n=8,3"], "sizes", ["n", 3]),
+        (["4,4", "--strides", "0,1"], "strides", [0, 1]),
+        (["2,3,4,5", "--memory-format", "torch.channels_last"], "strides", [60, 1, 15, 3]),
+        (["2", "--device", "cuda:1"], "device", "cuda:1"),
+        *((["2", "--dtype", name], "dtype", "float32") for name in ("float", "torch.float32")),
+        (["2", "--dtype", "half"], "dtype", "float16"),
+        (["1000000,1000000,1000000"], "numel", 10**18),
+    ],
+)
+def test_options(cli, argv, key, value):
+    assert shown(cli, *argv)[key] == value
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ([""], "a scalar's shape is written ()"),
+        (["2,,3"], "not a whole number"),
+        (["2.5"], "not a whole number"),
+        (["-1,3"], "negative"),
+        (["9" * 20], "64-bit"),
+        (["4611686018427387904,4"], "overflow"),
+        ([",".join("1" * 65537)], "65,536"),
+        (["2", "--dtype", "flaot"], "did you mean float"),
+        (["2,3", "--memory-format", "channels_last"], "rank 4"),
+        (["2,3", "--strides", "1"], "strides"),
+        (["2", "--torch", "9"], "Supported: 1.13"),
+        (["2", "--html", "no/such/folder.html"], "folder that exists"),
+        ([], "required"),
+    ],
+)
+def test_bad_input_gets_a_message(cli, argv, message):
+    status, out, err = cli("show", *argv)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+@pytest.mark.parametrize("release", ["1.13", "2.1", "2.16"])
+@pytest.mark.parametrize("shape", ["2,3,4", "batch=8,1,1,1,1,1,3", ",".join("1" * 300)])
+def test_it_fits_80_columns(cli, release, shape):
+    status, out, _ = cli("show", shape, "--torch", release, "--explain")
+    assert status == 0
+    assert out.startswith(f"torch {release}: ")
+    assert max(map(len, out.splitlines())) <= 80
+    assert "\x1b" not in out
+
+
+def test_the_map_has_every_byte_of_the_tensor_at_its_offset(sim):
+    t = sim.empty((1, 2, 3, 4, 5, 6, 7))
+    _, own, *others = str(layout.inspect(t)).split("\n\n")
+    seen = {}
+    for offset, pairs in re.findall(r"(?m)^ *(\d+)  ((?:[0-9a-f]{2}\b ?)+)", own):
+        seen |= dict(enumerate(bytes.fromhex(pairs), int(offset)))
+    assert seen == dict(enumerate(bytes(t)))
+    for text in ("outOfLineStorage_ ->", "inlineStorage_[1] (dead)", "(padding)", "numel_ = 5040"):
+        assert text in own
+    assert [part.split(" at ")[0] for part in others] == [
+        "sizes and strides[]",
+        "StorageImpl",
+        "VersionCounter",
+    ]
+
+
+def test_problems_come_last_and_names_cannot_drive_the_terminal(sim):
+    t = sim.empty((2, 3))
+    t.raw.numel_ = 7
+    assert str(layout.inspect(t)).splitlines()[-1].startswith("PROBLEM: stale numel")
+    assert "\\x1b[2J" in str(layout.inspect(sim.symbol("\x1b[2J")))
+
+
+def test_plain_show_imports_nothing_heavy():
+    code = (
+        "import sys; from layout.cli import main; main(['show', '2,3,4']);"
+        "heavy = {'numpy', 'sympy', 'torch', 'jinja2', 'elftools'};"
+        "sys.exit(' '.join(heavy & {*sys.modules}) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "TensorImpl at" in done.stdout

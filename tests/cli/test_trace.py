@@ -1,0 +1,133 @@
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+import layout
+from layout.cli.player import step_through
+
+SOURCE = (
+    "import layout\ns = layout.Simulator().sizes_and_strides()\ns.resize(7)\nprint('caf\xe9')\n"
+)
+
+
+@pytest.fixture
+def script(tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text(SOURCE, encoding="utf-8")
+    return path
+
+
+def test_a_pipe_gets_the_whole_replay(cli, script):
+    status, out, err = cli("trace", script, "--torch", "2.1")
+    assert (status, err) == (0, "")
+    assert out.startswith("mine.py, on torch 2.1: ")
+    for text in ("line 3: s.resize(7)", "malloc 112 bytes", "size_: 1 => 7", "why: ", "caf\xe9"):
+        assert text in out
+    assert "0x" not in out
+    assert "at 0x" in cli("trace", script, "--real-addresses")[1]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SOURCE.encode("utf-8-sig"),
+        SOURCE.replace("\n", "\r\n").encode(),
+        SOURCE.rstrip().encode(),
+    ],
+)
+def test_scripts_as_editors_save_them(cli, script, data):
+    clean = cli("trace", script)
+    script.write_bytes(data)
+    assert cli("trace", script) == clean
+
+
+@pytest.mark.parametrize(
+    ("ending", "error"), [("1 / 0", "ZeroDivisionError"), ("raise SystemExit(3)", "SystemExit: 3")]
+)
+def test_an_error_follows_the_steps(cli, script, ending, error):
+    script.write_text(SOURCE + ending, encoding="utf-8")
+    status, out, _ = cli("trace", script)
+    assert status == 1
+    assert out.index("malloc 112") < out.index(error)
+    page = script.with_suffix(".html")
+    status, out, _ = cli("trace", script, "--html", page)
+    assert status == 1
+    assert error in out
+    assert error in page.read_text(encoding="utf-8")
+
+
+def test_json_and_the_limit(cli, script):
+    status, out, _ = cli("trace", script, "--json", "--max-steps", 4, "--torch", "2.13")
+    report = json.loads(out)
+    assert (status, report["release"], report["cut"], len(report["steps"])) == (0, "2.13", True, 4)
+    assert report["steps"][-1]["line"] == 3
+
+
+def test_arguments_reach_the_script_and_its_text_cannot_drive_the_terminal(cli, script):
+    script.write_text("import sys\nprint(*sys.argv[1:])")
+    _, out, _ = cli("trace", script, "--", "--flag", "\x1b[2J[bold]")
+    assert "--flag \\x1b[2J[bold]" in out
+    assert "no bytes to show" in out
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (b"def (", [], "line 1"),
+        (SOURCE.encode("utf-16"), [], "UTF-8"),
+        (None, [], "No such file"),
+        (b"", ["--max-steps", "0"], "at least one step"),
+        (b"", ["--html", "other.py"], "looks like a script"),
+    ],
+)
+def test_bad_input_gets_a_message_and_keeps_the_old_page(cli, tmp_path, data, options, message):
+    script, page = tmp_path / "bad.py", tmp_path / "page.html"
+    page.write_text("old")
+    if data is not None:
+        script.write_bytes(data)
+    status, out, err = cli("trace", script, "--html", page, *options)
+    assert (status, out, page.read_text()) == (2, "", "old")
+    assert message in err
+
+
+def test_the_page_never_replaces_the_script(cli, script):
+    bare = script.rename(script.with_suffix(""))
+    assert cli("trace", bare, "--html", bare)[0] == 2
+    assert bare.read_text(encoding="utf-8") == SOURCE
+
+
+def test_keys(script, capsys):
+    replay = layout.replay(script)
+    step_through(replay, ["\n", "\x1b[C", "b", "?", "l", "m", "l", "q"])
+    out = capsys.readouterr().out
+    last_of = {step.line: number for number, step in enumerate(replay.steps, 1)}
+    places = [int(number) for number in re.findall(r"\[(\d+)/\d+\]", out)]
+    assert places == [1, 2, 3, 2, 2, last_of[2], last_of[2], last_of[3]]
+    assert "inlineStorage_[1] (dead) = 0" in out
+    assert "caf" not in out
+    step_through(replay, "a")
+    assert "caf" in capsys.readouterr().out
+
+
+def test_a_terminal_waits_for_keys_and_is_restored(script):
+    import termios
+
+    ours, theirs = pty.openpty()
+    settings = termios.tcgetattr(theirs)
+    command = [sys.executable, "-m", "layout", "trace", script]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs) as child:
+        seen = b""
+        for prompt, key in ((b"[1/", b"\x1b[C"), (b"[2/", b"q")):
+            while prompt not in seen:
+                seen += os.read(ours, 4096)
+            os.write(ours, key)
+        assert child.wait(30) == 0
+    assert b"malloc" not in seen
+    assert termios.tcgetattr(theirs) == settings
+    os.close(ours)
+    os.close(theirs)
