@@ -107,6 +107,7 @@ class SymbolicShape(Handle):
             self._raw.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
 
     def _refresh_numel(self) -> None:
+        """New sizes make the cached numel stale, so it is forgotten or worked out again."""
         if self._is_lazy():
             self._raw.available_ &= ~_bit("numel_")
             self._member(SymInt, "numel_").copy_from(1)
@@ -114,6 +115,7 @@ class SymbolicShape(Handle):
             self._compute_numel()
 
     def _refresh_contiguous(self) -> None:
+        """A new shape makes the cached flags stale, so they are forgotten or worked out again."""
         if self._is_lazy():
             self._raw.available_ &= _bit("numel_")
             for name in FLAGS:
