@@ -102,6 +102,7 @@ class _Recorder:
         self._statement_start = 0
         """The index of the first step of the statement that is running."""
         self._printed = ""
+        self._running = True
 
     def execute(self, args: Sequence[str]) -> str:
         """Run the script, and give its traceback if it raised."""
@@ -117,6 +118,7 @@ class _Recorder:
                 error = f"SystemExit: {exit_.code}" if exit_.code else ""
             except Exception as raised:
                 error = _traceback(raised)
+            self._running = False  # Its functions may still be called, as at exit.
             self._catch_up()
             if self._printed:
                 self.director.say(self._printed, self._line)
@@ -178,7 +180,8 @@ class _Recorder:
     def _arrive(self) -> None:
         """The script is about to do something: finish with what it did, and note where it is."""
         self._catch_up()
-        if len(self.director.steps) > self.limit:
+        is_unwinding = isinstance(sys.exc_info()[1], _Enough)  # Let `finally` blocks finish.
+        if len(self.director.steps) > self.limit and self._running and not is_unwinding:
             raise _Enough
         frame: types.FrameType | None = sys._getframe()
         while frame and frame.f_code.co_filename != self.script.filename:

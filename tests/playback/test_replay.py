@@ -205,6 +205,19 @@ def test_an_endless_script_is_cut(play, body):
     assert "cut at 40 steps" in str(replay)
 
 
+def test_a_script_that_is_cut_still_cleans_up(play, tmp_path):
+    body = """
+        import pathlib, sys
+        try:
+            while True: sim.sym_int(1)
+        finally:
+            note = pathlib.Path(sys.argv[1])
+            note.write_text("done")
+    """
+    assert play(body, args=[str(tmp_path / "note")], max_steps=5).cut
+    assert (tmp_path / "note").read_text() == "done"
+
+
 def test_a_large_block_is_shown_in_part_or_not_at_all(play):
     replay = play("a, b = sim.storage(100_000), sim.storage(10_000_000)")
     data = [b for b in replay.blocks_at(len(replay.steps)).values() if b.kind == "data"]
