@@ -14,7 +14,6 @@ from layout.live.vtables import DENSE_TYPES, UNNAMED, TargetSource
 _WIDEST = 16
 """Higher ranks go to the decoder one by one, rather than widen a whole batch."""
 _MOST_REFERENCES = 2**24
-_MALLOC_ALIGNMENT = 16
 
 
 class Form(NamedTuple):
@@ -42,7 +41,7 @@ class Candidates(TensorColumns):
     def is_live(self) -> Column:
         """Whether a candidate is a tensor that someone holds, though perhaps a damaged one."""
         tensors = self.tensors
-        live = self._is_held(tensors) & (tensors.address % np.uint64(_MALLOC_ALIGNMENT) == 0)
+        live = self._is_held(tensors)
         live &= np.isin(tensors["vptr"], [*self._vtables])  # A running process may have moved on.
         if not live.any():
             return np.asarray(live)
@@ -68,7 +67,7 @@ class Candidates(TensorColumns):
         field = self.release.strong_count
         count = self.tensors[field].astype(np.uint64)
         suspect = rows & _is_chunk_size(count) & (field.bit_width == 64)
-        size = count & ~np.uint64(_MALLOC_ALIGNMENT - 1)
+        size = count & ~np.uint64(0b1111)
         inside = suspect & (size < self.tensors.struct.size - field.offset)
         following = (self.tensors.address + size + np.uint64(field.offset))[inside]
         inside[inside] = _is_chunk_size(self._words(following, 1)[0][:, 0])
@@ -116,7 +115,9 @@ class Candidates(TensorColumns):
         parts = (*facts, overridden, self.is_symbolic, sizes, strides)
         keys = np.column_stack([part[rows].astype(np.int64) for part in parts])
         keys = np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}").ravel()
-        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        seen: dict[bytes, int] = {}  # Quicker than to sort the keys.
+        first_like = list(map(seen.setdefault, keys.tolist(), range(len(keys))))
+        firsts, which = np.unique(first_like, return_inverse=True)
         columns: tuple[Column, ...] = (
             tensors["vptr"],
             sizes,
@@ -180,7 +181,7 @@ class Candidates(TensorColumns):
     def _is_a(self, records: Records, kind: str) -> Column:
         """Where there is a live object with `kind` in the name of its class."""
         is_held = self._is_held(records)
-        vptrs = np.unique(records["vptr"][is_held]).tolist()
+        vptrs = set(records["vptr"][is_held].tolist())
         names = ((vptr, self._source.dynamic_type(vptr) or "") for vptr in vptrs)
         right = np.array(
             [vptr for vptr, name in names if kind in name or name == UNNAMED], np.uint64

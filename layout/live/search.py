@@ -17,12 +17,13 @@ from layout.live.target import Target
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many bytes have been searched, and of how many."""
 
-_CHUNK = 2**19
+_CHUNK = 2**20
 """Small enough that the bytes are still in the processor's cache when numpy looks at them."""
 _STRIPE = 16 * _CHUNK
 """What a thread searches in one go. Reading and comparing both release the GIL."""
 _THREADS = min(os.cpu_count() or 1, 3)
 _BATCH = 16384
+_SLOT = 16
 
 
 class _Haul(NamedTuple):
@@ -40,7 +41,7 @@ class HeapSearch:
     def __init__(self, target: Target, vptrs: list[int], size: int) -> None:
         self._target, self._size = target, size
         self._vptrs = np.array(sorted(vptrs), np.uint64)
-        self._high_halves = np.unique(self._vptrs >> np.uint64(32)).astype(np.uint32)
+        self._high_halves = np.array([*{vptr >> 32 for vptr in vptrs}], np.uint32)
         self._low_bits = np.zeros(2**16, np.bool_)
         self._haul = _Haul(self._vptrs[:0], self._vptrs[:0], np.zeros((0, size), np.uint8))
         self.also_keep(self._vptrs)
@@ -89,24 +90,27 @@ class HeapSearch:
                         yield future.result(), reached, total
 
     def _search(self, start: int, end: int) -> _Haul:
-        # The spare room lets an object start at any word. One that runs into it is not kept.
+        """malloc aligns to 16 bytes, so an object can start only at a slot of that size."""
         buffer = np.empty((_CHUNK + self._size) // 8, np.uint64)
-        objects = sliding_window_view(buffer.view(np.uint8), self._size)[::8]
-        halves, low_bits = buffer.view(np.uint32), buffer.view(np.uint16)[::4]
+        objects = sliding_window_view(buffer.view(np.uint8), self._size)[::_SLOT]
+        halves, first_words = buffer.view(np.uint32), buffer[::2]
+        low_bits = buffer.view(np.uint16)[:: _SLOT // 2]
         found, kept_at, kept = [], [], []
         for at in range(start, end, _CHUNK):
-            count = self._target.fill(at, buffer[: min(_CHUNK, end - at) // 8])
-            # Libraries lie close together, so the vptrs have one high half, or at times two.
-            is_near = halves[: 2 * count] == self._high_halves[0]
+            slots = self._target.fill(at, buffer[: min(_CHUNK, end - at) // 8]) // 2
+            # Libraries lie close together, so the vptrs have one high half, or at times two. To
+            # compare every half, and then pick each slot's second, is quicker than to stride.
+            matches = halves[: 4 * slots] == self._high_halves[0]
             for high in self._high_halves[1:]:
-                is_near |= halves[: 2 * count] == high
-            near = is_near.nonzero()[0] >> 1
+                matches |= halves[: 4 * slots] == high
+            near = (matches.view("<u4") & 0x100 != 0).nonzero()[0]
             near = near[self._low_bits.take(low_bits[near])]
-            whole = near[: min(near.searchsorted(count - self._size // 8), _CHUNK // self._size)]
-            values = buffer[near]
-            is_wanted = self._vptrs.take(self._vptrs.searchsorted(values), mode="clip") == values
-            found.append(near[is_wanted] * 8 + at)
-            kept_at.append(whole * 8 + at)
+            words = first_words[near]
+            is_wanted = self._vptrs.take(self._vptrs.searchsorted(words), mode="clip") == words
+            found.append(near[is_wanted] * _SLOT + at)
+            # Not one that runs past the bytes just read, nor more than could be real.
+            whole = near[: near.searchsorted(slots - self._size // _SLOT)][: _CHUNK // self._size]
+            kept_at.append(whole * _SLOT + at)
             kept.append(objects[whole])
         return _Haul(_joined(found), _joined(kept_at), np.concatenate(kept))
 

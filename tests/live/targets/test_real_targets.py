@@ -71,7 +71,7 @@ def test_subclasses_are_found_and_named(real, scan):
 def test_dead_tensors_and_stray_words_are_rejected(real, scan):
     assert {t.address for t in scan.tensors if t.sizes == (11, 13)} == set(real.churn)
     assert not [tensor for tensor in scan.tensors if tensor.sizes == (17, 19)]
-    assert scan.rejected > 100
+    assert scan.rejected >= 75
 
 
 def test_only_the_broken_tensor_has_a_problem(real, scan):
