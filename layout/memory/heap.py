@@ -147,7 +147,7 @@ class CheckedHeap:
             return self._before_last
         block = self.live.get(address) or self._index.find(address)
         if block and end <= block.limit:
-            self._last, self._before_last = block, self._last
+            self._remember(block)
             return block
         what = f"{doing} {nbytes} bytes at {address:#x}"
         if block is None:
@@ -218,7 +218,13 @@ class CheckedHeap:
         self.live[address] = block
         self.live_bytes += nbytes
         self._index.add(block)
+        self._remember(block)
         return block
+
+    def _remember(self, block: Block) -> None:
+        if self._last.limit:
+            self._before_last = self._last
+        self._last = block
 
     def _freeable(self, address: int, call: str) -> Block:
         block = self.live.get(address)

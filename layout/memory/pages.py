@@ -9,35 +9,31 @@ from layout.memory.block import Block
 RED_ZONE = 16
 """Spare bytes after each block, so that a small overrun cannot land in a neighbour."""
 
-_SHIFTS = [max(8, bits + -bits % 4) for bits in range(66)]
-"""For each length in bits, the page size that fits it. Pages grow by a factor of 16."""
-
-_Pages = dict[int, list[Block]]
+_SHIFTS = [max(4, (bits - 1) // 4 * 4) for bits in range(66)]
+"""For each length in bits, the largest page size that is a power of 16 and fits inside it."""
 
 
 class PageIndex:
-    """Blocks by the page where they start. Each is filed under a page size that it fits in, so it
-    reaches no further than the next page, and shares its own with few others."""
+    """Blocks by the page where they start. Each is filed under a page size that suits it: it is
+    at least one page long, so no two start in the same page, and at most sixteen."""
 
     def __init__(self) -> None:
-        self._levels: dict[int, _Pages] = defaultdict(dict)
+        self._levels: dict[int, dict[int, Block]] = defaultdict(dict)
 
     def add(self, block: Block) -> None:
         shift = _SHIFTS[(block.nbytes + RED_ZONE).bit_length()]
-        self._levels[shift].setdefault(block.address >> shift, []).append(block)
+        self._levels[shift][block.address >> shift] = block
 
     def remove(self, block: Block) -> None:
         shift = _SHIFTS[(block.nbytes + RED_ZONE).bit_length()]
-        pages, page = self._levels[shift], block.address >> shift
-        pages[page].remove(block)
-        if not pages[page]:
-            del pages[page]
+        del self._levels[shift][block.address >> shift]
 
     def find(self, address: int) -> Block | None:
         """The block, live or freed, that holds `address` in its bytes or its red zone."""
         for shift, pages in self._levels.items():
-            for page in (address >> shift, (address >> shift) - 1):
-                for block in pages.get(page, ()):
-                    if 0 <= address - block.address < block.nbytes + RED_ZONE:
+            for page in range(address >> shift, (address >> shift) - 17, -1):
+                if (block := pages.get(page)) and block.address <= address:
+                    if address < block.address + block.nbytes + RED_ZONE:
                         return block
+                    break
         return None

@@ -1,4 +1,5 @@
 import gc
+import random
 
 import pytest
 
@@ -103,6 +104,15 @@ def test_blocks_of_every_size_are_bounded_exactly(heap, nbytes):
     with pytest.raises(MemoryFault):
         heap.memset(a, 1, 1)
     assert heap.blocks == ()
+
+
+def test_every_byte_is_found_in_its_own_block():
+    rng, heap = random.Random(0), checked.CheckedHeap()
+    sizes = [2**bits + step for bits in range(5, 21) for step in (-17, -16, -15, 0)] * 3
+    for nbytes, address in [(n, heap.malloc(n, "bytes")) for n in rng.sample(sizes, len(sizes))]:
+        for offset in (0, rng.randrange(nbytes), nbytes - 1, nbytes + 15):
+            assert heap.find(address + offset).address == address
+        assert heap.find(address - 1) is not heap.find(address)
 
 
 def test_too_much_data_is_refused_before_it_is_allocated(heap):
