@@ -34,6 +34,11 @@ def parse_shape(text: str, symbol: Callable[[str, int | None], Any]) -> list[Any
                 f"{word[:40]!r} in the shape {text[:60]!r} is not a whole number or a symbol; "
                 "write a shape as 2,3,4, or as n=8,3 with a symbolic dimension"
             )
+        if match["name"] not in (None, *hints) and re.search(r".[xX]\d+$", word):
+            raise ValueError(
+                f"{word!r} could be one symbol or two dimensions; separate dimensions with commas, "
+                f"or give the symbol a hint, as in {word}=8"
+            )
         if match["name"]:
             hint = int(match["hint"]) if match["hint"] else hints.get(match["name"])
             dimensions.append(symbol(match["name"], hint))

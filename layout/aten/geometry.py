@@ -36,7 +36,8 @@ def storage_nbytes(view: Geometry, itemsize: int) -> int:
     reach = sum(unsigned(size - 1) * unsigned(stride) for size, stride in steps)
     nbytes = (unsigned(view.offset + 1) + reach) * itemsize
     if nbytes > INT64_MAX:
-        raise CheckError(f"the storage size overflows for sizes {_brief(view.sizes)}")
+        cause = ", as a negative stride makes it do" * (min(view.strides, default=0) < 0)
+        raise CheckError(f"the storage size overflows for sizes {_brief(view.sizes)}{cause}")
     return nbytes
 
 

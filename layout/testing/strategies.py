@@ -20,7 +20,7 @@ try:
     from hypothesis.errors import InvalidArgument
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "layout.testing.strategies needs Hypothesis: pip install 'c10-layout[hypothesis]'",
+        "layout.testing.strategies needs Hypothesis: pip install hypothesis",
         name=error.name,
     ) from error
 

@@ -46,6 +46,8 @@ def test_one_shape_however_it_is_spelled(cli, argv):
         (["2", "--device", "cuda:1"], "device", "cuda:1"),
         *((["2", "--dtype", name], "dtype", "float32") for name in ("float", "torch.float32")),
         (["2", "--dtype", "half"], "dtype", "float16"),
+        (["2", "--dtype", "bf16"], "dtype", "bfloat16"),
+        (["idx0=8,idx0"], "sizes", ["idx0", "idx0"]),
         (["1000000,1000000,1000000"], "numel", 10**18),
     ],
 )
@@ -58,6 +60,8 @@ def test_options(cli, argv, key, value):
     [
         ([""], "a scalar's shape is written ()"),
         (["2,,3"], "not a whole number"),
+        (["Bx3x32"], "'Bx3' could be one symbol or two dimensions"),
+        (["2,2", "--strides", "-1,1"], "negative stride"),
         (["2.5"], "not a whole number"),
         (["-1,3"], "negative"),
         (["9" * 20], "64-bit"),

@@ -242,4 +242,4 @@ import layout.testing.strategies
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "assert_same_layout\n"
-    assert done.stderr.endswith("pip install 'c10-layout[hypothesis]'\n")
+    assert done.stderr.endswith("pip install hypothesis\n")
