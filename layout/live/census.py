@@ -76,7 +76,7 @@ class Census:
         for i in np.flatnonzero(batch.is_live & batch.is_odd).tolist():
             form = forms[which[np.searchsorted(live, i)]]
             rows["form"][i] = _number(self._forms, self._examine(int(addresses[i]), form))
-        return rows[live]
+        return rows.take(live)
 
     def _examine(self, address: int, form: Form) -> Form:
         """Let the decoder say what is wrong, if anything, and read a shape that is still unread."""

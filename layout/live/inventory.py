@@ -69,7 +69,7 @@ class Inventory:
         _, self._starts, self._counts = np.unique(
             rows["storage"][self._members], return_index=True, return_counts=True
         )
-        self._owners = rows[self._members[self._starts]]
+        self._owners = rows.take(self._members[self._starts])
         self._held = _held_bytes(self._owners)
         self._ranking = np.argsort(-self._held, kind="stable")
         self.storage_count = len(self._owners)
@@ -104,7 +104,7 @@ class Inventory:
 
     def storage_rows(self, which: slice | Column) -> Iterator[tuple[Any, ...]]:
         chosen, devices = self._ranking[which], self.census.devices
-        owners, starts = self._owners[chosen], self._starts[chosen]
+        owners, starts = self._owners.take(chosen), self._starts[chosen]
         spans = map(slice, starts.tolist(), (starts + self._counts[chosen]).tolist())
         return zip(
             owners["storage"].tolist(),
@@ -153,7 +153,7 @@ class Inventory:
         """Which members live on only as the `_base` of views, as `big` does in `big[:3]`."""
         idle = np.zeros(len(self._members), np.bool_)
         shared = np.flatnonzero((self._counts > 1) & (self._held >= LARGE_STORAGE))
-        members, bases = self.rows[self._members], self._owners[shared]
+        members, bases = self.rows.take(self._members), self._owners[shared]
         # A view keeps its base in its autograd record, and shares the base's version counter.
         counters = np.repeat(self._owners["version_counter"], self._counts)
         is_view = members["has_autograd"] & (members["version_counter"] == counters)

@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from layout.decode.columns import Column
 from layout.live.target import Target
@@ -90,30 +89,36 @@ class HeapSearch:
                         yield future.result(), reached, total
 
     def _search(self, start: int, end: int) -> _Haul:
-        """malloc aligns to 16 bytes, so an object can start only at a slot of that size."""
+        """malloc aligns to 16 bytes, so an object can start only at a slot of that size.
+
+        Each read empties the processor's cache, so the loop leaves all that it can until after.
+        """
         buffer = np.empty((_CHUNK + self._size) // 8, np.uint64)
-        objects = sliding_window_view(buffer.view(np.uint8), self._size)[::_SLOT]
+        objects = np.ndarray(_CHUNK // _SLOT, f"V{self._size}", buffer, 0, (_SLOT,))
         halves, first_words = buffer.view(np.uint32), buffer[::2]
         low_bits = buffer.view(np.uint16)[:: _SLOT // 2]
-        found, kept_at, kept = [], [], []
+        high, *other_highs = self._high_halves
+        most = _CHUNK // self._size  # More objects than this cannot all be real.
+        places, words, kept_at, kept = [], [], [], []
         for at in range(start, end, _CHUNK):
             slots = self._target.fill(at, buffer[: min(_CHUNK, end - at) // 8]) // 2
             # Libraries lie close together, so the vptrs have one high half, or at times two. To
             # compare every half, and then pick each slot's second, is quicker than to stride.
-            matches = halves[: 4 * slots] == self._high_halves[0]
-            for high in self._high_halves[1:]:
-                matches |= halves[: 4 * slots] == high
+            matches = halves[: 4 * slots] == high
+            for other in other_highs:
+                matches |= halves[: 4 * slots] == other
             near = (matches.view("<u4") & 0x100 != 0).nonzero()[0]
             near = near[self._low_bits.take(low_bits[near])]
-            words = first_words[near]
-            is_wanted = self._vptrs.take(self._vptrs.searchsorted(words), mode="clip") == words
-            found.append(near[is_wanted] * _SLOT + at)
-            # Not one that runs past the bytes just read, nor more than could be real.
-            whole = near[: near.searchsorted(slots - self._size // _SLOT)][: _CHUNK // self._size]
-            kept_at.append(whole * _SLOT + at)
-            kept.append(objects[whole])
-        return _Haul(_joined(found), _joined(kept_at), np.concatenate(kept))
+            places.append(near * _SLOT + at)
+            words.append(first_words[near])
+            kept.append(objects[near[:most]].tobytes())
+            kept_at.append(places[-1][:most])
+        found, addresses = _joined(places)[np.isin(_joined(words), self._vptrs)], _joined(kept_at)
+        rows = np.frombuffer(b"".join(kept), np.uint8).reshape(-1, self._size)
+        ends = addresses.astype(np.int64) + self._size
+        is_whole = ((ends - start) % _CHUNK >= self._size) & (ends <= end)
+        return _Haul(found, addresses[is_whole], rows[is_whole])
 
 
-def _joined(addresses: list[Column]) -> Column:
-    return np.concatenate(addresses).astype(np.uint64)
+def _joined(columns: list[Column]) -> Column:
+    return np.concatenate(columns).astype(np.uint64)
