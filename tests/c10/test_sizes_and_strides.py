@@ -114,6 +114,13 @@ def test_a_bad_argument_changes_nothing(sim, action, error, message):
     assert bytes(shape) == before
 
 
+def test_reading_a_size_touches_only_that_size(sim):
+    shape = numbered(sim, 6)
+    block = sim.heap.realloc(shape.raw.outOfLineStorage_, 8)
+    shape.raw.outOfLineStorage_ = sim.release.ffi.cast("int64_t *", block)
+    assert shape.size_at(0) == 1
+
+
 def test_the_highest_rank_works(sim):
     shape = numbered(sim, 65_536)
     assert (shape.size_at(65_535), shape.stride_at(65_535)) == (65_536, 65_546)

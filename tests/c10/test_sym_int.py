@@ -49,6 +49,8 @@ def test_arithmetic_is_c_on_integers_and_python_on_nodes(sim):
     assert int(-sim.sym_int(INT64_MIN)) == INT64_MIN
     assert int(sim.sym_int(2**63 - 1) + 1) == INT64_MIN
     assert int(n + numpy.int64(1)) == -6
+    assert (int(n / 1), int(sim.sym_int(INT64_MIN) / -2)) == (-7, 2**62)
+    assert [bool(sim.sym_int(value)) for value in (0, 1)] == [False, True]
 
 
 def test_is_same(sim):
@@ -125,6 +127,8 @@ def test_printing(sim):
     assert repr(low) == f"SymInt({INT64_MIN})"
     x.destroy()
     assert repr(x) == "<destroyed SymInt>"
+    with pytest.raises(layout.MemoryFault, match="use after free"):
+        hex(x.word)
 
 
 @pytest.mark.parametrize(
@@ -134,6 +138,7 @@ def test_printing(sim):
         (lambda sim: sim.sym_int(1) % 0, ZeroDivisionError),
         (lambda sim: sim.symbol("x", hint=1) / 0, ZeroDivisionError),
         (lambda sim: sim.sym_int(INT64_MIN) / -1, OverflowError),
+        (lambda sim: sim.sym_int(INT64_MIN) % -1, OverflowError),
         (lambda sim: sim.sym_int(2**63), OverflowError),
         (lambda sim: sim.sym_int(1) + 2**64, OverflowError),
         (lambda sim: int(sim.symbol("x", hint=2**62) * 4), OverflowError),
