@@ -56,7 +56,9 @@ class Candidates(TensorColumns):
         is_cut_off[is_cut_off] = [self._source.target.segment_at(at) is not None for at in lost]
         has_links = self.has_storage | self._is_a(counters, "VersionCounter") | is_cut_off
         live &= has_links | is_bare & ~self._is_dense
-        return np.asarray(live & ~self._is_split(live))
+        if self.release.strong_count.bit_width == 64:
+            live &= ~self._is_split(live)
+        return np.asarray(live)
 
     def _is_split(self, rows: Column) -> Column:
         """Where glibc has begun a new chunk just behind a dead tensor's vtable pointer.
@@ -66,7 +68,7 @@ class Candidates(TensorColumns):
         """
         field = self.release.strong_count
         count = self.tensors[field].astype(np.uint64)
-        suspect = rows & _is_chunk_size(count) & (field.bit_width == 64)
+        suspect = rows & _is_chunk_size(count)
         size = count & ~np.uint64(0b1111)
         inside = suspect & (size < self.tensors.struct.size - field.offset)
         following = (self.tensors.address + size + np.uint64(field.offset))[inside]

@@ -16,11 +16,13 @@ from layout.live.target import Target
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many bytes have been searched, and of how many."""
 
-_CHUNK = 2**20
-"""Small enough that the bytes are still in the processor's cache when numpy looks at them."""
-_STRIPE = 16 * _CHUNK
+_CHUNK = 2**21
+"""Large enough that threads seldom wait for the GIL, and small enough to stay in a cache."""
+_STRIPE = 8 * _CHUNK
 """What a thread searches in one go. Reading and comparing both release the GIL."""
 _THREADS = min(os.cpu_count() or 1, 3)
+_AHEAD = 6
+"""How many stripes the threads may search while a batch is being judged."""
 _BATCH = 16384
 _SLOT = 16
 
@@ -51,13 +53,14 @@ class HeapSearch:
 
     def batches(self, progress: Progress | None) -> Iterator[Column]:
         """The addresses of the words, in order."""
-        hauls, count = [], 0
+        hauls, count, enough = [], 0, 1  # An early first batch tells what else is worth keeping.
         for haul, done, total in self._stripes():
             hauls.append(haul)
             count += len(haul.found) + len(haul.kept)
-            if count >= 2 * _BATCH or done == total:
+            if count >= enough or done == total:
                 self._haul = _Haul(*map(np.concatenate, zip(*hauls, strict=True)))
                 hauls, count, found = [], 0, self._haul.found
+                enough = 2 * _BATCH if len(found) else enough
                 yield from (found[i : i + _BATCH] for i in range(0, len(found), _BATCH))
             if progress:
                 progress(done, total)
@@ -84,7 +87,7 @@ class HeapSearch:
                     end = min(start + _STRIPE, segment.end)
                     done += end - start
                     pending.append((pool.submit(self._search, start, end), done))
-                    while len(pending) > (0 if done == total else _THREADS):
+                    while len(pending) > (0 if done == total else _AHEAD):
                         future, reached = pending.popleft()
                         yield future.result(), reached, total
 
