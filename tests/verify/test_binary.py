@@ -31,7 +31,7 @@ def driver(build, tmp_path_factory):
     return real.compile_driver(build, tmp_path_factory.mktemp("driver"))
 
 
-def check(build, driver, steps=700):
+def check(build, driver, steps=900):
     return binary.compare(driver, list(binary.episodes(build.release, steps)))
 
 
@@ -99,7 +99,7 @@ def test_a_mutant_of_the_model_is_caught(
 
 def test_the_steps_of_a_mismatch_are_python_that_reproduces_it(build, driver, monkeypatch):
     monkeypatch.setitem(sym_int._ARITHMETIC, "div", ("floordiv", lambda a, b: a // b))
-    mismatch = next(m for m in check(build, driver, 1500).mismatches if m.field == "data_")
+    mismatch = next(m for m in check(build, driver).mismatches if m.field == "data_")
     for expected in (mismatch.model, mismatch.real):
         with layout.Simulator(build.release) as sim:
             names = {"sim": sim}

@@ -55,7 +55,9 @@ def compare(driver: Path, played: Sequence[Episode]) -> CheckResult:
         differing += islice(_differences(episode, observed), 1)
         if observed and observed[-1].result[:1] == (real.HANG,):
             break
-    shrunk = (_shortest(driver, played[0].release, each) for each in differing[:_MOST_SHRUNK])
+    kinds = {(each[1].struct, each[1].field): each for each in reversed(differing)}
+    chosen = islice(reversed(kinds.values()), _MOST_SHRUNK)
+    shrunk = (_shortest(driver, played[0].release, each) for each in chosen)
     found = tuple({(each.struct, each.field): each for each in shrunk}.values())
     summary = f"{sum(len(episode.steps) for episode in played):,} seeded steps on libc10"
     if differing:

@@ -34,7 +34,7 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "nbytes": (0, 1, 16, 63, 100, -1, INT64_MIN),
     "operator": "+-*/%",
     "policy": (0, 0, 1, 2),
-    "rank": _RANKS,
+    "rank": range(11),
     "relation": ("eq", "ne", "lt", "le", "gt", "ge"),
     "size_t": (0, 16, 24, INT64_MAX, 2**63, UINT64_MAX),
 }
@@ -112,7 +112,7 @@ class Arguments:
         return self._choice(_EDGES) if self._random() < 0.3 else self._between(-9, 20)
 
     def _ints(self) -> Argument:
-        return _lists([self._int() for _ in range(self._choice(_RANKS))])
+        return _lists([self._int() for _ in range(self._choice(_CHOICES["rank"]))])
 
     def _one_each(self) -> Argument:
         count = self._subject_rank() + (self._random() < 0.1)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import signal
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from layout.verify import children
 from layout.verify.binary.observation import Call, Record
 from layout.verify.binary.steps import Step
 from layout.verify.build import TorchBuild
@@ -29,19 +28,15 @@ def compile_driver(build: TorchBuild, workdir: Path) -> Path:
 
 def run(driver: Path, steps: Sequence[Step]) -> Iterator[Record]:
     """A record for each step. If the library crashes or hangs, that is the last one's result."""
-    script = "".join(f"{s.operation.template}\n{s.failing} {s.words}\n" for s in steps).encode()
-    try:
-        done = subprocess.run([driver], input=script, capture_output=True, timeout=TIMEOUT)
-        output, errors, status = done.stdout, done.stderr, done.returncode
-        ending = status and f"a crash: {signal.strsignal(-status) if status < 0 else status}"
-    except subprocess.TimeoutExpired as late:
-        output, errors, ending = late.stdout or b"", b"", HANG
-    _, ready, reports = output.decode(errors="replace").partition("ready\n")
+    script = "".join(f"{s.operation.template}\n{s.failing} {s.words}\n" for s in steps)
+    ended = children.run([driver], TIMEOUT, script, cwd=driver.parent)
+    ending = HANG if ended.status is None else f"a crash: {ended.signal or ended.status}"
+    _, ready, reports = ended.stdout.partition("ready\n")
     if not ready:
-        cause = errors.decode(errors="replace").strip()[-500:]
+        cause = ended.stderr.strip()[-500:]
         raise ProbeError(f"the driver did not start, after {ending}. {cause}".strip())
     yield from map(_parse, f"\n{reports}".split("\nend")[:-1])
-    if ending:
+    if ended.status != 0:
         yield Record([ending])
 
 
