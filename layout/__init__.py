@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from layout.errors import CheckError, LayoutError, MemoryFault, UnsupportedRelease
+from layout.errors import CheckError, LayoutError, LimitExceeded, MemoryFault, UnsupportedRelease
 
 if TYPE_CHECKING:
     from layout.abi import Release, release, releases
@@ -40,6 +40,7 @@ _HOMES = {
 __all__ = [
     "CheckError",
     "LayoutError",
+    "LimitExceeded",
     "MemoryFault",
     "Release",
     "Replay",
@@ -60,6 +61,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("testing", "verify"):
+        return import_module(f"layout.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("c10-layout")
     if name not in _HOMES:
         raise AttributeError(f"module 'layout' has no attribute {name!r}")
     # Not kept: pytester unloads modules between runs, and a kept class would outlive its module.

@@ -9,6 +9,7 @@ def test_the_public_names():
     assert layout.__all__ == [
         "CheckError",
         "LayoutError",
+        "LimitExceeded",
         "MemoryFault",
         "Release",
         "Replay",

@@ -43,3 +43,9 @@ def newest(starts: Any, release: str) -> str | None:
 def source(folder: str, revision: str) -> str:
     """The text of one declaration file."""
     return _ROOT.joinpath(folder).joinpath(f"{revision}.h").read_text("utf-8")
+
+
+def measured_version(build_id: str | None) -> str | None:
+    """The version of a libc10 that was measured, such as `2.13.0`."""
+    rows = table("releases").values()
+    return next((row["measured"] for row in rows if build_id in row["build_ids"]), None)

@@ -7,9 +7,11 @@ A struct file is a `//` line that explains the struct, then one member to a line
 from __future__ import annotations
 
 import re
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
 
 from cffi import FFI
 
@@ -22,6 +24,10 @@ _MEMBER = re.compile(
     r"(?P<suffix>\[(?P<count>\d+)\]| : (?P<bits>\d+))?; *// (?P<doc>.*)"
 )
 _TYPEDEF = re.compile(r"^typedef \w+ (\w+)\[\d+\];", re.MULTILINE)
+
+_LOCK = threading.RLock()
+_Arguments = ParamSpec("_Arguments")
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,17 @@ class Declaration:
     body: str
     nested: tuple[Declaration, ...]
     typedefs: tuple[str, ...]
+
+
+def _one_at_a_time(function: Callable[_Arguments, _T]) -> Callable[_Arguments, _T]:
+    """FFI objects that include one another share types, which cffi's own locks do not cover."""
+
+    @wraps(function)
+    def locked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _T:
+        with _LOCK:
+            return function(*args, **kwargs)
+
+    return locked
 
 
 def _text(name: str, release: str) -> str | None:
@@ -96,6 +113,7 @@ def _parse(declaration: Declaration) -> FFI:
     return ffi
 
 
+@_one_at_a_time
 @cache
 def measure(declaration: Declaration) -> Struct:
     """The field table of a declaration."""
@@ -131,6 +149,7 @@ def measure(declaration: Declaration) -> Struct:
     )
 
 
+@_one_at_a_time
 @cache
 def typed_ffi(release: str, platform: str) -> FFI:
     """Every struct of a release as written, with real pointers and bools. `.raw` uses it."""

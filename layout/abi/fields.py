@@ -110,6 +110,10 @@ class Struct:
     fields: tuple[Field, ...]
     _pointer_type: Any = dataclasses.field(repr=False, default=None)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A cffi type cannot be pickled, and only the model needs it."""
+        return Struct, (self.name, self.size, self.alignment, self.doc, self.fields)
+
     def walk(self) -> Iterator[Field]:
         """Every field at every depth, each struct before its members."""
         for field in self.fields:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -31,6 +32,9 @@ class Release:
 
     def __str__(self) -> str:
         return self.name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _shared, (self.name, self.cxx11_abi)
 
     def struct(self, name: str) -> Struct:
         """A struct's field table. The name may carry its namespace, in any letter case."""
@@ -76,6 +80,11 @@ class Release:
     @cached_property
     def weak_count(self) -> Field:
         return self.count_bits(self.traits.weak_count)
+
+    @cached_property
+    def pyobj(self) -> Field:
+        """Where a TensorImpl points at its Python object."""
+        return next(field for field in self.struct("TensorImpl").walk() if field.name == "pyobj_")
 
     def count_bits(self, spelling: str) -> Field:
         """The field that a trait spells `name`, or `name[low:high]` for some of its bits."""
@@ -124,7 +133,9 @@ def struct_name(spelling: str) -> str:
     return known[bare.lower()]
 
 
-_shared = cache(Release)
+@cache
+def _shared(name: str, cxx11_abi: bool) -> Release:
+    return Release(name, cxx11_abi)
 
 
 def release(version: ReleaseLike = None, *, cxx11_abi: bool | None = None) -> Release:
@@ -133,15 +144,16 @@ def release(version: ReleaseLike = None, *, cxx11_abi: bool | None = None) -> Re
     With no version, it is the installed torch's, or the newest if that is missing or unsupported.
     `cxx11_abi` defaults to the installed library's in that case, and otherwise to PyPI's.
     """
-    if version is None:
+    if version is None and (installed := unsupported_install()):
+        warnings.warn(fallback_note(installed), stacklevel=2)
+        version = releases()[-1]
+    elif version is None:
         version = _default()
     if isinstance(version, Release):
         return version if cxx11_abi is None else _shared(version.name, bool(cxx11_abi))
     if not isinstance(version, str):
-        raise TypeError(
-            f"give the release as a string such as '2.13', not {version!r}: "
-            "as a number, 2.10 is the same as 2.1"
-        )
+        why = ": as a number, 2.10 is the same as 2.1" * isinstance(version, float)
+        raise TypeError(f"give the release as a string such as '2.13', not {version!r}{why}")
     name = versions.parse(version)
     if cxx11_abi is None:
         cxx11_abi = catalog.table("releases")[name]["cxx11_abi"]
@@ -162,17 +174,19 @@ def release_of(version: str, library: Path) -> Release:
 @cache
 def _default() -> Release:
     folder, version = versions.installed_folder(), versions.installed_version()
-    if folder and version and not unsupported_install():
+    if folder and version:
         return release_of(version, folder / "lib" / "libc10.so")
     return releases()[-1]
+
+
+def fallback_note(installed: str) -> str:
+    return (
+        f"the installed torch {installed!r} is not supported, so this uses the newest release, "
+        f"{releases()[-1]}. `c10-layout verify` reports how yours differs."
+    )
 
 
 def unsupported_install() -> str | None:
     """The installed torch's version, if there is one and it is not supported."""
     version = versions.installed_version()
-    try:
-        if version:
-            versions.parse(version)
-    except UnsupportedRelease:
-        return version
-    return None
+    return None if versions.supported(version) else version

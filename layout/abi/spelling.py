@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from layout.abi import catalog
@@ -10,8 +11,15 @@ from layout.abi.fields import Field
 from layout.abi.release import Release
 
 
-def counted(number: int, unit: str) -> str:
-    return f"{number:,} {unit}{'' if number == 1 else 's'}"
+def counted(number: int, unit: str, ending: str = "s") -> str:
+    return f"{number:,} {unit}{'' if number == 1 else ending}"
+
+
+def listed(numbers: Sequence[object], most: int = 16) -> str:
+    """A shape as a tuple, cut short if it is long."""
+    if len(numbers) <= most:
+        return str(tuple(numbers))
+    return f"({', '.join(map(str, numbers[:most]))}, ... {len(numbers) - most} more)"
 
 
 def position(field: Field, start: int = 0) -> str:

@@ -13,7 +13,7 @@ class Traits:
     promotes_negative: bool
     copy_assignment_releases_node: bool
     folds_constant_nodes: bool
-    has_neg_min_max: bool
+    has_full_arithmetic: bool
     negation_checks_overflow: bool
     has_sym_bool: bool
     has_expect_size: bool
@@ -38,7 +38,7 @@ class Traits:
     channels_last_assumption_sets_wrong_flag: bool
     strong_count: str
     weak_count: str
-    has_pyobject_bit: str | None
+    pyobject_bit: str | None
     set_nbytes_moves: bool
     heap_size_flag: str
     optional_flag: str

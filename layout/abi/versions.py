@@ -42,6 +42,14 @@ def parse(version: str) -> str:
     return name
 
 
+def supported(version: str | None) -> str | None:
+    """As `parse`, but None where that refuses."""
+    try:
+        return parse(version or "")
+    except UnsupportedRelease:
+        return None
+
+
 def nearest(version: str) -> str:
     """The newest supported release that is not after `version`, or else the oldest."""
     match = _match(version)

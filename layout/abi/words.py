@@ -4,6 +4,9 @@ INT64_MIN = -(2**63)
 INT64_MAX = 2**63 - 1
 UINT64_MAX = 2**64 - 1
 
+ADDRESS_SPACE = 2**57
+"""No address on x86-64 is this high, even with five-level paging."""
+
 MIN_INLINE = -(2**62)
 """The most negative integer that a SymInt holds directly. Words below it are pointers."""
 

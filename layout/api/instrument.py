@@ -12,6 +12,8 @@ from types import CodeType
 
 HOOK = "__statement_done__"
 """Called with the statement's line, and with the variables that it assigned as keywords."""
+HANDLER_HOOK = "__handler_entered__"
+"""Called first in each `except` block."""
 
 _ONE_STEP = re.compile(r"\s*#\s*one step\s*$")
 _SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Delete, ast.Expr)
@@ -41,6 +43,11 @@ class Script(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> ast.AST | list[ast.AST]:
         if isinstance(node, ast.expr):
+            return node
+        if isinstance(node, ast.ExceptHandler):
+            self.generic_visit(node)
+            entered = ast.Expr(ast.Call(ast.Name(HANDLER_HOOK, ast.Load()), [], []))
+            node.body.insert(0, ast.copy_location(entered, node))
             return node
         value = getattr(node, "value", None)
         is_docstring = isinstance(node, ast.Expr) and isinstance(value, ast.Constant)

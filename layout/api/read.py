@@ -10,9 +10,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from layout.abi import ReleaseLike
-from layout.api.targets import PathLike, opened
+from layout.abi.folders import PathLike
+from layout.api.targets import opened
+from layout.c10 import rtti
 from layout.decode.snapshot import TensorSnapshot
-from layout.errors import MemoryFault
+from layout.errors import LayoutError, MemoryFault
 from layout.live.elements import Elements, NoValues
 from layout.live.vtables import UNNAMED, TargetSource
 from layout.render.values import json_values
@@ -34,7 +36,7 @@ def read(
     *,
     core: PathLike | None = None,
     pid: int | None = None,
-    torch: ReleaseLike = None,
+    release: ReleaseLike = None,
     library: PathLike | None = None,
     values: bool = True,
 ) -> Reading:
@@ -42,7 +44,7 @@ def read(
 
     The other arguments are as for `scan`. `values=False` leaves the data unread.
     """
-    with opened(core, pid, torch, library) as source:
+    with opened(core, pid, release, library) as source:
         snapshot, array = tensor_at(source, operator.index(address)), None
         if values:
             try:
@@ -56,7 +58,10 @@ def read(
 def tensor_at(source: TargetSource, address: int) -> TensorSnapshot:
     """An `at::Tensor` is one word, the address of its TensorImpl, so either address will do."""
     word, note = int.from_bytes(source.read(address, 8), "little"), None
-    if source.dynamic_type(word) is None:
+    found = source.dynamic_type(word)
+    if found in (rtti.STORAGE, rtti.VERSION_COUNTER):
+        raise LayoutError(f"{address:#x} is a {found}; give the address of a tensor that uses it")
+    if found is None:
         with suppress(MemoryFault):
             pointee = source.dynamic_type(int.from_bytes(source.read(word, 8), "little")) or ""
             if "Tensor" in pointee or pointee == UNNAMED:

@@ -16,7 +16,8 @@ from typing import Any
 
 from layout import abi
 from layout.abi import Release, ReleaseLike
-from layout.api.instrument import HOOK, Script
+from layout.abi.folders import PathLike, typed_path
+from layout.api.instrument import HANDLER_HOOK, HOOK, Script
 from layout.api.simulator import Simulator
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
@@ -28,7 +29,7 @@ from layout.playback.steps import Replay
 
 
 def replay(
-    script: str | os.PathLike[str],
+    script: PathLike,
     release: ReleaseLike = None,
     *,
     args: Sequence[str] = (),
@@ -40,7 +41,7 @@ def replay(
     A `Simulator()` in it that names no release gets `release`. What it prints becomes steps, and
     what it raises becomes the replay's `error`. It is stopped after `max_steps` steps.
     """
-    path = Path(script).expanduser()
+    path = typed_path(script)
     return run(load(path), path.name, abi.release(release), args, max_steps, real_addresses)
 
 
@@ -48,6 +49,9 @@ def load(path: Path) -> Script:
     try:
         return Script(decode_source(path.read_bytes()), str(path))
     except (SyntaxError, ValueError) as error:
+        if isinstance(error, SyntaxError) and error.text:
+            shown = "".join(traceback.format_exception_only(error)).rstrip()
+            raise ValueError(f"Python cannot compile {path}:\n{shown}") from None
         raise ValueError(f"{path} is not Python source in UTF-8: {error}") from None
 
 
@@ -82,6 +86,12 @@ class _Enough(BaseException):
     """Stops a script. It is no Exception, so that the script's own handlers let it pass."""
 
 
+def _let_enough_pass() -> None:
+    """Even a bare `except` must not keep the script running."""
+    if isinstance(error := sys.exc_info()[1], _Enough):
+        raise error
+
+
 @dataclass
 class _Watched:
     """A simulator, and how much of its trace has been turned into steps."""
@@ -108,6 +118,7 @@ class _Recorder:
         """Run the script, and give its traceback if it raised."""
         module, error = types.ModuleType("__main__"), ""
         vars(module).update({"__file__": self.script.filename, HOOK: self._statement_done})
+        vars(module)[HANDLER_HOOK] = _let_enough_pass
         output = io.TextIOWrapper(_Output(self), "utf-8", "backslashreplace", write_through=True)
         with self._as_main(module, args), contextlib.redirect_stdout(output):
             try:

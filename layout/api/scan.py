@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from layout.abi import Release, ReleaseLike
-from layout.api.targets import PathLike, opened
+from layout.abi.folders import PathLike
+from layout.api.targets import opened
 from layout.live.census import Census
 from layout.live.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor, Total
 from layout.render.inventory import overview
@@ -47,8 +48,9 @@ class Scan:
         return {name: tuple(self._inventory.totals(name)) for name in GROUPINGS}
 
     def to_dict(self) -> dict[str, Any]:
-        """What `scan --json` prints."""
-        return dict(json.loads("".join(json_pieces(self._inventory))))
+        """What `scan --json` prints, less its `schema`."""
+        report = json.loads("".join(json_pieces(self._inventory)))
+        return {key: value for key, value in report.items() if key != "schema"}
 
     def __repr__(self) -> str:
         return plain(overview(self._inventory))
@@ -58,13 +60,13 @@ def scan(
     *,
     core: PathLike | None = None,
     pid: int | None = None,
-    torch: ReleaseLike = None,
+    release: ReleaseLike = None,
     library: PathLike | None = None,
 ) -> Scan:
     """Find the live tensors in a core file or a process, which is neither stopped nor changed.
 
-    The target's own libc10 tells its release, unless `torch` names one. `library` is a copy of that
-    libc10, for a core that came from another machine.
+    The target's own libc10 tells its release, unless `release` names one. `library` is a copy of
+    that libc10, for a core that came from another machine.
     """
-    with opened(core, pid, torch, library) as source:
+    with opened(core, pid, release, library) as source:
         return Scan(Inventory(Census(source)))

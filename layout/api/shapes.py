@@ -21,6 +21,8 @@ def parse_shape(text: str, symbol: Callable[[str, int | None], Any]) -> list[Any
     body = re.sub(r"^(torch\.)?Size(?=\s*\()", "", body)
     while body and _BRACKETS.get(body[0]) == body[-1]:
         body = body[1:-1].strip()
+    if "," in body and re.search(r"\b0[xX]\w", body):
+        raise ValueError(f"the shape {text[:60]!r} looks hexadecimal; write its sizes in decimal")
     body = re.sub(r"\s*([=:])\s*", r"\1", body)
     body = re.sub(r"(?<=\d)\s*[xX]\s*(?=\w)|\s+[xX]\s+|\s*\N{MULTIPLICATION SIGN}\s*", ",", body)
     words = re.split(r"\s*,\s*|\s+", body.removesuffix(",").rstrip()) if body else []

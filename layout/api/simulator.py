@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from numbers import Integral
 from types import TracebackType
-from typing import Any
+from typing import Any, ClassVar
 
 from layout import abi
 from layout.abi import Release, ReleaseLike
 from layout.abi.dtypes import DType
 from layout.api.heap import Heap
+from layout.api.tracing import tracing
 from layout.aten import factories
 from layout.aten.tensor import Tensor
 from layout.c10 import arguments, formats, key_set, undefined_tensor
@@ -23,11 +24,9 @@ from layout.c10.sym_bool import SymBool
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
-from layout.decode.simulated import source_of
 from layout.errors import CheckError, unknown_name
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
-from layout.memory.tracer import Tracer
 
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
@@ -39,8 +38,10 @@ class Simulator:
     more than `max_bytes` at once. Closing it destroys its objects, and raises if any block leaked.
     """
 
+    _MACHINE: ClassVar[type[Machine]] = Machine
+
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
-        self._machine = Machine(abi.release(release), arguments.size_t(max_bytes))
+        self._machine = self._MACHINE(abi.release(release), arguments.size_t(max_bytes))
         self.heap = Heap(self._machine)
 
     @property
@@ -96,8 +97,7 @@ class Simulator:
         self, nbytes: int | SymInt = 0, *, device: object = "cpu", resizable: bool = True
     ) -> Storage:
         """A StorageImpl, with unwritten data unless its size is symbolic."""
-        machine, place = self._machine, self.release.devices.named(device)
-        key_set.backend_of(place)
+        machine, place = self._machine, key_set.simulated_device(self.release, device)
         return Storage._create(machine, SymInt._convert(machine, nbytes), place, bool(resizable))
 
     @public
@@ -112,10 +112,11 @@ class Simulator:
     ) -> Tensor:
         """As `torch.empty`. The data is unwritten, so every byte of it is 0xcd."""
         common = (Tensor, self._machine, self._dimensions(size), self._dtype(dtype))
-        place = self.release.devices.named(device)
+        place = key_set.simulated_device(self.release, device)
         name = str(layout).strip().lower().removeprefix("torch.").lstrip("_")
+        format_ = formats.named(memory_format)
         if name == "strided":
-            return factories.empty(*common, place, formats.named(memory_format))
+            return factories.empty(*common, place, format_)
         if name not in factories.STORAGELESS:
             raise unknown_name("layout", name, ["strided", *factories.STORAGELESS])
         return factories.empty_storageless(*common, place, name)
@@ -125,7 +126,7 @@ class Simulator:
         self, size: Shape, stride: Shape, dtype: object = "float32", *, device: object = "cpu"
     ) -> Tensor:
         sizes, strides = self._dimensions(size), self._dimensions(stride)
-        place = self.release.devices.named(device)
+        place = key_set.simulated_device(self.release, device)
         return factories.empty_strided(
             Tensor, self._machine, sizes, strides, self._dtype(dtype), place
         )
@@ -159,22 +160,9 @@ class Simulator:
 
     # Watching and ending
 
-    @contextlib.contextmanager
-    def trace(self) -> Iterator[Trace]:
+    def trace(self) -> AbstractContextManager[Trace]:
         """Gives a list that fills with events while the `with` block runs."""
-        self._check()
-        machine, heap = self._machine, self._machine.heap
-        machine.drain()
-        tracer = heap.observer
-        if not isinstance(tracer, Tracer):
-            tracer = heap.observer = Tracer(heap, self.release, source_of(machine).describe)
-        trace = tracer.open()
-        try:
-            yield trace
-        finally:
-            tracer.close(trace)
-            if not tracer.traces:
-                heap.observer = None
+        return tracing(self._machine)
 
     def close(self) -> None:
         """Destroy every object and free all memory. Raises MemoryFault if any block leaked."""

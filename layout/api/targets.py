@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import TypeAlias
 
 from layout.abi import ReleaseLike
+from layout.abi.folders import PathLike, typed_path
 from layout.live.core_file import CoreFile
 from layout.live.identify import identify
 from layout.live.process import Process
 from layout.live.vtables import TargetSource
 
-PathLike: TypeAlias = str | os.PathLike[str]
-
 
 @contextmanager
 def opened(
-    core: PathLike | None, pid: int | None, torch: ReleaseLike, library: PathLike | None
+    core: PathLike | None, pid: int | None, release: ReleaseLike, library: PathLike | None
 ) -> Iterator[TargetSource]:
     if core is not None and pid is None:
         target: CoreFile | Process = CoreFile(typed_path(core))
@@ -29,10 +25,5 @@ def opened(
     else:
         raise TypeError("give either core= or pid=")
     with closing(target):
-        release = identify(target, torch, None if library is None else typed_path(library))
-        yield TargetSource(release, target.read, target=target)
-
-
-def typed_path(path: PathLike) -> Path:
-    """A shell leaves the `~` in `--core=~/core` alone."""
-    return Path(os.path.expanduser(path))
+        found = identify(target, release, None if library is None else typed_path(library))
+        yield TargetSource(found, target.read, target=target)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeVar
 
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
 from layout.aten import geometry
 from layout.aten.geometry import Geometry
-from layout.c10 import contiguity, formats, key_set, rtti
+from layout.c10 import arguments, contiguity, formats, key_set, rtti
 from layout.c10.machine import Machine
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
@@ -38,7 +39,7 @@ def empty(
     if not _is_symbolic(sizes):
         nbytes: Any = geometry.contiguous_nbytes(sizes, dtype.itemsize)
     else:
-        nbytes = _product(sizes) * dtype.itemsize
+        nbytes = math.prod(sizes) * dtype.itemsize
     tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
     if _is_symbolic(sizes) and (
         machine.traits.symbolic_restride_is_broken or not machine.traits.restrides_symbolic
@@ -60,8 +61,7 @@ def empty_strided(
     device: Device,
 ) -> _Tensor:
     _check_not_negative(sizes)
-    if len(sizes) != len(strides):
-        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")
+    arguments.same_rank(sizes, strides)
     if not _is_symbolic([*sizes, *strides]):
         geometry.inline(strides)
         count = geometry.unchecked_nbytes if device.type == "meta" else geometry.storage_nbytes
@@ -117,14 +117,7 @@ def _over_new_storage(
 def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
     if memory_format != formats.CONTIGUOUS:
         return formats.channels_last_strides(memory_format, sizes)
-    return [_product(sizes[d + 1 :]) for d in range(len(sizes))]
-
-
-def _product(sizes: list[Any]) -> Any:
-    product: Any = 1
-    for size in sizes:
-        product = product * size
-    return product
+    return [math.prod(sizes[d + 1 :]) for d in range(len(sizes))]
 
 
 def _is_symbolic(values: list[Any]) -> bool:

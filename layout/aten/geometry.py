@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from layout.abi.spelling import listed
 from layout.abi.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
 from layout.c10 import contiguity
 from layout.c10.arguments import wrap_dim
@@ -37,7 +38,7 @@ def storage_nbytes(view: Geometry, itemsize: int) -> int:
     nbytes = (unsigned(view.offset + 1) + reach) * itemsize
     if nbytes > INT64_MAX:
         cause = ", as a negative stride makes it do" * (min(view.strides, default=0) < 0)
-        raise CheckError(f"the storage size overflows for sizes {_brief(view.sizes)}{cause}")
+        raise CheckError(f"the storage size overflows for sizes {listed(view.sizes)}{cause}")
     return nbytes
 
 
@@ -48,7 +49,7 @@ def contiguous_nbytes(sizes: Sequence[int], itemsize: int, offset: int = 0) -> i
         if numel > UINT64_MAX:
             break
     if (numel + unsigned(offset)) * itemsize > INT64_MAX:
-        raise CheckError(f"the storage size overflows for sizes {_brief(sizes)}")
+        raise CheckError(f"the storage size overflows for sizes {listed(sizes)}")
     return (numel + unsigned(offset)) * itemsize
 
 
@@ -142,7 +143,7 @@ def unsqueeze(base: Geometry, dim: int) -> Geometry:
 def infer_size(shape: Sequence[int], numel: int) -> list[int]:
     """`shape`, with its -1 replaced by whatever gives `numel` elements."""
     if shape.count(-1) > 1 or min(shape, default=0) < -1:
-        raise CheckError(f"a shape may have one -1 and no other negative size: {_brief(shape)}")
+        raise CheckError(f"a shape may have one -1 and no other negative size: {listed(shape)}")
     known = 1
     for size in shape:
         known = signed(known * abs(size))
@@ -151,8 +152,8 @@ def infer_size(shape: Sequence[int], numel: int) -> list[int]:
     if -1 in shape and known > 0 and numel % known == 0:
         return [numel // known if size == -1 else size for size in shape]
     if known == numel == 0:
-        raise CheckError(f"the -1 in {_brief(shape)} could be anything, as there are no elements")
-    raise CheckError(f"the shape {_brief(shape)} cannot hold {numel} elements")
+        raise CheckError(f"the -1 in {listed(shape)} could be anything, as there are no elements")
+    raise CheckError(f"the shape {listed(shape)} cannot hold {numel} elements")
 
 
 def view(base: Geometry, sizes: Sequence[int]) -> Geometry | None:
@@ -219,7 +220,3 @@ def _distinct(dims: Sequence[int], rank: int) -> list[int]:
             raise CheckError(f"dimension {dim} is named twice")
         seen[dim] = None
     return list(seen)
-
-
-def _brief(sizes: Sequence[int]) -> str:
-    return str(tuple(sizes)) if len(sizes) <= 12 else f"{tuple(sizes[:12])}..."

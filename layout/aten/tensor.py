@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from layout.abi.spelling import listed
 from layout.abi.words import signed
 from layout.aten import factories, geometry, indexing
 from layout.aten.geometry import Geometry
@@ -16,7 +17,7 @@ from layout.c10.formats import CONTIGUOUS, PRESERVE
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.c10.version_counter import VersionCounter
-from layout.errors import CheckError
+from layout.errors import CheckError, LayoutError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -150,11 +151,28 @@ class Tensor(TensorImpl):
         view, dtype = self._geometry(), values.numpy_dtype(self._dtype())
         return values.array_over(self._memory(pin=True), view, dtype)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        array = self.numpy()
+        return array.astype(dtype or array.dtype, copy=bool(copy))
+
+    def __repr__(self) -> str:
+        try:
+            self._check()
+            shape = "symbolic" if self._is_symbolic() else listed(self._plain_sizes())
+            return f"<Tensor at {self._address:#x}, {self._dtype().name} {shape}>"
+        except LayoutError:  # It is destroyed, or its bytes are garbage.
+            return super().__repr__()
+
     def to_torch(self) -> Any:
         """A real `torch.Tensor` with the same strides and offset, over a copy of the storage."""
         from layout.live import copies
 
         return copies.to_torch(self)
+
+    def _plain_sizes(self) -> tuple[int, ...]:
+        """Without a public call, which would show in a trace."""
+        shape = self._shape()
+        return shape._load(shape._sizes_data(), shape._raw.size_)
 
     def _geometry(self) -> Geometry:
         if self._is_symbolic():
@@ -168,8 +186,7 @@ class Tensor(TensorImpl):
 
     def _check_strided(self, view: Geometry) -> None:
         """The checks of `as_strided`, in which most views end. None looks at a size's sign."""
-        if len(view.sizes) != len(view.strides):
-            raise CheckError(f"{len(view.sizes)} sizes were given with {len(view.strides)} strides")
+        arguments.same_rank(view.sizes, view.strides)
         if min(view.offset, *view.strides, 0) < 0:
             raise CheckError("strides and the storage offset cannot be negative")
         if self._device().type == "meta":  # With no data, there is nothing to overrun.

@@ -26,7 +26,7 @@ class Allocation(NamedTuple):
 
 
 def allocator_of(machine: Machine, device: Device) -> int:
-    return machine.symbol(f"the {device.type} allocator")
+    return machine.static_address(f"the {device.type} allocator")
 
 
 def holds_bytes(machine: Machine, device: Device) -> bool:
@@ -47,7 +47,7 @@ def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
         data = machine.heap.malloc(real_bytes, "data", alignment=ALIGNMENT)
         if not data:
             raise CheckError(f"the {device.type} allocator has no memory for {nbytes} bytes")
-    return Allocation(data, data, machine.symbol(FREE), device)
+    return Allocation(data, data, machine.static_address(FREE), device)
 
 
 class DataPtr(Handle):
@@ -69,9 +69,9 @@ class DataPtr(Handle):
         machine, pointer = self._machine, self._raw.ptr_
         context, pointer.ctx_.pointer = pointer.ctx_.pointer, 0
         deleter = pointer.ctx_.deleter
-        if context and deleter == machine.symbol(FREE):
+        if context and deleter == machine.static_address(FREE):
             machine.heap.free(context)
-        elif context and deleter != machine.symbol(DELETE_NOTHING):
+        elif context and deleter != machine.static_address(DELETE_NOTHING):
             raise MemoryFault(f"a call through {deleter:#x}, which is not a deleter", deleter)
         pointer.data_ = 0
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from itertools import islice
 from typing import Any
 
 from layout.abi.words import INT64_MAX, INT64_MIN, UINT64_MAX
-from layout.errors import IndexCheckError, LimitExceeded
+from layout.errors import CheckError, IndexCheckError, LimitExceeded
 
 MAX_RANK = 65_536
 
@@ -53,6 +53,11 @@ def per_dimension(values: Iterable[Any]) -> list[Any]:
 
 def int64s(values: Iterable[Any]) -> list[int]:
     return [int64(value) for value in per_dimension(values)]
+
+
+def same_rank(sizes: Sized, strides: Sized) -> None:
+    if len(sizes) != len(strides):
+        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")
 
 
 def wrap_dim(dim: Any, ndim: int, *, scalar_has_one: bool = True) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
-from layout.c10.symbolic_shape_meta import SymbolicShape
+from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
 from layout.errors import CheckError
 
 
@@ -28,15 +28,15 @@ class ExtraMeta(Handle):
     def _add_shape(self) -> None:
         if not self._has_shape():
             machine = self._machine
-            self._raw.symbolic_shape_meta_ = machine.new(SymbolicShape._struct_in(machine))
+            self._raw.symbolic_shape_meta_ = machine.new(SymbolicShapeMeta._struct_in(machine))
             self._shape()._construct()
 
-    def _shape(self) -> SymbolicShape:
+    def _shape(self) -> SymbolicShapeMeta:
         if self._holds_shape_itself():
-            return SymbolicShape._borrow(self._machine, self._address)
+            return SymbolicShapeMeta._borrow(self._machine, self._address)
         if not self._raw.symbolic_shape_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no SymbolicShapeMeta")
-        return SymbolicShape._borrow(self._machine, self._raw.symbolic_shape_meta_)
+        return SymbolicShapeMeta._borrow(self._machine, self._raw.symbolic_shape_meta_)
 
     def _delete(self) -> None:
         """A tensor is the only owner of its ExtraMeta, so they end together."""

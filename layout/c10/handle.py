@@ -124,7 +124,7 @@ class Handle:
         self._machine.destroy(self._key)
 
     def __repr__(self) -> str:
-        if self._key not in self._machine.owned or self._block.freed:
+        if self._is_gone():
             return f"<destroyed {type(self).__name__}>"
         return f"<{type(self).__name__} at {self._address:#x}>"
 
@@ -132,7 +132,7 @@ class Handle:
         """In a notebook, the object's bytes. None, for one that is gone, selects the plain repr."""
         from layout.decode.simulated import snapshot_of
 
-        is_gone = self._key not in self._machine.owned or self._block.freed
+        is_gone = self._is_gone()
         return None if is_gone else snapshot_of(self)._repr_html_()
 
     def __reduce__(self) -> NoReturn:
@@ -192,6 +192,9 @@ class Handle:
 
     def _destruct(self) -> None:
         """The C++ destructor."""
+
+    def _is_gone(self) -> bool:
+        return self._key not in self._machine.owned or self._block.freed
 
     def _check(self) -> None:
         if self._block.limit and self._key in self._machine.owned:

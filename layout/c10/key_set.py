@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from layout.abi import Release
 from layout.abi.devices import Device
-from layout.errors import unknown_name
+from layout.errors import CheckError, UnknownName
 
 DEVICES = {"cpu": "CPU", "cuda": "CUDA", "meta": "Meta"}
 """The devices that can be simulated, and their backends' names."""
 
 
+def simulated_device(release: Release, spelling: object) -> Device:
+    name = str(spelling).strip().lower().partition(":")[0]
+    if name not in DEVICES:
+        raise UnknownName(f"cannot simulate the device {name!r}; choose from {', '.join(DEVICES)}")
+    return release.devices.named(spelling)
+
+
 def backend_of(device: Device) -> str:
     if device.type not in DEVICES:
-        raise unknown_name("device for a simulator", device.type, DEVICES)
+        raise CheckError(f"a simulator has no dispatch keys for the device {device}")
     return DEVICES[device.type]
 
 

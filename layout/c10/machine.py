@@ -68,7 +68,7 @@ class Machine:
 
     # The library's image
 
-    def symbol(self, name: str) -> int:
+    def static_address(self, name: str) -> int:
         """A stand-in address for one of the library's functions or globals."""
         if name not in self.statics:
             self.statics[name] = self.heap.static(8, name).address

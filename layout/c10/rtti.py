@@ -15,6 +15,9 @@ VERSION_COUNTER = "c10::VariableVersion::VersionCounter"
 CONSTANT_NODE = "c10::ConstantSymNodeImpl"
 PYTHON_NODE = "torch::impl::PythonSymNodeImpl"
 
+DENSE_TENSORS = (TENSOR, "at::QTensorImpl")
+"""The classes whose own fields describe their data. Other subclasses keep theirs elsewhere."""
+
 _TEMPLATE_ARGUMENTS = {CONSTANT_NODE: "IlE"}  # <long>
 
 

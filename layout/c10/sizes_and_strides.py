@@ -159,7 +159,7 @@ class SizesAndStrides(Handle):
             return
         if new <= MAX_INLINE and old <= MAX_INLINE:
             self._resize_inline(old, new)
-        elif new <= MAX_INLINE:
+        elif new <= MAX_INLINE:  # This case and the next three are upstream's resizeSlowPath.
             self._heap_to_inline(old)
         elif old <= MAX_INLINE:
             self._inline_to_heap(old, new)

@@ -85,7 +85,7 @@ class Storage(Counted):
         With `owns`, the storage frees it in the end. Either way it can no longer be resized.
         """
         address, nbytes = arguments.size_t(address), arguments.size_t(nbytes)
-        deleter = self._machine.symbol(allocator.FREE if owns else allocator.DELETE_NOTHING)
+        deleter = self._machine.static_address(allocator.FREE if owns else allocator.DELETE_NOTHING)
         data_ptr = self._data_ptr()
         data_ptr._assign(Allocation(address, address, deleter, data_ptr._device()))
         self.set_nbytes(nbytes)

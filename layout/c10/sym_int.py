@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NoReturn
 
 from layout.abi import words
 from layout.c10 import arguments
@@ -162,7 +162,7 @@ class SymInt(SymNumber):
     def guard_int(self) -> int:
         """The value in this run. For an expression, that records a guard."""
         plain = self._plain()
-        return arguments.int64(self._node()._guard()) if plain is None else plain
+        return arguments.int64(int(self._node()._guard())) if plain is None else plain
 
     def expect_size(self) -> bool:
         """Whether this can be a size. With no hint, that is assumed and recorded."""
@@ -196,9 +196,14 @@ class SymInt(SymNumber):
     def __rmod__(self, other: Any) -> Any:
         return self._remainder(other, self)
 
+    def __floordiv__(self, other: Any) -> NoReturn:
+        raise TypeError("a SymInt has C++'s operators, so its integer division is `/`")
+
+    __rfloordiv__ = __floordiv__
+
     def __neg__(self) -> SymInt:
         """INT64_MIN has no opposite, and stays as it is."""
-        self._require_newer("negation")
+        self._require_operator("negation")
         plain = self._plain()
         if plain is None:
             return self._from_node(self._node()._apply("neg"))
@@ -211,7 +216,7 @@ class SymInt(SymNumber):
         return self._in_place("mul", other)
 
     def __itruediv__(self, other: Any) -> Any:
-        self._require_newer("/=")
+        self._require_operator("/=")
         return self._in_place("div", other)
 
     def _remainder(self, left: Any, right: Any) -> Any:
@@ -235,7 +240,7 @@ class SymInt(SymNumber):
 
     def _arithmetic(self, op: str, other: SymInt) -> SymInt:
         if op in ("min", "max"):
-            self._require_newer(op)
+            self._require_operator(op)
         method, plain = _ARITHMETIC[op]
         return self._binary(method, other, plain, SymInt)
 
@@ -250,8 +255,10 @@ class SymInt(SymNumber):
         base = (self if a is None else other)._node()
         return bool(self.wrap_node(base)._apply(op, other.wrap_node(base))._guard())
 
-    def _require_newer(self, what: str) -> None:
-        self._machine.release.require(self._machine.traits.has_neg_min_max, f"{what} for SymInt")
+    def _require_operator(self, what: str) -> None:
+        self._machine.release.require(
+            self._machine.traits.has_full_arithmetic, f"{what} for SymInt"
+        )
 
     # The tagged word
 
@@ -268,7 +275,7 @@ class SymInt(SymNumber):
         constant = node.constant_int()
         if constant is None and self._machine.traits.folds_constant_nodes:
             value = self._machine.symbols.value(node._term())  # As in s0 - s0.
-            return None if value is None else arguments.int64(value)
+            return None if value is None else arguments.int64(int(value))
         return constant
 
 

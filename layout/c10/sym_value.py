@@ -41,7 +41,7 @@ class SymValue(Handle):
         return self.to_sym_node() if plain is None else base._wrap(plain)
 
     def __repr__(self) -> str:
-        if self._key not in self._machine.owned or self._block.freed:
+        if self._is_gone():
             return super().__repr__()
         try:
             shown = self._node()._text() if self._has_node() else self._plain()

@@ -17,7 +17,11 @@ from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
 
 if TYPE_CHECKING:
-    from layout.c10.symbolic_shape_meta import SymbolicShape
+    from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
+
+_PACKED = CONTIGUOUS_FLAG[CONTIGUOUS]
+_PACKED_2D, _PACKED_3D = CONTIGUOUS_FLAG[CHANNELS_LAST], CONTIGUOUS_FLAG[CHANNELS_LAST_3D]
+_LIKE_2D, _LIKE_3D = STRIDES_LIKE_FLAG[CHANNELS_LAST], STRIDES_LIKE_FLAG[CHANNELS_LAST_3D]
 
 
 def _guard_or(default: bool, truth: SymBool | bool) -> bool:
@@ -28,7 +32,7 @@ def _guard_or(default: bool, truth: SymBool | bool) -> bool:
 class SymbolicContiguity:
     """Answers are plain bools wherever guards settled them, and SymBools where not."""
 
-    def __init__(self, shape: SymbolicShape) -> None:
+    def __init__(self, shape: SymbolicShapeMeta) -> None:
         self._shape = shape
         self._flag: Callable[[str], Any] = shape._flag
         self._machine, self._traits = shape._machine, shape._machine.traits
@@ -36,7 +40,9 @@ class SymbolicContiguity:
 
     def compute_all(self) -> dict[str, Any]:
         """Without storing any. At rank 4, the order is that in which g++ evaluates arguments."""
-        order = (*FLAGS[:3], *reversed(FLAGS[3:])) if len(self._sizes) == 4 else FLAGS
+        order = FLAGS
+        if len(self._sizes) == 4:
+            order = (*CONTIGUOUS_FLAG.values(), DENSE_FLAG, _LIKE_3D, _LIKE_2D)
         found: dict[str, Any] = {}
         self._flag = found.__getitem__
         for flag in order:
@@ -45,27 +51,28 @@ class SymbolicContiguity:
 
     def compute(self, flag: str) -> Any:
         rank = len(self._sizes)
-        if flag == CONTIGUOUS_FLAG[CONTIGUOUS]:
+        if flag == _PACKED:
             return self._packed(CONTIGUOUS)
         if flag == DENSE_FLAG:
             return self._dense()
-        if flag == CONTIGUOUS_FLAG[CHANNELS_LAST]:
+        if flag == _PACKED_2D:
             return self._packed(CHANNELS_LAST)
-        if flag == STRIDES_LIKE_FLAG[CHANNELS_LAST] and rank == 4:
+        if flag == _LIKE_2D and rank == 4:
             return self._strides_like(CHANNELS_LAST)
         if rank != 5:
             return False
-        # At rank 5, each flag is false if the one before it is true.
-        ask = self._flag if flag == STRIDES_LIKE_FLAG[CHANNELS_LAST_3D] else self._flag_afresh
-        before = ask(FLAGS[FLAGS.index(flag) - 1])
-        if _guard_or(False, before):
+        if flag == _PACKED_3D:
+            return self._unless(self._flag_afresh(_PACKED_2D), self._packed, CHANNELS_LAST_3D)
+        if flag == _LIKE_2D:
+            return self._unless(self._flag_afresh(_PACKED_3D), self._strides_like, CHANNELS_LAST)
+        return self._unless(self._flag(_LIKE_2D), self._strides_like, CHANNELS_LAST_3D)
+
+    def _unless(self, rival: Any, test: Callable[[str], Any], memory_format: str) -> Any:
+        """At rank 5, a flag is false if its rival is true."""
+        if _guard_or(False, rival):
             return False
-        if flag == CONTIGUOUS_FLAG[CHANNELS_LAST_3D]:
-            own = self._packed(CHANNELS_LAST_3D)
-        else:
-            is_2d = flag == STRIDES_LIKE_FLAG[CHANNELS_LAST]
-            own = self._strides_like(CHANNELS_LAST if is_2d else CHANNELS_LAST_3D)
-        return own if before is False else ~before & own
+        own = test(memory_format)
+        return own if rival is False else ~rival & own
 
     def _flag_afresh(self, name: str) -> Any:
         """In places upstream works out a flag that it already has, guards and all, and drops it."""
@@ -126,9 +133,9 @@ class SymbolicContiguity:
         return True
 
     def _dense(self) -> Any:
-        formats = {4: 2, 5: 3}.get(len(self._sizes), 1)
+        by_rank = {4: (_PACKED, _PACKED_2D), 5: (_PACKED, _PACKED_2D, _PACKED_3D)}
         either: Any = False
-        for name in list(CONTIGUOUS_FLAG.values())[:formats]:
+        for name in by_rank.get(len(self._sizes), (_PACKED,)):
             flag = self._flag_afresh(name) if len(self._sizes) == 4 else self._flag(name)
             if _guard_or(False, flag):
                 return True

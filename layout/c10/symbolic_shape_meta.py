@@ -29,7 +29,7 @@ _MEMBERS: dict[str, type[Handle]] = {
 }
 
 
-class SymbolicShape(Handle):
+class SymbolicShapeMeta(Handle):
     __slots__ = ()
 
     @classmethod

@@ -16,7 +16,7 @@ from layout.c10.intrusive_ptr import Counted
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
-from layout.c10.symbolic_shape_meta import SymbolicShape
+from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError
 
@@ -217,7 +217,7 @@ class TensorAccessors(Counted):
     def _shape(self) -> SizesAndStrides:
         return self._member(SizesAndStrides, "sizes_and_strides_")
 
-    def _symbolic_shape(self) -> SymbolicShape:
+    def _symbolic_shape(self) -> SymbolicShapeMeta:
         asserts = self._machine.traits.symbolic_shape_struct != ExtraMeta.STRUCT
         if asserts and not self._raw.extra_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no ExtraMeta")

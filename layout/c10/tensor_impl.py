@@ -176,7 +176,7 @@ class TensorImpl(TensorAccessors):
 
     def _set_plain(self, sizes: list[int], strides: list[int]) -> None:
         self._check_change("set_sizes_and_strides")
-        _check_same_rank(sizes, strides)
+        arguments.same_rank(sizes, strides)
         self._shape().set_sizes(sizes)
         self._fill_strides(strides)
         self._refresh_numel()
@@ -231,7 +231,7 @@ class TensorImpl(TensorAccessors):
     def _set_symbolic(
         self, sizes: list[SymInt], strides: list[SymInt], offset: list[SymInt]
     ) -> None:
-        _check_same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
+        arguments.same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
         adds_shape = self._machine.traits.adds_missing_symbolic_shape
         self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_shape)
         shape = self._symbolic_shape()
@@ -293,8 +293,3 @@ def _any_sym_int(values: Iterable[Any]) -> bool:
 
 def _any_node(values: Iterable[Any]) -> bool:
     return any(isinstance(value, SymInt) and value._has_node() for value in values)
-
-
-def _check_same_rank(sizes: list[Any], strides: list[Any]) -> None:
-    if len(sizes) != len(strides):
-        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")

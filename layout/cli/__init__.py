@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+import layout
 from layout.errors import LayoutError, unknown_name
 
 COMMANDS = {
@@ -59,7 +61,7 @@ def _run(argv: list[str]) -> int:
         argv = [argv[1], argv[0], *argv[2:]]
     if not argv or argv[0].startswith("-"):
         if _overview().parse_args(argv).version:
-            print("c10-layout", import_module("importlib.metadata").version("c10-layout"))
+            print("c10-layout", layout.__version__)
         else:
             _overview().print_help()
         return 0
@@ -78,6 +80,8 @@ def _run(argv: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

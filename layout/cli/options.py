@@ -3,8 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from layout.abi import Release, release
-from layout.abi.release import unsupported_install
+from layout.abi import Release, release, releases
+from layout.abi.release import fallback_note, unsupported_install
 
 
 def add_release(
@@ -32,11 +32,8 @@ def chosen_abi(args: Namespace) -> bool | None:
 
 def chosen_release(args: Namespace) -> Release:
     """The release for a command that only simulates. Says so if the installed one will not do."""
-    chosen = release(args.torch, cxx11_abi=chosen_abi(args))
-    if args.torch is None and (installed := unsupported_install()):
-        print(
-            f"note: the installed torch {installed!r} is not supported, so this shows the newest "
-            f"release, {chosen}. `c10-layout verify` reports how yours differs.",
-            file=sys.stderr,
-        )
-    return chosen
+    version = args.torch
+    if version is None and (installed := unsupported_install()):
+        print("note:", fallback_note(installed), file=sys.stderr)
+        version = releases()[-1]
+    return release(version, cxx11_abi=chosen_abi(args))

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from layout.abi import Release
+from layout.cli import outputs
 from layout.render.terminal import printable
 
 
@@ -14,18 +15,15 @@ def add_html(parser: ArgumentParser) -> None:
     parser.add_argument("--html", metavar="FILE", help="write a self-contained web page instead")
 
 
-def chosen_page(args: Namespace) -> Path | None:
-    """Checked before the work starts, and absolute, as a script may change directory."""
+def chosen_page(args: Namespace, script: str | None = None) -> Path | None:
     if args.html is None:
         return None
-    path = Path(args.html).expanduser().absolute()
-    if path.suffix == ".py":  # As from `trace --html script.py`.
+    if args.html.endswith(".py"):  # As from `trace --html script.py`.
         raise ValueError(f"--html names the page to write, and {args.html} looks like a script")
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"--html needs a file name in a folder that exists, not {args.html!r}")
-    return path
+    return outputs.destination(args.html, script, "the script itself")
 
 
 def write_page(path: Path, html: str, release: Release) -> None:
-    path.write_text(html, encoding="utf-8")
+    with outputs.replacing(path) as draft:
+        draft.write_text(html, encoding="utf-8")
     print(printable(f"wrote {path}, for torch {release}"), file=sys.stderr)

@@ -11,18 +11,17 @@ examples:
 import math
 import re
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from layout.abi import words
 from layout.api.read import noted, tensor_at
-from layout.api.targets import opened, typed_path
+from layout.api.targets import opened
+from layout.cli import outputs
 from layout.cli.targets import add_target
 from layout.cli.word import parse_word
+from layout.decode.walker import get
 from layout.errors import LayoutError
 from layout.live.elements import Elements, NoValues
 from layout.render.byte_map import byte_map
@@ -31,6 +30,10 @@ from layout.render.terminal import console
 from layout.render.values import json_values, values_text
 
 _MOST_IN_JSON = 2**18
+_NO_TENSOR = """\
+No TensorImpl starts at this address, or its first word is damaged. `scan` lists
+the right addresses, and Python has them as `tensor._cdata`. Read as one anyway:
+"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,16 +43,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def parse_address(text: str) -> int:
-    if held := re.search(r"\btarget_ = (\w+)", text):  # gdb's `print` of a whole at::Tensor
-        text = held[1]
-    elif register := re.fullmatch(r"\s*r\w+\s+(0x\w+)\s+\d+\s*", text):  # `info registers rdi`
-        text = register[1]
     return words.unsigned(parse_word(re.sub(r"<[^<>]*>\s*$|@(?=0x)", "", text)))
 
 
 def run(args: Namespace) -> int:
     address = parse_address(" ".join(args.address))
-    destination = None if args.save is None else _destination(args.save, args.core)
+    destination = (
+        None if args.save is None else outputs.destination(args.save, args.core, "the core file")
+    )
     shown: Any = None
     with opened(args.core, args.pid, args.torch, args.library) as source:
         snapshot = tensor_at(source, address)
@@ -57,7 +58,8 @@ def run(args: Namespace) -> int:
             elements = Elements(source.target, snapshot)
             snapshot = noted(snapshot, elements.note)
             if destination:
-                _save(elements.all(), destination)
+                with outputs.replacing(destination) as draft, draft.open("wb") as file:
+                    np.save(file, elements.all())
                 snapshot, destination = noted(snapshot, f"saved the values in {destination}"), None
             if not args.json:
                 shown = values_text(*elements.corners())
@@ -72,27 +74,9 @@ def run(args: Namespace) -> int:
     if args.json:
         print(json_report(snapshot.release, snapshot.to_dict() | {"values": shown}))
     else:
+        if not source.dynamic_type(get(snapshot.regions[0], "vptr")):
+            print(_NO_TENSOR)
         console().print(byte_map(snapshot))
         if shown is not None:
             print(f"\nvalues:\n{shown}")
     return 1 if snapshot.problems else 0
-
-
-def _destination(save: str, core: str | None) -> Path:
-    path = typed_path(save)
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot save {path}: there is no folder {path.parent}")
-    if path.exists() and not path.is_file():
-        raise ValueError(f"cannot save {path}: it is not a regular file")
-    if core and path.exists() and path.samefile(typed_path(core)):
-        raise ValueError(f"cannot save {path}: that is the core file")
-    return path
-
-
-def _save(values: NDArray[Any], path: Path) -> None:
-    """A file that is already there is replaced only by a whole new one."""
-    path = path.resolve()
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "values.npy")
-        np.save(draft, values)
-        draft.replace(path)

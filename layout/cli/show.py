@@ -8,17 +8,21 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 
+from layout.abi import Release
 from layout.api.simulator import Simulator
+from layout.c10 import formats
 from layout.cli import options, pages
 from layout.decode.simulated import snapshot_of
+from layout.errors import LayoutError
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
 from layout.render.terminal import console
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("shape", nargs="+", help="such as 2,3,4 or 2x3x4; () is a scalar")
+    parser.add_argument("shape", nargs="*", help="such as 2,3,4 or 2x3x4; () is a scalar")
     parser.add_argument("--dtype", default="float32", help="default: float32")
     parser.add_argument("--device", default="cpu", help="cpu, meta or cuda:N (default: cpu)")
     strides = parser.add_mutually_exclusive_group()
@@ -32,11 +36,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
+def _shape(args: Namespace, release: Release) -> str:
+    """Any word can name a symbol, but one that an option takes is more likely a missing flag."""
+    if not args.shape:
+        raise ValueError(
+            "a shape is required, such as 2,3,4" + "; put it first" * bool(args.strides)
+        )
+    parsers: dict[str, Callable[[str], object]] = {
+        "--dtype": release.dtypes.named,
+        "--device": release.devices.named,
+        "--memory-format": formats.named,
+    }
+    for word in args.shape:
+        for option, parse in parsers.items():
+            try:
+                parse(word)
+            except LayoutError:
+                continue
+            raise ValueError(f"{word!r} is not a dimension; did you mean {option} {word}?")
+    return " ".join(args.shape)
+
+
 def run(args: Namespace) -> int:
     file = pages.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
         sim._machine.allocates_data = False
-        shape = " ".join(args.shape)
+        shape = _shape(args, sim.release)
         if args.strides:
             tensor = sim.empty_strided(
                 shape, " ".join(args.strides), args.dtype, device=args.device

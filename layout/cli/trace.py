@@ -10,7 +10,6 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from layout.api.replay import replay
 from layout.cli import options, player
@@ -32,9 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    page = chosen_page(args)
-    if page and page.exists() and page.samefile(Path(args.script).expanduser()):
-        raise ValueError("--html names the script itself, which the page would overwrite")
+    page = chosen_page(args, args.script)
     result = replay(
         args.script,
         options.chosen_release(args),

@@ -18,7 +18,7 @@ from layout.render.json_report import json_report
 from layout.render.word import word_text
 
 _PASTED = re.compile(
-    r"""(?: .*[=:] )?                       # `$1 =`, `{data_ =`, or the address that x/gx prints
+    r"""(?: [^,]*[=:] )?                    # `$1 =`, or the address that x/gx prints
         \s* (?: \(.*\) )? \s*               # a cast, such as (long)
         (?P<number> [+-]?\s*(?: 0x[\da-f_`]+ | 0b[01_]+ | \d{1,3}(?:,\d{3})+ | \d[\d_]* ) )
         u?l{0,2} [\s},;]*""",
@@ -28,6 +28,12 @@ _PASTED = re.compile(
 
 def parse_word(text: str) -> int:
     clean = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
+    if held := re.findall(r"\b(?:data_|target_) = ([^,}]+)", clean):  # A SymInt, or an at::Tensor
+        if len(held) > 1:
+            raise ValueError(f"that holds {len(held)} words; give one at a time")
+        clean = held[0]
+    elif register := re.fullmatch(r"r\w+\s+(0x\w+)\s+-?\w+", clean):  # `info registers rdi`
+        clean = register[1]
     match = _PASTED.fullmatch(clean) if len(clean) < 500 else None
     if not match:
         hint = "; start a hexadecimal one with 0x" if re.fullmatch(r"[\da-fA-F]+", clean) else ""

@@ -58,9 +58,7 @@ def _holders(struct: Struct | None) -> list[Field]:
 @cache
 def _ranks(struct: Struct) -> list[Field]:
     """The field that selects the member of the union, if the struct has one."""
-    if struct.name == "SizesAndStrides":
-        return [struct.fields[0]]
-    return [field.fields[0] for field in struct.walk() if field.type == "SizesAndStrides"]
+    return [field for field in struct.walk() if field.name == "size_"]
 
 
 @lru_cache(maxsize=1024)
@@ -87,7 +85,8 @@ def _members(
 
 
 def _union(fields: tuple[Field, ...], rank: int, depth: int) -> Iterator[Cell]:
-    size, pointer, inline = fields
+    named = {field.name: field for field in fields}
+    size, pointer, inline = named["size_"], named["outOfLineStorage_"], named["inlineStorage_"]
     yield Cell(size, "live", depth)
     for i, slot in enumerate(inline.elements()):
         if rank > MAX_INLINE and i == 0:

@@ -132,7 +132,7 @@ class TensorColumns:
     def is_contiguous(self) -> Column:
         """The cached flag. For a symbolic shape, it is true only once torch has found it so."""
         shape, name = self._shape, "is_contiguous_"
-        if shape.struct[name].fields:
+        if self.release.traits.has_sym_bool:
             symbolic = (shape[f"{name}.data_"] != 0) & (shape[f"{name}.ptr_"] == 0)
         else:
             symbolic = shape[name] != 0

@@ -11,9 +11,6 @@ from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES
 from layout.decode.snapshot import Number, Region, TensorSnapshot
 from layout.decode.walker import get
 
-_DENSE_TYPES = (rtti.TENSOR, "at::QTensorImpl")
-"""The classes whose own fields describe their data. Other subclasses keep theirs elsewhere."""
-
 _NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
 """Keys of tensors that may have a size but no bytes, because something else does the work."""
 
@@ -37,7 +34,7 @@ def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
     if tensor.flags["has_symbolic_sizes_strides_"]:
         if len(tensor.sizes) != len(tensor.strides):
             yield f"there are {len(tensor.sizes)} symbolic sizes but {len(tensor.strides)} strides"
-    elif shape_was_read and tensor.type in _DENSE_TYPES:
+    elif shape_was_read and tensor.type in rtti.DENSE_TENSORS:
         sizes, strides = (
             cast("tuple[int, ...]", tensor.sizes),
             cast("tuple[int, ...]", tensor.strides),

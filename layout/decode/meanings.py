@@ -48,5 +48,5 @@ def _sym_int(release: Release, word: int, pointee: Pointee) -> str:
 
 def _combined_count(release: Release, data: bytes) -> str:
     text = f"strong {release.strong_count.read(data)}, weak {release.weak_count.read(data)}"
-    bit = release.traits.has_pyobject_bit
+    bit = release.traits.pyobject_bit
     return f"{text}, PyObject" if bit and release.count_bits(bit).read(data) else text

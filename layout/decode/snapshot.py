@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 from layout.abi import Release, Struct
@@ -57,6 +58,13 @@ class Snapshot:
         skipped = ("regions", "labels")
         names = (field.name for field in dataclasses.fields(self) if field.name not in skipped)
         return {name: _as_json(getattr(self, name)) for name in names}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: dict(v) if isinstance(v, Mapping) else v for k, v in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = MappingProxyType(value) if isinstance(value, dict) else value
 
     def __str__(self) -> str:
         from layout.render.byte_map import byte_map

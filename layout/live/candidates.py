@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from layout.abi.words import ADDRESS_SPACE
+from layout.c10 import rtti
 from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
-from layout.live.vtables import DENSE_TYPES, UNNAMED, TargetSource
+from layout.live.vtables import UNNAMED, TargetSource
 
 _WIDEST = 16
 """Higher ranks go to the decoder one by one, rather than widen a whole batch."""
@@ -103,7 +105,9 @@ class Candidates(TensorColumns):
         first, last = self._extent
         used = np.minimum(self.numel, last - first + 1) * self.itemsize
         is_known = self._shapes[2] & (self.tensors["sizes_strides_policy_"] == 0)
-        return np.clip(np.where(is_known, used, self.nbytes), 0, np.clip(self.nbytes, 0, 2**57))
+        return np.clip(
+            np.where(is_known, used, self.nbytes), 0, np.clip(self.nbytes, 0, ADDRESS_SPACE)
+        )
 
     def forms(self, rows: Column) -> tuple[list[Form], Column]:
         """The distinct forms among `rows`, and which one each row has."""
@@ -170,7 +174,7 @@ class Candidates(TensorColumns):
 
     @cached_property
     def _is_dense(self) -> Column:
-        dense = [vptr for vptr, name in self._vtables.items() if name in DENSE_TYPES]
+        dense = [vptr for vptr, name in self._vtables.items() if name in rtti.DENSE_TENSORS]
         return np.isin(self.tensors["vptr"], dense)
 
     def _is_held(self, records: Records) -> Column:

@@ -58,9 +58,7 @@ class Census:
         tensors, rows = batch.tensors, np.empty(len(addresses), ROW)
         rows["address"], rows["storage"] = addresses, tensors["storage_"]
         rows["data_ptr"] = batch.storages["data_ptr_.ptr_.data_"] * batch.has_storage
-        rows["pyobj"] = tensors[
-            "pyobj_slot_.pyobj_" if "pyobj_slot_" in tensors.struct else "pyobj_"
-        ]
+        rows["pyobj"] = tensors[batch.release.pyobj]
         rows["version_counter"] = tensors["version_counter_"]
         rows["has_autograd"] = tensors["autograd_meta_"] != 0
         rows["use_count"] = tensors[batch.release.strong_count]

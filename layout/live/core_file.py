@@ -13,16 +13,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from layout.abi.catalog import measured_version
+from layout.abi.words import ADDRESS_SPACE
 from layout.decode.columns import gather_with
 from layout.errors import LayoutError, MemoryFault
 from layout.live import elf
-from layout.live.identify import measured_version
 from layout.live.library import Library, wrong_library
 from layout.live.target import DELETED, MappedFile, Segment, Target
 
 _NT_FILE = 0x46494C45
 _LONGEST_NOTES = 64 * 2**20
-_ADDRESS_SPACE = 2**57
 _NEARBY = 1024
 """Rows this close together are cheaper to read in one call than in two."""
 
@@ -71,7 +71,7 @@ class CoreFile(Target):
         self, addresses: NDArray[np.uint64], size: int
     ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
         rows = np.zeros((len(addresses), size), np.uint8)
-        wanted = np.minimum(addresses, np.uint64(_ADDRESS_SPACE)).astype(np.int64)
+        wanted = np.minimum(addresses, np.uint64(ADDRESS_SPACE)).astype(np.int64)
         starts, ends, offsets = self._stored_table[
             :, np.searchsorted(self._stored_table[0], wanted, "right") - 1
         ]
@@ -214,7 +214,7 @@ class CoreFile(Target):
         return sorted(
             MappedFile(start, end, pages * page_size, os.fsdecode(path))
             for (start, end, pages), path in rows
-            if start < end <= _ADDRESS_SPACE
+            if start < end <= ADDRESS_SPACE
         )
 
     def _load(self, headers: list[elf.ProgramHeader]) -> None:
@@ -222,8 +222,8 @@ class CoreFile(Target):
             Segment(h.address, end, bool(h.flags & elf.PF_W), bool(h.flags & elf.PF_X), h.offset)
             for h in headers
             if h.type == elf.PT_LOAD
-            and h.address < (end := h.address + h.file_size) <= _ADDRESS_SPACE
-            and h.offset < _ADDRESS_SPACE
+            and h.address < (end := h.address + h.file_size) <= ADDRESS_SPACE
+            and h.offset < ADDRESS_SPACE
         )
         kept = [max(min(s.end - s.start, self._size - s.offset), 0) for s in self.segments]
         # Segments that shared bytes would let a small file take any time to search.

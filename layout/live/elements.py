@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from layout.c10.rtti import DENSE_TENSORS
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
 from layout.live.target import Target
-from layout.live.vtables import DENSE_TYPES
 
 _BLOCK = 4 * 2**20
 _LARGEST_EXPANSION = 2**28
@@ -131,7 +131,7 @@ class Elements:
 
 def _obstacle(tensor: TensorSnapshot) -> str | None:
     storage, flags = tensor.storage, tensor.flags
-    if tensor.type not in DENSE_TYPES:
+    if tensor.type not in DENSE_TENSORS:
         return "it is not a plain, dense tensor"
     if flags["has_symbolic_sizes_strides_"]:
         return "its shape is symbolic"

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from layout.abi.words import ADDRESS_SPACE
 from layout.decode.columns import UNKNOWN, Column
 from layout.decode.snapshot import Number, Symbolic
 from layout.live.census import Census
@@ -19,8 +20,6 @@ SMALL_SHARE = 4
 """Views pin a large storage when together they use at most one part in this many of it."""
 
 GROUPINGS = ("device", "dtype", "sizes")
-
-_ADDRESS_SPACE = 2**57
 
 
 class ScannedTensor(NamedTuple):
@@ -160,7 +159,7 @@ class Inventory:
         is_view[self._starts] = False
         views = np.add.reduceat(is_view.astype(np.int64), self._starts)[shared]
         source, pyobj = self.census.source, bases["pyobj"]
-        if source.release.traits.has_pyobject_bit:
+        if source.release.traits.pyobject_bit:
             # The PyObject and the tensor hold each other, so a variable makes the count two.
             counts = source.target.gather(pyobj, 4)[0].view("<u4").ravel()
             in_python, others = counts > 1, bases["use_count"] - (pyobj != 0)
@@ -193,6 +192,6 @@ def _held_bytes(storages: Column) -> Column:
 def _by_device(storages: Column) -> Iterator[Column]:
     """The storages that have data, which those on the meta device do not."""
     data, sizes = storages["data_ptr"], storages["storage_nbytes"]
-    has_data = (data > 0) & (data < _ADDRESS_SPACE) & (sizes > 0) & (sizes < _ADDRESS_SPACE)
+    has_data = (data > 0) & (data < ADDRESS_SPACE) & (sizes > 0) & (sizes < ADDRESS_SPACE)
     for device in np.unique(storages["storage_device"][has_data]):
         yield np.flatnonzero(has_data & (storages["storage_device"] == device))

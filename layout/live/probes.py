@@ -98,8 +98,7 @@ def _of_tensor(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[tu
     if tensor.requires_grad:
         yield "autograd_meta_ is set", bool(get(region, "autograd_meta_")), True
     # Some releases keep an ownership flag in the pointer's low bit.
-    fields = snapshot.release.struct("TensorImpl").walk()
-    slot = next(field for field in fields if field.name == "pyobj_")
+    slot = snapshot.release.pyobj
     yield slot.path, hex(slot.read(region.data) & ~1), hex(id(tensor))
     if not flags["device_policy_"]:
         yield "device_opt_", snapshot.device, str(tensor.device)

@@ -25,9 +25,6 @@ from layout.live.target import MappedFile, Target
 UNNAMED = "unnamed class"
 """The type of an object whose name is in a library that is not at hand."""
 
-DENSE_TYPES = (rtti.TENSOR, "at::QTensorImpl")
-"""The classes whose own fields say where their elements are."""
-
 _BLOCK = 2**20
 _LARGEST_LIBC10 = 64 * 2**20
 _MOST_POINTERS = 4096

@@ -182,20 +182,20 @@ def calls_of(
         yield None, trace[event:]
 
 
-def replay_of(trace: Trace, max_steps: int = MAX_STEPS, real_addresses: bool = False) -> Replay:
+def replay_of(trace: Trace, real_addresses: bool = False) -> Replay:
     """The replay of what `Simulator.trace` recorded, beside the lines that made the calls."""
     file = next((call.file for call in trace.calls if call.file), "")
     director = Director(real_addresses)
     director.start(trace)
     for call, events in calls_of(trace):
         director.play(trace, call, events, call.line if call and call.file == file else 0)
-        if len(director.steps) > max_steps:
+        if len(director.steps) > MAX_STEPS:
             break
-    steps = tuple(director.steps[:max_steps])
+    steps = tuple(director.steps[:MAX_STEPS])
     lines = [step.line for step in steps if step.line]
     numbers = range(min(lines, default=1), max(lines, default=0) + 1)
     script = {number: linecache.getline(file, number).rstrip() for number in numbers}
-    cut = len(director.steps) > max_steps
+    cut = len(director.steps) > MAX_STEPS
     return Replay("A trace", trace.release, steps, script, {}, real_addresses, cut=cut)
 
 

@@ -17,6 +17,11 @@ class Pointee(NamedTuple):
     text: str
     block: int | None = None
 
+    @classmethod
+    def inside(cls, number: int, offset: int, kind: str, label: str | None) -> Pointee:
+        place = f"#{number}{f'+{offset}' * bool(offset)}"
+        return cls(f"-> {place} {f'({label})' if label else kind}", number)
+
 
 Resolver = Callable[[int], Pointee | None]
 """What is at an address, if anything that is known."""

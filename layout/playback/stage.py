@@ -171,11 +171,9 @@ class Stage:
             return None
         actor, offset = found
         block = actor.block
-        if block.segment == "static":
+        if block.segment == "static" or actor.number is None:
             return Pointee(block.kind)
-        label = actor.trace.labels.get(block)
-        place = f"#{actor.number}{f'+{offset}' * bool(offset)}"
-        return Pointee(f"-> {place} {f'({label})' if label else block.kind}", actor.number)
+        return Pointee.inside(actor.number, offset, block.kind, actor.trace.labels.get(block))
 
     def _read(self, address: int, size: int) -> bytes:
         found = self._by_shown.find(address)

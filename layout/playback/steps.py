@@ -155,7 +155,7 @@ class Replay:
         """Why the replay stops short of the script's end, if it does."""
         if not self.cut:
             return self.error
-        return f"The replay was cut at {len(self.steps):,} steps. Give --max-steps to see more."
+        return f"The replay was cut at {len(self.steps):,} steps. `trace --max-steps N` shows more."
 
     def blocks_at(self, count: int) -> dict[int, BlockState]:
         """The live blocks after the first `count` steps, by number."""

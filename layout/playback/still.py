@@ -16,8 +16,7 @@ def still(snapshot: Snapshot, summary: str) -> Replay:
         label = snapshot.labels.get(address)
         for number, region in numbered:
             if 0 <= (offset := address - region.address) < len(region.data):
-                place = f"#{number}{f'+{offset}' * bool(offset)}"
-                return Pointee(f"-> {place} {f'({label})' if label else region.kind}", number)
+                return Pointee.inside(number, offset, region.kind, label)
         return Pointee(label) if label else None
 
     shape = shape_of(snapshot) if isinstance(snapshot, TensorSnapshot) else None

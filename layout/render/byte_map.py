@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import cycle
 
 from rich.text import Text
 
 from layout.abi import Field
+from layout.abi.spelling import listed
 from layout.decode.cells import Cell, cells
 from layout.decode.meanings import meaning
 from layout.decode.snapshot import (
@@ -24,7 +25,6 @@ from layout.render.terminal import WIDTH, printable
 _FIELD_COLUMN = 30
 _ARRAY_ROWS = 32
 """A longer array shows its two ends, and says how much lies between."""
-_LISTED = 16
 _COLOURS = ("cyan", "green", "magenta", "yellow")
 
 
@@ -48,7 +48,7 @@ def summary(snapshot: Snapshot) -> str:
     if isinstance(snapshot, TensorSnapshot):
         facts += [f"{snapshot.dtype or 'no dtype'} on {snapshot.device or 'no device'}"]
     if isinstance(snapshot, ShapeSnapshot):
-        facts += [f"sizes {_listed(snapshot.sizes)}", f"strides {_listed(snapshot.strides)}"]
+        facts += [f"sizes {listed(snapshot.sizes)}", f"strides {listed(snapshot.strides)}"]
     if isinstance(snapshot, TensorSnapshot) and snapshot.storage_offset != 0:
         facts += [f"offset {snapshot.storage_offset}"]
     if isinstance(snapshot, StorageSnapshot):
@@ -56,12 +56,6 @@ def summary(snapshot: Snapshot) -> str:
     if isinstance(snapshot, ValueSnapshot):
         facts += [f"{snapshot.type} {snapshot.value}"]
     return f"torch {snapshot.release}: {', '.join(facts)}"
-
-
-def _listed(values: Sequence[object]) -> str:
-    if len(values) <= _LISTED:
-        return str(tuple(values))
-    return f"({', '.join(map(str, values[:_LISTED]))}, ... {len(values) - _LISTED} more)"
 
 
 def _wrapped(text: str, style: str) -> Iterator[Text]:

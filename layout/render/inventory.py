@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from layout.abi.spelling import counted, listed
 from layout.c10 import rtti
 from layout.live.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor
 from layout.render.lines import Line, hanging
@@ -11,7 +12,6 @@ from layout.render.terminal import printable
 
 _SHOWN = 10
 _VIEWS_SHOWN = 3
-_DIMENSIONS_SHOWN = 16
 _BATCH = 4096
 
 
@@ -33,8 +33,8 @@ def heading(inventory: Inventory) -> Iterator[Line]:
     source = inventory.census.source
     yield [(f"torch {source.release}, {source.target.name}", "bold")]
     tensors, storages = (
-        _count(len(inventory.rows), "tensor"),
-        _count(inventory.storage_count, "storage"),
+        counted(len(inventory.rows), "tensor"),
+        counted(inventory.storage_count, "storage"),
     )
     yield [(f"{tensors} over {storages}, holding {_size(inventory.storage_bytes)}", "")]
 
@@ -46,8 +46,8 @@ def findings(inventory: Inventory, most: int | None = None) -> Iterator[Line]:
     yield from hanging(
         "",
         "",
-        f"Searched for TensorImpl and {_count(len(census.types) - 1, 'subclass', 'es')}. Rejected "
-        f"{_count(census.rejected, 'candidate')}: freed tensors, or stray words.",
+        f"Searched for TensorImpl and {counted(len(census.types) - 1, 'subclass', 'es')}. Rejected "
+        f"{counted(census.rejected, 'candidate')}: freed tensors, or stray words.",
     )
     for note in census.source.target.notes:
         yield from hanging("note: ", "yellow", printable(note))
@@ -75,7 +75,7 @@ def _totals(inventory: Inventory, grouping: str) -> Iterator[Line]:
     yield []
     yield [(f"{'bytes':>10}  {'tensors':>9}  {grouping.replace('sizes', 'shape')}", "bold")]
     for value, tensors, nbytes in totals[:_SHOWN]:
-        label = _shape(value) if grouping == "sizes" else value or "unknown"
+        label = listed(value) if grouping == "sizes" else value or "unknown"
         yield [(f"{_size(nbytes):>10}  {tensors:>9,}  {label}", "")]
     if rest := totals[_SHOWN:]:
         nbytes, tensors = sum(t.storage_bytes for t in rest), sum(t.tensors for t in rest)
@@ -104,9 +104,9 @@ def _storages(
 
 
 def _describe(tensor: ScannedTensor, with_strides: bool = False) -> str:
-    parts = [tensor.dtype or "no dtype", _shape(tensor.sizes)]
+    parts = [tensor.dtype or "no dtype", listed(tensor.sizes)]
     if with_strides:
-        parts.append(f"strides {_shape(tensor.strides)}")
+        parts.append(f"strides {listed(tensor.strides)}")
         if tensor.storage_offset != 0:
             parts.append(f"offset {tensor.storage_offset}")
         parts.append(tensor.device or "no device")
@@ -117,17 +117,6 @@ def _describe(tensor: ScannedTensor, with_strides: bool = False) -> str:
     return " ".join(parts)
 
 
-def _shape(numbers: Sequence[object]) -> str:
-    if len(numbers) <= _DIMENSIONS_SHOWN:
-        return str(tuple(numbers))
-    shown = ", ".join(map(str, numbers[:_DIMENSIONS_SHOWN]))
-    return f"({shown}, ... {len(numbers) - _DIMENSIONS_SHOWN} more)"
-
-
 def _size(nbytes: int) -> str:
     power = min(max(nbytes.bit_length() - 1, 0) // 10, 6)
     return f"{nbytes / 1024**power:.1f} {'KMGTPE'[power - 1]}iB" if power else f"{nbytes} B"
-
-
-def _count(number: int, noun: str, ending: str = "s") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else ending}"

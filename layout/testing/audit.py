@@ -9,10 +9,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from layout import abi
 from layout.abi import Release, ReleaseLike
 from layout.abi.spelling import counted
-from layout.api.heap import Heap
 from layout.api.simulator import Simulator
 from layout.c10.intrusive_ptr import Weak
 from layout.c10.machine import Machine
@@ -37,8 +35,8 @@ class Problem(NamedTuple):
 
 
 class Audit(Machine):
-    def __init__(self, release: Release) -> None:
-        super().__init__(release)
+    def __init__(self, release: Release, max_bytes: int) -> None:
+        super().__init__(release, max_bytes)
         self._problems: dict[Problem, None] = {}
         self._ending_scope = False
         self._finishing = False
@@ -88,11 +86,9 @@ class Audit(Machine):
         self._problems[Problem(text, repr(block))] = None
 
 
-def simulator_on(machine: Machine) -> Simulator:
-    """The public face of a machine that exists already."""
-    sim = object.__new__(Simulator)
-    sim._machine, sim.heap = machine, Heap(machine)
-    return sim
+class AuditedSimulator(Simulator):
+    _MACHINE = Audit
+    _machine: Audit
 
 
 def left_behind(who: str, release: Release, problems: Sequence[Problem]) -> AssertionError:
@@ -105,10 +101,10 @@ def left_behind(who: str, release: Release, problems: Sequence[Problem]) -> Asse
 def audited_simulator(release: ReleaseLike = None) -> Iterator[Simulator]:
     """What the `c10_sim` fixture does, for unittest or for each of Hypothesis's examples."""
     __tracebackhide__ = True
-    audit = Audit(abi.release(release))
+    sim = AuditedSimulator(release)
     try:
-        yield simulator_on(audit)
+        yield sim
     finally:
-        problems = audit.finish()
+        problems = sim._machine.finish()
     if problems:
-        raise left_behind("this code", audit.release, problems)
+        raise left_behind("this code", sim.release, problems)

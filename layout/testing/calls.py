@@ -9,10 +9,10 @@ from itertools import zip_longest
 from layout.abi.spelling import counted
 from layout.api.inspect import inspect
 from layout.api.simulator import Simulator
+from layout.api.tracing import tracing
 from layout.c10.handle import Handle
 from layout.errors import unknown_name
 from layout.memory.events import LIBC_CALLS, Event
-from layout.testing.audit import simulator_on
 from layout.testing.failure import columns, failure
 
 __tracebackhide__ = True
@@ -75,7 +75,7 @@ def assert_no_allocation(subject: object) -> Iterator[None]:
 def _libc_calls(subject: Simulator | Handle) -> Iterator[list[Event]]:
     """Gives a list that is filled when the block ends."""
     calls: list[Event] = []
-    with simulator_on(subject._machine).trace() as events:
+    with tracing(subject._machine) as events:
         yield calls
     calls += (event for event in events if event.op in LIBC_CALLS and not event.collected)
 

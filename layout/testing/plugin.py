@@ -67,13 +67,13 @@ def c10_sim(
     request: pytest.FixtureRequest, c10_release: layout.Release
 ) -> Iterator[layout.Simulator]:
     """A fresh Simulator. The test fails if it leaks a block or leaves a broken invariant."""
-    from layout.testing.audit import Audit, simulator_on
+    from layout.testing.audit import AuditedSimulator
 
-    item = request.node
-    audit = item.stash[_AUDIT] = Audit(c10_release)
+    item, sim = request.node, AuditedSimulator(c10_release)
+    item.stash[_AUDIT] = sim._machine
     item.stash[_PASSED] = False
     item.stash[_CLEANS_UP_LATER] = _can_add_teardown(getattr(item, "function", None))
-    yield simulator_on(audit)
+    yield sim
     if _AUDIT in item.stash:
         _judge(item)
 
@@ -94,7 +94,9 @@ def pytest_runtest_call(item: pytest.Item) -> None:
             _judge(item)
 
 
-def _named_releases(*names: layout.Release | str) -> list[layout.Release]:
+def _named_releases(*names: Any) -> list[layout.Release]:
+    if len(names) == 1 and isinstance(names[0], list | tuple):
+        names = tuple(names[0])
     return list(dict.fromkeys(map(layout.release, names)) or layout.releases())
 
 

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from layout.abi.words import INT64_MAX, INT64_MIN, MIN_INLINE
 from layout.c10.formats import DIM_ORDER
 from layout.c10.sizes_and_strides import MAX_INLINE
@@ -55,7 +57,7 @@ class Geometry:
         return data.as_strided(self.sizes, self.strides, self.storage_offset)
 
     def to_simulated(self, sim: Simulator, dtype: object = "float32") -> Tensor:
-        data = sim.tensor(range(self._length()), dtype)
+        data = sim.tensor(np.arange(self._length()), dtype)  # An array wraps, as in to_torch.
         return data.as_strided(self.sizes, self.strides, self.storage_offset)
 
     def _length(self) -> int:

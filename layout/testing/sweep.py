@@ -11,7 +11,7 @@ from layout.abi.spelling import counted
 from layout.api.simulator import Simulator
 from layout.errors import MemoryFault
 from layout.memory.events import Event
-from layout.testing.audit import Audit, Problem, simulator_on
+from layout.testing.audit import AuditedSimulator, Problem
 from layout.testing.calls import ALLOCATIONS
 from layout.testing.failure import report
 
@@ -72,13 +72,12 @@ def sweep_allocations(
     a failure with any exception but MemoryFault and AssertionError, which count as problems.
     """
     release = abi.release(release)
-    audit = Audit(release)
-    sim = simulator_on(audit)
+    sim = AuditedSimulator(release)
     try:
         with sim.trace() as events:
             function(sim)
     finally:
-        problems = audit.finish()
+        problems = sim._machine.finish()
     runs = [Run(0, None, None, tuple(map(str, problems)))]
     for nth, allocation in enumerate((e for e in events if e.op in ALLOCATIONS), 1):
         runs.append(_run(function, release, nth, allocation))
@@ -88,15 +87,14 @@ def sweep_allocations(
 def _run(
     function: Callable[[Simulator], object], release: Release, nth: int, allocation: Event
 ) -> Run:
-    audit, error = Audit(release), None
-    sim = simulator_on(audit)
+    sim, error = AuditedSimulator(release), None
     sim.heap.fail_nth(nth)
     try:
         function(sim)
     except Exception as raised:
         error = raised
     finally:
-        problems = audit.finish()
+        problems = sim._machine.finish()
     if sim.heap.allocations < nth:
         raise ValueError(
             f"the function made {counted(sim.heap.allocations, 'allocation')} this time, and more "

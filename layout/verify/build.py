@@ -32,7 +32,9 @@ class TorchBuild:
         """The build in `folder`, against release `torch` or else the nearest to its own."""
         folder = folder.resolve()
         include, library = folder / "include", folder / "lib" / "libc10.so"
-        version = versions.version_in(folder) or _recognised(library)
+        version = versions.version_in(folder)
+        if version is None and library.is_file():
+            version = catalog.measured_version(elf.build_id(library))
         if torch is None:
             if version is None:
                 raise UnsupportedRelease(
@@ -51,14 +53,4 @@ class TorchBuild:
     @property
     def is_known(self) -> bool:
         """Whether the build says that it is the release that it is compared against."""
-        try:
-            return versions.parse(self.version or "") == self.release.name
-        except UnsupportedRelease:
-            return False
-
-
-def _recognised(library: Path) -> str | None:
-    """The version of a library that was measured, by its build ID."""
-    build_id = elf.build_id(library) if library.is_file() else None
-    rows = catalog.table("releases").values()
-    return next((row["measured"] for row in rows if build_id in row["build_ids"]), None)
+        return versions.supported(self.version) == self.release.name

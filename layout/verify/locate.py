@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from layout.abi import versions
+from layout.abi.folders import torch_folders
 from layout.errors import LayoutError
 from layout.verify import elf
 
@@ -52,14 +53,7 @@ def _foreign(path: Path, platform: str) -> NoBuild:
 
 
 def _search(path: Path) -> Path:
-    """People also give the folder around a build, or its `include`, `lib` or libc10.so."""
-    path = path.resolve()
-    candidates = [path, path / "torch", path / "libtorch", *path.glob("lib/*/site-packages/torch")]
-    if path.name in ("include", "lib"):
-        candidates.append(path.parent)
-    if path.name == "libc10.so":
-        candidates.append(path.parent.parent)
-    for folder in candidates:
+    for folder in torch_folders(path):
         if any((folder / marker).is_file() for marker in (_HEADER, _LIBRARY, *_FOREIGN)):
             return folder
     raise NoBuild(

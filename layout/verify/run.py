@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layout.abi import Release, ReleaseLike
+from layout.abi.folders import PathLike, typed_path
 from layout.errors import unknown_name
-from layout.verify import compiler
+from layout.verify import children, compiler
 from layout.verify.build import TorchBuild
 from layout.verify.locate import locate
 from layout.verify.result import CheckResult
@@ -64,7 +64,7 @@ CHECKS = {"compiler": compiler.check, "binary": _binary, "live": _live}
 
 
 def verify(
-    path: str | os.PathLike[str] | None = None,
+    path: PathLike | None = None,
     release: ReleaseLike = None,
     *,
     cxx11_abi: bool | None = None,
@@ -80,7 +80,7 @@ def verify(
     for name in names:
         if name not in CHECKS:
             raise unknown_name("check", name, CHECKS)
-    given = None if path is None else Path(path).expanduser()
+    given = None if path is None else typed_path(path)
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         progress("finding the headers and the library")
         build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
@@ -88,10 +88,15 @@ def verify(
             running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
             waiting = list(names)
             progress(f"checking: {', '.join(waiting)}")
-            for future in as_completed(running):
-                waiting.remove(running[future])
-                if waiting:
-                    progress(f"checking: {', '.join(waiting)}")
+            try:
+                for future in as_completed(running):
+                    waiting.remove(running[future])
+                    if waiting:
+                        progress(f"checking: {', '.join(waiting)}")
+            except KeyboardInterrupt:
+                with children.interrupting():
+                    pool.shutdown()
+                raise
     results = tuple(future.result() for future in running)
     return Report(str(given or build.folder), build.version, build.release, build.is_known, results)
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 from pathlib import Path
 
 from layout.abi import catalog
 from layout.errors import LayoutError
+from layout.verify import children
 from layout.verify.build import TorchBuild
 
 TIMEOUT = 300
@@ -44,7 +42,7 @@ def compiler() -> list[str]:
 
 def is_clang() -> bool:
     """Whether the compiler is clang++, whatever it is called."""
-    return "clang" in _run([*compiler(), "--version"])[1]
+    return "clang" in _run([*compiler(), "--version"]).stdout
 
 
 def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> None:
@@ -61,35 +59,20 @@ def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> N
         str(output),
         *flags,
     ]
-    status, messages = _run(command)
-    if status < 0:
-        raise ProbeError(f"{command[0]} crashed on {source.name}: {signal.strsignal(-status)}")
-    if status:
-        cause = _cause(messages.replace(f"{build.include}/", "")) or f"exit status {status}"
+    ended = _run(command)
+    if ended.signal:
+        raise ProbeError(f"{command[0]} crashed on {source.name}: {ended.signal}")
+    if ended.status:
+        messages = (ended.stdout + ended.stderr).replace(f"{build.include}/", "")
+        cause = _cause(messages) or f"exit status {ended.status}"
         raise ProbeError(f"{command[0]} could not compile {source.name}: {cause}")
 
 
-def _run(command: list[str]) -> tuple[int, str]:
-    # The driver starts the real compiler as a child, so a timeout has to end the whole group.
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        env={**os.environ, "LC_ALL": "C"},
-        start_new_session=True,
-    ) as process:
-        try:
-            messages, _ = process.communicate(timeout=TIMEOUT)
-        except subprocess.TimeoutExpired:
-            raise ProbeError(f"{command[0]} did not finish in {TIMEOUT} seconds") from None
-        finally:
-            if process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    return process.returncode, messages
+def _run(command: list[str]) -> children.Ended:
+    ended = children.run(command, TIMEOUT, env={**os.environ, "LC_ALL": "C"})
+    if ended.status is None:
+        raise ProbeError(f"{command[0]} did not finish in {TIMEOUT} seconds")
+    return ended
 
 
 def _cause(messages: str) -> str:

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import layout
+from layout.abi import versions
 
 NEW_ABI = b"_ZN3c105ErrorC1ENS_14SourceLocationENSt7__cxx1112basic_stringIc"
 OLD_ABI = b"_ZN3c105ErrorC1ENS_14SourceLocationESs\0_ZNSt7__cxx1112basic_stringIc"
@@ -33,6 +34,12 @@ def test_a_neighbour_is_never_used(spelling):
 def test_a_number_is_ambiguous():
     with pytest.raises(TypeError, match=r"2\.10 is the same as 2\.1"):
         layout.release(2.10)
+
+
+def test_falling_back_from_an_unsupported_torch_warns(monkeypatch):
+    monkeypatch.setattr(versions, "installed_version", lambda: "2.99.0")
+    with pytest.warns(UserWarning, match="'2.99.0' is not supported"):
+        layout.Simulator()
 
 
 def test_releases_are_in_order():

@@ -1,15 +1,38 @@
 """Whatever is written through `.raw`, every public method returns or raises a clear error."""
 
 import contextlib
+import functools
 import inspect
 import random
+import re
 import struct
 
 import pytest
 
 import layout
 
-CLEAR = (layout.LayoutError, ValueError, TypeError, IndexError, ArithmeticError)
+ARGUMENTS = {
+    **dict.fromkeys(("copy_from", "move_from", "is_same", "min", "sym_lt", "__mul__"), "itself"),
+    **dict.fromkeys(("resize", "resize_", "set_nbytes", "set_storage_offset"), (9,)),
+    **dict.fromkeys(("set_sizes", "set_sizes_contiguous", "expand"), ([2] * 6,)),
+    **dict.fromkeys(("empty_tensor_restride", "is_strides_like"), ("contiguous",)),
+    **dict.fromkeys(("transpose", "select", "set_size", "set_stride"), (0, 0)),
+    "reshape": (-1,),
+    "set_sizes_and_strides": ([2, 3], [1, 2]),
+    "__str__": (),
+    "__repr__": (),
+}
+
+
+@functools.cache
+def calls(kind):
+    """Every method that takes no arguments, and those for which there are valid ones above."""
+    found = {name: arguments for name, arguments in ARGUMENTS.items() if hasattr(kind, name)}
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
+        if len(needed) == 1 and name[0] != "_" and name != "to_torch":
+            found[name] = ()
+    return sorted(found.items())
 
 
 def objects(sim):
@@ -37,15 +60,14 @@ def test_garbage(release):
         for _ in range(12):
             spoil(sim, rng)
         for handle in rng.choices(handles, k=80):
-            names = [name for name in dir(type(handle)) if name[0] != "_" and name != "to_torch"]
-            name = rng.choice([*names, "__str__", "__repr__"])
-            with contextlib.suppress(*CLEAR):
-                if callable(method := getattr(handle, name)):
-                    count = sum(
-                        p.default is p.empty for p in inspect.signature(method).parameters.values()
-                    )
-                    method(*rng.choices([0, 1, 7, [1, 2], [2] * 6, handle, *handles[:2]], k=count))
+            name, arguments = rng.choice(calls(type(handle)))
+            try:
+                getattr(handle, name)(*([handle] if arguments == "itself" else arguments))
                 returned += 1
+            except layout.LayoutError:
+                pass
+            except (IndexError, OverflowError) as error:
+                assert re.match("dimension 0 does not exist|.* does not fit in", str(error))  # noqa: PT017
         with contextlib.suppress(layout.LayoutError):
             sim.close()
         assert repr(sim).startswith("<closed")

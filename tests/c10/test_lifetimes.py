@@ -94,3 +94,13 @@ def test_freeing_an_object_behind_its_handle_is_reported_at_close():
     sim.heap.free(storage.address)
     with pytest.raises(MemoryFault, match="a destructor runs on"):
         sim.close()
+
+
+def test_a_snapshot_outlives_its_simulator_and_can_be_pickled():
+    with layout.Simulator("2.1") as sim:
+        snapshot = layout.inspect(sim.empty("n=2,1,1,1,1,3"))
+    for twin in (copy.deepcopy(snapshot), pickle.loads(pickle.dumps(snapshot))):
+        assert (str(twin), twin.to_dict()) == (str(snapshot), snapshot.to_dict())
+        assert twin.release is layout.release("2.1")
+        with pytest.raises(TypeError):
+            twin.flags["is_contiguous_"] = False

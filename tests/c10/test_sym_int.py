@@ -143,6 +143,7 @@ def test_printing(sim):
         (lambda sim: sim.sym_int(1) + 2**64, OverflowError),
         (lambda sim: int(sim.symbol("x", hint=2**62) * 4), OverflowError),
         (lambda sim: sim.sym_int(1.5), TypeError),
+        (lambda sim: sim.sym_int(4) // 2, TypeError),
         (lambda sim: sim.sym_int(1) + "1", TypeError),
         (lambda sim: sim.sym_float(1) + "1", TypeError),
         (lambda sim: sim.sym_int(1) % 1.5, TypeError),

@@ -1,5 +1,6 @@
 """What the binary check does not reach: subclasses, traces, and the proposal."""
 
+import numpy
 import pytest
 
 import layout
@@ -137,3 +138,13 @@ def test_frozen_metadata_and_missing_parts_are_refused(sim):
     with pytest.raises(CheckError, match="no version counter"):
         t.bump_version()
     t.raw.version_counter_ = counter
+
+
+def test_a_tensor_is_array_like_and_describes_itself(sim):
+    t = sim.tensor([[1, 2], [3, 4]])
+    numpy.asarray(t)[0, 0] = 9
+    numpy.array(t)[0, 1] = 9
+    assert numpy.asarray(t, "float32").tolist() == [[9, 2], [3, 4]]
+    assert repr(t) == f"<Tensor at {t.address:#x}, int64 (2, 2)>"
+    t.destroy()
+    assert repr(t) == "<destroyed Tensor>"

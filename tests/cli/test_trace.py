@@ -131,3 +131,35 @@ def test_a_terminal_waits_for_keys_and_is_restored(script):
     assert termios.tcgetattr(theirs) == settings
     os.close(ours)
     os.close(theirs)
+
+
+def test_an_audited_simulator_is_traced_too(cli, script):
+    script.write_text(
+        "from layout.testing import audited_simulator\n"
+        "with audited_simulator() as sim:\n"
+        "    sim.sizes_and_strides().resize(7)\n"
+    )
+    assert "malloc 112 bytes" in cli("trace", script)[1]
+
+
+def test_a_bare_except_does_not_keep_a_script_running(cli, script):
+    script.write_text(
+        "import layout\ns = layout.Simulator().sizes_and_strides()\n"
+        "for i in range(10**6):\n    try: s.resize(i % 9)\n    except: assert i < 100\n"
+    )
+    status, out, _ = cli("trace", script, "--max-steps", "20")
+    assert (status, "cut at 20 steps" in out) == (0, True)
+
+
+def test_a_syntax_error_is_shown_as_python_shows_it(cli, script):
+    script.write_text("x = 1\ndef f(:\n")
+    status, _, err = cli("trace", script)
+    assert (status, "UTF-8" in err) == (2, False)
+    assert "line 2\n    def f(:\n" in err
+
+
+def test_text_that_the_terminal_cannot_encode_is_escaped(script):
+    script.write_text("print('caf\N{LATIN SMALL LETTER E WITH ACUTE}')", encoding="utf-8")
+    command = [sys.executable, "-m", "layout", "trace", script]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"caf\xe9" in printed

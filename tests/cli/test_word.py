@@ -24,6 +24,8 @@ def word(cli, *argv):
         f"0x7ffe12345678:\t{TAGGED:#x}\r\n",
         f"(long) {TAGGED:#x}ULL",
         "0xa00055d0`c0de1230",
+        f"$3 = {{static MASK = 16140901064495857664, data_ = {TAGGED}, static IS_SYM = 1}}",
+        f"rdi            {TAGGED:#x}  {TAGGED - 2**64}",
     ],
 )
 def test_spellings_of_one_word(cli, spelling):
@@ -56,6 +58,8 @@ def test_meanings(cli, value, release, meaning, stored_as):
         (str(2**64), "does not fit in 64 bits"),
         ("a00055d0c0de1230", "start a hexadecimal one with 0x"),
         ("0000000000000010", "could be decimal or hexadecimal"),
+        ("$1 = {{data_ = 4}, {data_ = 3}}", "holds 2 words"),
+        ("{a = 4, b = 3}", "not one decimal"),
         ("1 2", "not one decimal"),
         ("", "not one decimal"),
     ],

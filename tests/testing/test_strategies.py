@@ -95,6 +95,13 @@ def test_a_value_tells_where_it_was_read_from(c10_sim):
 
 
 @pytest.mark.oracle
+def test_values_wrap_in_a_small_dtype(c10_sim):
+    geometry = Geometry((300,), (1,))
+    ours = geometry.to_simulated(c10_sim, "int8")
+    assert ours.numpy().tolist() == geometry.to_torch("int8").tolist()
+
+
+@pytest.mark.oracle
 def test_real_and_simulated_tensors_of_a_geometry_agree(torch):
     for each in examples(geometries(), 60):
         real = each.to_torch(torch.float64)

@@ -1,6 +1,10 @@
 """Running the checks together, and what `verify` says when one cannot run."""
 
 import json
+import os
+import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -99,3 +103,23 @@ def test_the_help_warns_that_the_library_is_run(cli, capsys):
     with pytest.raises(SystemExit):
         cli("verify", "--help")
     assert "runs the library" in capsys.readouterr().out.lower()
+
+
+def test_ctrl_c_ends_the_compiler_too(folder):
+    compiler, started = folder / "c++", folder / "started"
+    os.mkfifo(started)
+    compiler.write_text(f"#!/bin/sh\nsleep 600 > {started}\n")
+    compiler.chmod(0o755)
+    command = [sys.executable, "-m", "layout", "verify", folder, "--check", "compiler"]
+    with (
+        subprocess.Popen(
+            command,
+            env=os.environ | {"CXX": str(compiler)},
+            # A shell starts its background jobs with the signal ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as verifying,
+        started.open() as pipe,
+    ):
+        verifying.send_signal(signal.SIGINT)
+        assert verifying.wait(timeout=60) == 130
+        assert pipe.read() == ""  # Its writer has gone.

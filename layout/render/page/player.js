@@ -169,7 +169,10 @@ function drawStory(step) {
   const said = (text, style) =>
     h(`div.said.${style}.${text.includes("\n") ? "verbatim" : ""}`, {}, text);
   if (["error", "cut"].includes(step.op)) return [said(step.text, "ending")];
-  if (step.op === "print") return [said(step.text, "now")];
+  if (step.op === "print") {
+    const question = step.narration?.startsWith("Question:") && said(step.narration, "earlier");
+    return [question, said(step.text, "now")];
+  }
   return [
     h(
       "div.event",

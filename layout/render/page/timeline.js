@@ -51,8 +51,9 @@ function timeline(data) {
     const [op, text, method, branch, why] = texts.map((i) => data.texts[i]);
     for (const delta of deltas) advance(index, delta);
     if (deltas.length && line !== sceneLine) [scene, sceneLine] = [index, line];
+    const step = { index, line, op, text, method, branch, why, source, dest, scene, narration };
     if (op === "print") [narration, sceneLine] = [text, null];
-    return { index, line, op, text, method, branch, why, source, dest, scene, narration };
+    return step;
   });
 
   /** The version of each block that is live, or was freed in this scene, by number. */

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import signal
-import subprocess
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from layout.verify import children
 from layout.verify.build import TorchBuild
 from layout.verify.result import CheckResult, Mismatch
 
@@ -54,17 +53,10 @@ def _run_child(build: TorchBuild, log: Path) -> str:
     """Run it to its end, and say what that was."""
     release = build.release
     arguments = (str(build.folder), release.name, str(int(release.cxx11_abi)), str(log))
-    try:
-        child = subprocess.run(
-            [sys.executable, *_CHILD, *arguments],
-            cwd=log.parent,  # So that nothing in the user's folder is imported, or dumped there.
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=TIMEOUT,
-        )
-    except subprocess.TimeoutExpired:
+    # It runs in the scratch folder, so that nothing in the user's is imported, or dumped there.
+    ended = children.run([sys.executable, *_CHILD, *arguments], TIMEOUT, cwd=log.parent)
+    if ended.status is None:
         return f"it did not finish in {TIMEOUT} seconds"
-    if child.returncode < 0:
-        return f"it crashed ({signal.strsignal(-child.returncode)})"
-    return child.stderr.strip().rpartition("\n")[2] or f"exit status {child.returncode}"
+    if ended.signal:
+        return f"it crashed ({ended.signal})"
+    return ended.stderr.strip().rpartition("\n")[2] or f"exit status {ended.status}"

@@ -171,7 +171,7 @@ def test_without_headers_the_segments_are_compared(process, dump, refusal):
 def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path):
     core = dump(MadeUpProcess(tmp_path, build_id="ab" * 20).core())
     assert "Name the release with --torch" in refusal("--core", core)
-    assert layout.scan(core=core, torch="2.9").release.name == "2.9"
+    assert layout.scan(core=core, release="2.9").release.name == "2.9"
     (tmp_path / "torch/version.py").write_text("__version__ = '2.11.0+cu128'")
     assert layout.scan(core=core).release.name == "2.11"
     (tmp_path / "torch/version.py").write_text("__version__ = '2.12.0.dev20260101'")
@@ -179,8 +179,10 @@ def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path)
 
 
 def test_an_override_that_contradicts_the_library_is_noted(dump):
-    assert "has torch 2.13.0, but was read as 2.9" in layout.scan(core=dump(), torch="2.9").notes[0]
-    assert layout.scan(core=dump(), torch="2.13").notes == ()
+    assert (
+        "has torch 2.13.0, but was read as 2.9" in layout.scan(core=dump(), release="2.9").notes[0]
+    )
+    assert layout.scan(core=dump(), release="2.13").notes == ()
 
 
 def test_text_from_the_core_cannot_drive_a_terminal(dump, refusal):

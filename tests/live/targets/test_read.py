@@ -42,6 +42,14 @@ def test_the_byte_map_is_followed_by_the_values(address, dump, cli):
     assert out.endswith("values:\n[[ 1.5,  2. , -3. ],\n [ 4. ,  5. ,  6. ]]\n")
 
 
+def test_an_address_that_is_no_tensor_says_so_first(address, dump, cli):
+    storage = layout.read(address, core=dump()).storage.address
+    status, _, err = cli("read", storage, "--core", dump())
+    assert (status, "is a c10::StorageImpl" in err) == (2, True)
+    status, out, _ = cli("read", address + 8, "--core", dump())
+    assert (status, out.startswith("No TensorImpl starts at this address")) == (1, True)
+
+
 def test_json_matches_the_function(address, dump, cli):
     report = json.loads(cli("read", address, "--core", dump(), "--json")[1])
     assert (report["sizes"], report["values"]) == ([2, 3], VALUES)

@@ -45,7 +45,7 @@ def test_json_has_the_fixed_keys_and_counts_a_shared_storage_once(process, dump,
     assert report["storages"][0]["tensors"] == addresses
     assert report["totals"]["dtype"] == [{"value": "float32", "tensors": 3, "storage_bytes": 80}]
     scan = layout.scan(core=dump())
-    assert report == scan.to_dict()
+    assert report == {"schema": 1, **scan.to_dict()}
     for key in ("tensors", "storages"):
         assert report[key] == json.loads(json.dumps([row._asdict() for row in getattr(scan, key)]))
 
