@@ -81,6 +81,6 @@ def test_a_supported_release_is_recorded_from_the_cache(tmp_path):
     done = add_release(tmp_path, "2.13")
     assert done.returncode == 0, done.stdout + done.stderr
     written, committed = json.loads((tmp_path / "2.13.json").read_text()), records.load("2.13")
-    for key in ("structs", "structs_with_other_abi", "enums"):
+    for key in ("structs", "structs_with_other_abi", "enums", "binary"):
         assert written[key] == committed[key]
     assert list(written["structs_with_other_abi"]) == ["ExtraMeta"]

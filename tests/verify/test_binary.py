@@ -18,7 +18,7 @@ from layout.verify.build import TorchBuild
 from layout.verify.toolchain import ProbeError
 from tests.verify import builds
 
-pytestmark = [pytest.mark.oracle, pytest.mark.xdist_group("driver")]
+pytestmark = pytest.mark.oracle
 
 
 @pytest.fixture(scope="module")
