@@ -10,25 +10,26 @@ from layout.abi import versions
 from layout.verify import toolchain
 from layout.verify.build import TorchBuild
 
+_BUILD = TorchBuild.at(versions.installed_folder())
 
-def best(action, rounds: int) -> float:
-    times = []
+
+def best_of(rounds: int, *actions) -> list[float]:
+    """Each action's shortest time. They take turns, so that a slow spell falls on all alike."""
+    times = [[] for _ in actions]
     for _ in range(rounds):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        for action, taken in zip(actions, times, strict=True):
+            start = time.perf_counter()
+            action()
+            taken.append(time.perf_counter() - start)
+    return [min(taken) for taken in times]
 
 
-def python(*argv: str, rounds: int = 5) -> float:
-    command = [sys.executable, *argv]
-    return best(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True), rounds)
+def python(*argv: str):
+    return lambda: subprocess.run([sys.executable, *argv], stdout=subprocess.DEVNULL, check=True)
 
 
-def compile_header() -> float:
-    build = TorchBuild.at(versions.installed_folder())
+def compile_header() -> None:
     with TemporaryDirectory() as scratch:
         source = Path(scratch, "header.cpp")
         source.write_text("#include <c10/core/TensorImpl.h>\n")
-        output = source.with_suffix(".o")
-        return best(lambda: toolchain.compile_cpp(build, source, output, "-g", "-c"), rounds=3)
+        toolchain.compile_cpp(_BUILD, source, source.with_suffix(".o"), "-g", "-c")

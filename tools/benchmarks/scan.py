@@ -38,16 +38,18 @@ sys.exit(status)
 """
 
 
-def measure(gigabytes: float = 2, tensors: int = 100_000) -> tuple[float, float, int]:
+def measure(
+    gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5
+) -> tuple[float, float, int]:
     """The scan's seconds, the loop's, and the scan's peak memory in bytes.
 
-    Each time is the best of five, of a whole Python process, with the core in the page cache.
+    Each time is the best of `rounds`, of a whole Python process, with the core in the page cache.
     The tensors' data fills `gigabytes`; the rest of the process makes the core a little larger.
     """
     with TemporaryDirectory() as folder:
         core = Path(folder, "core")
         _dump(core, int(gigabytes * 10**9), tensors)
-        runs = [(_run(_SCAN, core), _run(_READ_LOOP, core)) for _ in range(5)]
+        runs = [(_run(_SCAN, core), _run(_READ_LOOP, core)) for _ in range(rounds)]
     report = runs[-1][0][1]
     if f"\n{tensors:,} tensors over {tensors:,} storages" not in report:
         raise AssertionError(f"the scan did not find {tensors:,} tensors:\n{report}")

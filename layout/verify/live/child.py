@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import resource
@@ -97,6 +98,8 @@ def _decode_specimens(torch: Any, source: Source, log: Log) -> str:
 
 
 def main(folder: str, release: str, cxx11_abi: str, log: str) -> None:
+    os.nice(5)  # The binary check ends with a stretch on one core, which this can fill.
+    gc.disable()  # It would only slow down the import of torch.
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with open(log, "a") as file:
