@@ -23,6 +23,7 @@ class Traits:
     checks_stride_overflow: bool
     resize_bumps_version: bool
     stores_flags_together: bool
+    restride_assumes_contiguous: bool
     sparse_is_never_contiguous: bool
     restrides_symbolic: bool
     symbolic_restride_is_broken: bool

@@ -148,7 +148,8 @@ class TensorImpl(TensorAccessors):
             strides = formats.channels_last_strides(format_, sizes)
             with local_vector(self._machine, strides, small=False):
                 self._set_plain(list(sizes), strides)
-        self._refresh_contiguous()
+        assumed = format_ == CONTIGUOUS and self._machine.traits.restride_assumes_contiguous
+        self._refresh_contiguous(assume_contiguous=assumed)
 
     def maybe_zero_dim(self, condition_when_zero_dim: bool) -> Self:
         """Turn shape (1,) into a scalar if the condition holds.
@@ -204,7 +205,7 @@ class TensorImpl(TensorAccessors):
             raise CheckError("numel overflows a 64-bit integer, or a size is negative")
         self._raw.numel_ = numel
 
-    def _refresh_contiguous(self) -> None:
+    def _refresh_contiguous(self, assume_contiguous: bool = False) -> None:
         """A tensor that is packed in no memory format may still be dense, which takes a sort."""
         machine, raw, shape = self._machine, self._raw, self._shape()
         sizes, strides = shape.sizes(), shape.strides()
@@ -213,6 +214,7 @@ class TensorImpl(TensorAccessors):
             self._store_flags(dict.fromkeys(contiguity.FLAGS, False))
             return
         flags = contiguity.format_flags(sizes, strides, raw.numel_)
+        flags[contiguity.CONTIGUOUS_FLAG[CONTIGUOUS]] |= assume_contiguous
         if not machine.traits.stores_flags_together:
             self._store_flags(flags)
         dense = any(flags[name] for name in contiguity.CONTIGUOUS_FLAG.values())

@@ -148,3 +148,14 @@ def test_a_tensor_is_array_like_and_describes_itself(sim):
     assert repr(t) == f"<Tensor at {t.address:#x}, int64 (2, 2)>"
     t.destroy()
     assert repr(t) == "<destroyed Tensor>"
+
+
+@pytest.mark.parametrize(("release", "flag"), [("2.13", False), ("2.14", True)])
+def test_newer_releases_trust_fresh_strides(release, flag):
+    """Measured on libc10. It takes a stale numel to tell trust from a test."""
+    with layout.Simulator(release) as sim:
+        t = sim.empty(2)
+        with pytest.raises(CheckError, match="numel"):
+            t.set_sizes_and_strides([-2, 3, 0, 3], [-1, -1, 1, 1])
+        t.empty_tensor_restride("contiguous")
+        assert t.is_contiguous() == flag

@@ -49,12 +49,14 @@ def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0
 def compare(driver: Path, played: Sequence[Episode]) -> CheckResult:
     digests: list[str] = []
     differing: list[Difference] = []
-    for episode in played:
-        observed = list(observe(driver, episode))
-        digests.append(digest(observed))
-        differing += islice(_differences(episode, observed), 1)
-        if observed and observed[-1].result[:1] == (real.HANG,):
-            break
+    with ThreadPoolExecutor(2) as pool:  # One reads an episode while the driver runs the next.
+        runs = pool.map(lambda episode: list(observe(driver, episode)), played)
+        for episode, observed in zip(played, runs, strict=True):
+            digests.append(digest(observed))
+            differing += islice(_differences(episode, observed), 1)
+            if observed and observed[-1].result[:1] == (real.HANG,):
+                pool.shutdown(cancel_futures=True)
+                break
     kinds = {(each[1].struct, each[1].field): each for each in reversed(differing)}
     chosen = islice(reversed(kinds.values()), _MOST_SHRUNK)
     shrunk = (_shortest(driver, played[0].release, each) for each in chosen)

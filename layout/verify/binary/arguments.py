@@ -105,7 +105,7 @@ class Arguments:
         return self._existing([name for names in VARIABLES.values() for name in names])
 
     def _subject_rank(self) -> int:
-        raw = self._variables[self._subject].raw if self._subject in self._variables else None
+        raw = self._variables[self._subject]._raw if self._subject in self._variables else None
         return int(getattr(raw, "sizes_and_strides_", raw).size_) if raw else 0
 
     def _int(self) -> int:

@@ -28,15 +28,14 @@ void forget(const string& name) {
   variables.erase(found);
 }
 
-// `name = make()` as Python does it: the new object is built before the old one is destroyed.
-template <class Make>
-void assign(const string& name, Make make) {
-  using T = decltype(make());
-  T* object = new (watch::poisoned(sizeof(T))) T(make());
+// `name = value` as Python does it: the new object is built before the old one is destroyed.
+template <class T>
+void assign(const string& name, T* object) {
   forget(name);
   watch::Pause pause;
   variables[name] = {object, sizeof(T), [](void* old) { static_cast<T*>(old)->~T(); }};
 }
+#define BUILD(value) new (watch::poisoned(sizeof(decltype(value)))) auto(value)
 
 // Arguments and results
 
@@ -102,7 +101,10 @@ void report_if_changed(const string& name, const void* address, size_t size) {
   string bytes(static_cast<const char*>(address), size);
   if (std::exchange(last[name], bytes) == bytes) return;
   printf("bytes %s %zu ", name.c_str(), size_t(address));
-  for (unsigned char byte : bytes) printf("%02x", byte);
+  for (unsigned char byte : bytes) {
+    putchar_unlocked("0123456789abcdef"[byte / 16]);
+    putchar_unlocked("0123456789abcdef"[byte % 16]);
+  }
   puts("");
 }
 

@@ -85,6 +85,7 @@ class Episode:
 
     def _closed(self) -> Episode:
         self._machine.close()  # Upstream leaks in places, and so the model does.
+        self._variables.clear()
         return self
 
     def _play(self, step: Step) -> None:

@@ -15,8 +15,10 @@ from layout.decode.cells import dead_fields
 from layout.decode.snapshot import Region
 from layout.verify.result import Mismatch
 
+_NOT_EQUAL = re.compile(r"^ne\(")
 THROWS = ["throws"]
 ABSENT = ["absent"]
+_LOWEST_ADDRESS = 4096
 _STATIC = "an address in the library"
 
 
@@ -96,7 +98,7 @@ class Namer:
                 memory[name] = self._memory[name] = now
         result = (str(self._word(int(t))) if t.lstrip("-").isdigit() else t for t in record.result)
         # Asking twice records nothing new, and `a != b` records what `a == b` does.
-        guards = tuple(dict.fromkeys(re.sub(r"^ne\(", "eq(", text) for text in record.guards))
+        guards = tuple(dict.fromkeys(_NOT_EQUAL.sub("eq(", text) for text in record.guards))
         nodes = tuple(sorted(record.nodes.values()))
         return Observation(tuple(result), calls, guards, nodes, dict(sorted(memory.items())))
 
@@ -110,7 +112,8 @@ class Namer:
             for dead in dead_fields(self._release, Region("", "", address, data, layout)):
                 mask &= ~((1 << dead.bit_width) - 1 << dead.bit_offset)
             data = (int.from_bytes(data, "little") & mask).to_bytes(len(data), "little")
-        named = [self._word(word) for word in struct.unpack_from(f"<{len(data) // 8}q", data)]
+        values = struct.unpack_from(f"<{len(data) // 8}q", data)
+        named = [word if 0 <= word < _LOWEST_ADDRESS else self._word(word) for word in values]
         for index in _pointer_words(layout):
             if index < len(named) and isinstance(named[index], int) and named[index]:
                 named[index] = _STATIC

@@ -26,12 +26,12 @@ void if_present(Code code, X&& x, Y&& y) {
 
 template <class T>
 void keep(const string& name, T&& value) {
-  assign(name, [&] { return std::move(value); });
+  assign(name, BUILD(std::move(value)));
 }
 
 #define LET(type, a) auto& a = variable<type>()
 #define LET2(type, a, b) LET(type, a); LET(type, b)
-#define ASSIGN(reads, value) { auto& name = word(); reads; assign(name, [&] { return value; }); }
+#define ASSIGN(reads, value) { auto& name = word(); reads; assign(name, BUILD(value)); }
 #define TRY_ASSIGN(reads, value) { auto& name = word(); reads; IF_PRESENT(a, b, keep(name, value)); }
 
 STEP(all, 2, "del {any}") { forget(word()); }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -60,10 +61,10 @@ class Steps:
         self._arguments = Arguments(release, self._random)
         theme = ("all", *THEMES[episode % len(THEMES)])
         self._operations = [each for each in operations() if each.group in theme]
-        self._weights = [abs(each.weight) for each in self._operations]
+        self._totals = list(accumulate(abs(each.weight) for each in self._operations))
 
     def draw(self, variables: Mapping[str, Any]) -> Step:
-        operation = self._random.choices(self._operations, self._weights)[0]
+        operation = self._random.choices(self._operations, cum_weights=self._totals)[0]
         self._arguments.start(variables)
         drawn = [self._arguments.draw(name) for name in _PLACEHOLDER.findall(operation.template)]
         texts = (argument.python for argument in drawn)
