@@ -55,15 +55,16 @@ def run(command: Sequence[object], timeout: float, stdin: str = "", **options: A
 
 
 @contextlib.contextmanager
-def interrupting() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
     """Only the main thread hears Ctrl-C. This passes it on to the threads that run children."""
-    _interrupted.set()
+    _interrupted.clear()
     try:
+        yield
+    except KeyboardInterrupt:
+        _interrupted.set()  # It stays set, for a thread that is only now starting its child.
         for pid in list(_running):
             _kill(pid)
-        yield
-    finally:
-        _interrupted.clear()
+        raise
 
 
 def _kill(group: int) -> None:

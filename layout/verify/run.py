@@ -84,19 +84,14 @@ def verify(
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         progress("finding the headers and the library")
         build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor() as pool, children.interruptible():
             running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
             waiting = list(names)
             progress(f"checking: {', '.join(waiting)}")
-            try:
-                for future in as_completed(running):
-                    waiting.remove(running[future])
-                    if waiting:
-                        progress(f"checking: {', '.join(waiting)}")
-            except KeyboardInterrupt:
-                with children.interrupting():
-                    pool.shutdown()
-                raise
+            for future in as_completed(running):
+                waiting.remove(running[future])
+                if waiting:
+                    progress(f"checking: {', '.join(waiting)}")
     results = tuple(future.result() for future in running)
     return Report(str(given or build.folder), build.version, build.release, build.is_known, results)
 

@@ -108,7 +108,7 @@ def test_the_help_warns_that_the_library_is_run(cli, capsys):
 def test_ctrl_c_ends_the_compiler_too(folder):
     compiler, started = folder / "c++", folder / "started"
     os.mkfifo(started)
-    compiler.write_text(f"#!/bin/sh\nsleep 600 > {started}\n")
+    compiler.write_text(f"#!/bin/sh\nsleep 45 > {started}\n")
     compiler.chmod(0o755)
     command = [sys.executable, "-m", "layout", "verify", folder, "--check", "compiler"]
     with (
@@ -121,5 +121,5 @@ def test_ctrl_c_ends_the_compiler_too(folder):
         started.open() as pipe,
     ):
         verifying.send_signal(signal.SIGINT)
-        assert verifying.wait(timeout=60) == 130
+        assert verifying.wait(timeout=30) == 130
         assert pipe.read() == ""  # Its writer has gone.
