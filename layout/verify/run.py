@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -86,12 +86,13 @@ def verify(
         build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
         with ThreadPoolExecutor() as pool, children.interruptible():
             running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
-            waiting = list(names)
-            progress(f"checking: {', '.join(waiting)}")
-            for future in as_completed(running):
-                waiting.remove(running[future])
-                if waiting:
+            shown = names
+            progress(f"checking: {', '.join(names)}")
+            while waiting := [name for future, name in running.items() if not future.done()]:
+                if waiting != shown:
                     progress(f"checking: {', '.join(waiting)}")
+                    shown = waiting
+                wait(running, timeout=0.1)  # An endless wait can sleep through Ctrl-C.
     results = tuple(future.result() for future in running)
     return Report(str(given or build.folder), build.version, build.release, build.is_known, results)
 

@@ -1,5 +1,6 @@
 """Running the checks together, and what `verify` says when one cannot run."""
 
+import contextlib
 import json
 import os
 import signal
@@ -120,6 +121,9 @@ def test_ctrl_c_ends_the_compiler_too(folder):
         ) as verifying,
         started.open() as pipe,
     ):
-        verifying.send_signal(signal.SIGINT)
-        assert verifying.wait(timeout=30) == 130
+        for _ in range(3):  # Python drops an interrupt that lands in a finalizer.
+            verifying.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                verifying.wait(timeout=8)
+        assert verifying.returncode in (130, -signal.SIGINT)
         assert pipe.read() == ""  # Its writer has gone.
