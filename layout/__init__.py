@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from layout import hooks
+from layout.api import display
 from layout.errors import CheckError, LayoutError, LimitExceeded, MemoryFault, UnsupportedRelease
 
 if TYPE_CHECKING:
@@ -17,12 +19,14 @@ if TYPE_CHECKING:
     from layout.api.table import table
     from layout.decode.snapshot import Snapshot
     from layout.lessons import lesson
-    from layout.playback.steps import Replay
+    from layout.timeline.steps import Replay
+
+hooks.display = display
 
 # Each name loads on first use, so that the pytest plugin and `--help` start at once.
 _HOMES = {
     "Release": "layout.abi",
-    "Replay": "layout.playback.steps",
+    "Replay": "layout.timeline.steps",
     "Simulator": "layout.api.simulator",
     "Snapshot": "layout.decode.snapshot",
     "inspect": "layout.api.inspect",

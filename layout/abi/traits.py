@@ -12,6 +12,7 @@ class Traits:
     pointer_tag: str
     promotes_negative: bool
     copy_assignment_releases_node: bool
+    copies_word_first: bool
     folds_constant_nodes: bool
     has_full_arithmetic: bool
     negation_checks_overflow: bool
@@ -39,6 +40,7 @@ class Traits:
     channels_last_assumption_sets_wrong_flag: bool
     strong_count: str
     weak_count: str
+    sole_owner_stores_zero: bool
     pyobject_bit: str | None
     set_nbytes_moves: bool
     heap_size_flag: str

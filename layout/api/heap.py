@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from layout.c10 import arguments
 from layout.c10.handle import public
 from layout.c10.machine import Machine
 from layout.errors import MemoryFault
 from layout.memory.block import Block
 from layout.memory.libc import ffi
+from layout.rules import arguments
 
 _KIND = "bytes"
 
@@ -25,12 +25,12 @@ class Heap:
     """Addresses are integers, and 0 is null. cffi pointers such as `.raw` are accepted too."""
 
     def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+        self.machine = machine
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         """The live blocks, oldest first, once collected handles have been destroyed."""
-        machine = self._machine
+        machine = self.machine
         if not machine.depth:
             machine.drain()
         return tuple(block for block in machine.heap.live.values() if block.segment != "static")
@@ -38,54 +38,54 @@ class Heap:
     @property
     def allocations(self) -> int:
         """How many times `malloc` and `realloc` have been called, failures included."""
-        return self._machine.heap.allocations
+        return self.machine.heap.allocations
 
     @public
     def fail_nth(self, n: int | None) -> None:
         """Make the nth `malloc` or `realloc` from now fail, once. 1 is the next; None cancels."""
         if n is not None and operator.index(n) < 1:
             raise ValueError(f"allocations count from 1, so {n} is none of them")
-        heap = self._machine.heap
+        heap = self.machine.heap
         heap.failing_allocation = 0 if n is None else heap.allocations + n
 
     @public
     def malloc(self, nbytes: int) -> int:
-        return self._machine.heap.malloc(arguments.size_t(nbytes), _KIND)
+        return self.machine.heap.malloc(arguments.size_t(nbytes), _KIND)
 
     @public
     def realloc(self, pointer: Any, nbytes: int) -> int:
         """Always moves the block. A size of 0 gives an empty block."""
-        return self._machine.heap.realloc(_address(pointer), arguments.size_t(nbytes), _KIND)
+        return self.machine.heap.realloc(_address(pointer), arguments.size_t(nbytes), _KIND)
 
     @public
     def free(self, pointer: Any) -> None:
-        self._machine.heap.free(_address(pointer))
+        self.machine.heap.free(_address(pointer))
 
     @public
     def memcpy(self, dest: Any, source: Any, nbytes: int) -> None:
-        self._machine.heap.memcpy(_address(dest), _address(source), arguments.size_t(nbytes))
+        self.machine.heap.memcpy(_address(dest), _address(source), arguments.size_t(nbytes))
 
     @public
     def memmove(self, dest: Any, source: Any, nbytes: int) -> None:
-        self._machine.heap.memmove(_address(dest), _address(source), arguments.size_t(nbytes))
+        self.machine.heap.memmove(_address(dest), _address(source), arguments.size_t(nbytes))
 
     @public
     def memset(self, dest: Any, byte: int, nbytes: int) -> None:
         """As in C, only the low eight bits of `byte` count."""
-        self._machine.heap.memset(
+        self.machine.heap.memset(
             _address(dest), operator.index(byte) & 0xFF, arguments.size_t(nbytes)
         )
 
     @public
     def read(self, pointer: Any, nbytes: int) -> bytes:
-        return self._machine.heap.read(_address(pointer), arguments.size_t(nbytes))
+        return self.machine.heap.read(_address(pointer), arguments.size_t(nbytes))
 
     @public
     def write(self, pointer: Any, data: bytes) -> None:
         """Store bytes, as an assignment through a pointer would."""
         data = memoryview(data).tobytes()
-        self._machine.heap.window(_address(pointer), len(data))[:] = data
+        self.machine.heap.window(_address(pointer), len(data))[:] = data
 
     def _check(self) -> None:
-        if self._machine.closed:
+        if self.machine.closed:
             raise MemoryFault("this simulator is closed")

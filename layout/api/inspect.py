@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from layout.api.simulated import snapshot_of
 from layout.c10.handle import Handle
-from layout.decode.simulated import snapshot_of
 
 
 def inspect(obj: object) -> Any:
@@ -17,7 +17,7 @@ def inspect(obj: object) -> Any:
     """
     if isinstance(obj, Handle):
         return snapshot_of(obj)
-    from layout.live import this_torch
+    from layout.sources import this_torch
 
     if this_torch.is_tensor(obj):
         return this_torch.tensor_snapshot(obj)

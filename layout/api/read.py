@@ -9,15 +9,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from layout.abi import ReleaseLike
+from layout.abi import ReleaseLike, classes
 from layout.abi.folders import PathLike
 from layout.api.targets import opened
-from layout.c10 import rtti
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
-from layout.live.elements import Elements, NoValues
-from layout.live.vtables import UNNAMED, TargetSource
 from layout.render.values import json_values
+from layout.scanning.vtables import UNNAMED, TargetSource
+from layout.sources.elements import Elements, NoValues
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -59,7 +58,7 @@ def tensor_at(source: TargetSource, address: int) -> TensorSnapshot:
     """An `at::Tensor` is one word, the address of its TensorImpl, so either address will do."""
     word, note = int.from_bytes(source.read(address, 8), "little"), None
     found = source.dynamic_type(word)
-    if found in (rtti.STORAGE, rtti.VERSION_COUNTER):
+    if found in (classes.STORAGE, classes.VERSION_COUNTER):
         raise LayoutError(f"{address:#x} is a {found}; give the address of a tensor that uses it")
     if found is None:
         with suppress(MemoryFault):

@@ -24,8 +24,8 @@ from layout.c10.machine import Machine
 from layout.memory.block import Block
 from layout.memory.events import Trace
 from layout.memory.tracer import Tracer
-from layout.playback.director import MAX_STEPS, Director, calls_of
-from layout.playback.steps import Replay
+from layout.timeline.director import MAX_STEPS, Director, calls_of
+from layout.timeline.steps import Replay
 
 
 def replay(
@@ -149,10 +149,10 @@ class _Recorder:
 
         def watching(sim: Simulator, release: ReleaseLike = None, **options: Any) -> None:
             construct(sim, self.release if release is None else release, **options)
-            trace, tracer = traces.enter_context(sim.trace()), sim._machine.heap.observer
+            trace, tracer = traces.enter_context(sim.trace()), sim.machine.heap.observer
             assert isinstance(tracer, Tracer)
             tracer.before_call = self._arrive
-            self.watched.append(_Watched(sim._machine, tracer, trace))
+            self.watched.append(_Watched(sim.machine, tracer, trace))
 
         with contextlib.ExitStack() as traces:
             sys.argv, sys.modules["__main__"] = [self.script.filename, *args], module
@@ -178,7 +178,7 @@ class _Recorder:
         self._catch_up()
         for name, value in assigned.items():
             if isinstance(value, Handle) and value._parent is None:
-                self.variables.setdefault(value._block, name)
+                self.variables.setdefault(value.block, name)
         if line in self.script.one_step:
             self.director.merge_from(self._first_step_in(self.script.one_step))
         self._statement_start = len(self.director.steps)

@@ -10,11 +10,11 @@ from typing import Any
 from layout.abi import Release, ReleaseLike
 from layout.abi.folders import PathLike
 from layout.api.targets import opened
-from layout.live.census import Census
-from layout.live.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor, Total
 from layout.render.inventory import overview
 from layout.render.inventory_json import json_pieces
 from layout.render.lines import plain
+from layout.scanning.census import Census
+from layout.scanning.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor, Total
 
 
 class Scan:

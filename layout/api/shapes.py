@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from layout.c10 import arguments
+from layout.rules import arguments
 
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _DIMENSION = re.compile(r"(?P<number>[+-]?\d[\d_]*)|(?P<name>[A-Za-z_]\w*)(?:[=:](?P<hint>\d+))?")

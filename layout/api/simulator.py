@@ -15,7 +15,7 @@ from layout.api.heap import Heap
 from layout.api.tracing import tracing
 from layout.aten import factories
 from layout.aten.tensor import Tensor
-from layout.c10 import arguments, formats, key_set, undefined_tensor
+from layout.c10 import undefined_tensor
 from layout.c10.handle import checked, public
 from layout.c10.machine import Machine
 from layout.c10.sizes_and_strides import SizesAndStrides
@@ -27,6 +27,7 @@ from layout.c10.sym_node import SymNode
 from layout.errors import CheckError, unknown_name
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
+from layout.rules import arguments, formats, key_set
 
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
@@ -41,31 +42,31 @@ class Simulator:
     _MACHINE: ClassVar[type[Machine]] = Machine
 
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
-        self._machine = self._MACHINE(abi.release(release), arguments.size_t(max_bytes))
-        self.heap = Heap(self._machine)
+        self.machine = self._MACHINE(abi.release(release), arguments.size_t(max_bytes))
+        self.heap = Heap(self.machine)
 
     @property
     def release(self) -> Release:
-        return self._machine.release
+        return self.machine.release
 
     @property
     def guards(self) -> tuple[str, ...]:
         """What has been assumed about the symbols so far, in order."""
-        return tuple(map(str, self._machine.symbols.guards))
+        return tuple(map(str, self.machine.symbols.guards))
 
     # Values
 
     @public
     def sizes_and_strides(self) -> SizesAndStrides:
         """A shape on its own, with one dimension of size 0."""
-        return SizesAndStrides._default(self._machine)
+        return SizesAndStrides._default(self.machine)
 
     @public
     def sym_int(self, value: int | SymNode = 0) -> SymInt:
         """From an integer, or from a node that stands for one."""
         if not isinstance(value, SymNode):
-            return SymInt._of(self._machine, arguments.int64(value))
-        node = checked(self._machine, value, SymNode)
+            return SymInt._of(self.machine, arguments.int64(value))
+        node = checked(self.machine, value, SymNode)
         if node.constant_int() is None and node._term().kind is not int:
             raise CheckError(f"the node {node} does not stand for an integer")
         return SymInt._from_node(node.copy())
@@ -73,11 +74,11 @@ class Simulator:
     @public
     def sym_bool(self, value: bool = False) -> SymBool:
         self.release.require(self.release.traits.has_sym_bool, "SymBool")
-        return SymBool._of(self._machine, bool(value))
+        return SymBool._of(self.machine, bool(value))
 
     @public
     def sym_float(self, value: float = 0.0) -> SymFloat:
-        return SymFloat._of(self._machine, float(value))
+        return SymFloat._of(self.machine, float(value))
 
     @public
     def symbol(self, name: str, hint: int | None = None) -> SymInt:
@@ -86,7 +87,7 @@ class Simulator:
             raise TypeError(f"a symbol's name is a string, not {type(name).__name__}")
         if not name.strip():
             raise ValueError("a symbol needs a name")
-        machine = self._machine
+        machine = self.machine
         term = machine.symbols.symbol(name, None if hint is None else arguments.int64(hint))
         return SymInt._from_node(SymNode._symbolic(machine, term))
 
@@ -97,7 +98,7 @@ class Simulator:
         self, nbytes: int | SymInt = 0, *, device: object = "cpu", resizable: bool = True
     ) -> Storage:
         """A StorageImpl, with unwritten data unless its size is symbolic."""
-        machine, place = self._machine, key_set.simulated_device(self.release, device)
+        machine, place = self.machine, key_set.simulated_device(self.release, device)
         return Storage._create(machine, SymInt._convert(machine, nbytes), place, bool(resizable))
 
     @public
@@ -111,7 +112,7 @@ class Simulator:
         layout: object = "strided",
     ) -> Tensor:
         """As `torch.empty`. The data is unwritten, so every byte of it is 0xcd."""
-        common = (Tensor, self._machine, self._dimensions(size), self._dtype(dtype))
+        common = (Tensor, self.machine, self._dimensions(size), self._dtype(dtype))
         place = key_set.simulated_device(self.release, device)
         name = str(layout).strip().lower().removeprefix("torch.").lstrip("_")
         format_ = formats.named(memory_format)
@@ -128,7 +129,7 @@ class Simulator:
         sizes, strides = self._dimensions(size), self._dimensions(stride)
         place = key_set.simulated_device(self.release, device)
         return factories.empty_strided(
-            Tensor, self._machine, sizes, strides, self._dtype(dtype), place
+            Tensor, self.machine, sizes, strides, self._dtype(dtype), place
         )
 
     @public
@@ -149,24 +150,24 @@ class Simulator:
 
         The real one is left untouched. Values are copied only from the CPU.
         """
-        from layout.live import copies
+        from layout.api import copies
 
-        return copies.from_torch(self._machine, tensor)
+        return copies.from_torch(self.machine, tensor)
 
     @public
     def undefined(self) -> Tensor:
         """What a default-constructed `at::Tensor` points at."""
-        return undefined_tensor.undefined(Tensor, self._machine)
+        return undefined_tensor.undefined(Tensor, self.machine)
 
     # Watching and ending
 
     def trace(self) -> AbstractContextManager[Trace]:
         """Gives a list that fills with events while the `with` block runs."""
-        return tracing(self._machine)
+        return tracing(self.machine)
 
     def close(self) -> None:
         """Destroy every object and free all memory. Raises MemoryFault if any block leaked."""
-        if fault := self._machine.close():
+        if fault := self.machine.close():
             raise fault
 
     def __enter__(self) -> Simulator:
@@ -182,10 +183,10 @@ class Simulator:
         if error is None:
             self.close()
         else:
-            self._machine.close()  # A leak report would only hide the real error.
+            self.machine.close()  # A leak report would only hide the real error.
 
     def __repr__(self) -> str:
-        return f"<{'closed ' * self._machine.closed}Simulator of torch {self.release}>"
+        return f"<{'closed ' * self.machine.closed}Simulator of torch {self.release}>"
 
     def _check(self) -> None:
         self.heap._check()
@@ -208,4 +209,4 @@ class Simulator:
     def _dimension(self, size: Any) -> Any:
         if not isinstance(size, SymInt):
             return arguments.int64(size)
-        return size if checked(self._machine, size, SymInt)._has_node() else size.expect_int()
+        return size if checked(self.machine, size, SymInt)._has_node() else size.expect_int()

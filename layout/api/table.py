@@ -10,8 +10,8 @@ from layout.aten.tensor import Tensor
 from layout.c10.handle import checked
 from layout.decode.columns import Column, TensorColumns, gather_with
 from layout.errors import LimitExceeded
-from layout.live import this_torch
-from layout.live.memory import ProcessMemory
+from layout.sources import this_torch
+from layout.sources.memory import ProcessMemory
 
 MAX_CELLS = 2**26
 """How many numbers `sizes` may hold. One tensor of a huge rank widens every row."""
@@ -65,6 +65,6 @@ def _simulated(tensors: list[Any]) -> TensorColumns:
         return TensorColumns(abi.release(), gather_with(lambda address, size: b""), [])
     if not isinstance(tensors[0], Tensor):
         raise TypeError(f"item 0 is a {type(tensors[0]).__name__}, not a tensor")
-    machine = tensors[0]._machine
+    machine = tensors[0].machine
     addresses = [checked(machine, tensor, Tensor).address for tensor in tensors]
     return TensorColumns(machine.release, gather_with(machine.heap.read), addresses)

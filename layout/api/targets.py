@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 
 from layout.abi import ReleaseLike
 from layout.abi.folders import PathLike, typed_path
-from layout.live.core_file import CoreFile
-from layout.live.identify import identify
-from layout.live.process import Process
-from layout.live.vtables import TargetSource
+from layout.scanning.vtables import TargetSource
+from layout.sources.core_file import CoreFile
+from layout.sources.identify import identify
+from layout.sources.process import Process
 
 
 @contextmanager

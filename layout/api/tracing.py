@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from layout.api.simulated import source_of
 from layout.c10.machine import Machine
-from layout.decode.simulated import source_of
 from layout.errors import MemoryFault
 from layout.memory.events import Trace
 from layout.memory.tracer import Tracer

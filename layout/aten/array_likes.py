@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layout.abi.dtypes import DType
-from layout.abi.words import INT64_MAX, INT64_MIN
-from layout.aten import geometry, values
+from layout.aten import values
 from layout.errors import CheckError
+from layout.rules import geometry
+from layout.rules.words import INT64_MAX, INT64_MIN
 
 _PYTHON_TYPES = {bool: "bool", int: "int64", float: "float32", complex: "complex64"}
 

@@ -5,24 +5,24 @@ from __future__ import annotations
 import math
 from typing import Any, TypeVar
 
+from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
-from layout.aten import geometry
-from layout.aten.geometry import Geometry
-from layout.c10 import arguments, contiguity, formats, key_set, rtti
 from layout.c10.machine import Machine
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
-from layout.c10.tensor_accessors import CUSTOM_STRIDES
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError
+from layout.rules import arguments, contiguity, formats, geometry, key_set
+from layout.rules.constants import CUSTOM_STRIDES
+from layout.rules.geometry import Geometry
 
 _Tensor = TypeVar("_Tensor", bound=TensorImpl)
 
 STORAGELESS = {
-    "sparse_coo": (rtti.SPARSE_TENSOR, "Sparse"),
-    "sparse_csr": (rtti.SPARSE_CSR_TENSOR, "SparseCsr"),
-    "mkldnn": (rtti.OPAQUE_TENSOR, "Mkldnn"),
+    "sparse_coo": (classes.SPARSE_TENSOR, "Sparse"),
+    "sparse_csr": (classes.SPARSE_CSR_TENSOR, "SparseCsr"),
+    "mkldnn": (classes.OPAQUE_TENSOR, "Mkldnn"),
 }
 """The layouts that keep their values elsewhere, with the subclass and dispatch key of each."""
 
@@ -95,14 +95,14 @@ def empty_storageless(
     dynamic_type, feature = STORAGELESS[layout]
     keys = key_set.for_tensor(machine.release, device, feature)
     tensor = kind._create(machine, None, keys, dtype, device, dynamic_type)
-    tensor._raw.storage_access_should_throw_ = True
+    tensor.fields.storage_access_should_throw_ = True
     if layout == "sparse_coo" and machine.traits.sparse_is_never_contiguous:
         tensor.set_sizes_and_strides(sizes, [0] * len(sizes))
     else:  # The strides and flags stay as the constructor left them.
         tensor._shape().set_sizes(sizes)
         tensor._refresh_numel()
     tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
-    setattr(tensor._raw, contiguity.DENSE_FLAG, layout == "mkldnn")
+    setattr(tensor.fields, contiguity.DENSE_FLAG, layout == "mkldnn")
     return tensor
 
 

@@ -8,16 +8,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from layout import hooks
 from layout.abi.spelling import listed
-from layout.abi.words import signed
-from layout.aten import factories, geometry, indexing
-from layout.aten.geometry import Geometry
-from layout.c10 import allocator, arguments, contiguity, formats
-from layout.c10.formats import CONTIGUOUS, PRESERVE
+from layout.aten import factories
+from layout.c10 import allocator
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError, LayoutError
+from layout.rules import arguments, contiguity, formats, geometry, indexing
+from layout.rules.formats import CONTIGUOUS, PRESERVE
+from layout.rules.geometry import Geometry
+from layout.rules.words import signed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -140,7 +142,7 @@ class Tensor(TensorImpl):
             self._grow_storage()
         if format_:
             self.empty_tensor_restride(format_)
-        if changed and self._machine.traits.resize_bumps_version:
+        if changed and self.machine.traits.resize_bumps_version:
             self.bump_version()
         return self
 
@@ -165,14 +167,12 @@ class Tensor(TensorImpl):
 
     def to_torch(self) -> Any:
         """A real `torch.Tensor` with the same strides and offset, over a copy of the storage."""
-        from layout.live import copies
-
-        return copies.to_torch(self)
+        return hooks.display.to_torch(self)
 
     def _plain_sizes(self) -> tuple[int, ...]:
         """Without a public call, which would show in a trace."""
         shape = self._shape()
-        return shape._load(shape._sizes_data(), shape._raw.size_)
+        return shape._load(shape._sizes_data(), shape.fields.size_)
 
     def _geometry(self) -> Geometry:
         if self._is_symbolic():
@@ -197,16 +197,16 @@ class Tensor(TensorImpl):
 
     def _alias(self, view: Geometry) -> Tensor:
         """The constructor makes a version counter, which autograd at once swaps for the base's."""
-        machine, raw = self._machine, self._raw
+        machine, raw = self.machine, self.fields
         alias = self._create(machine, self._storage(), raw.key_set_, self._dtype(), self._device())
         alias.set_sizes_and_strides(view.sizes, view.strides, view.offset)
         shared = raw.version_counter_ and self._version_counter()._incref()
-        own, alias._raw.version_counter_ = alias._raw.version_counter_, shared
+        own, alias.fields.version_counter_ = alias.fields.version_counter_, shared
         VersionCounter._drop(machine, own)
         return alias
 
     def _clone(self, format_: str) -> Tensor:
-        machine, base, device = self._machine, self._geometry(), self._device()
+        machine, base, device = self.machine, self._geometry(), self._device()
         clone = factories.empty(Tensor, machine, list(base.sizes), self._dtype(), device, format_)
         if allocator.holds_bytes(machine, device) and 0 not in base.sizes:
             from layout.aten import values
@@ -217,8 +217,8 @@ class Tensor(TensorImpl):
 
     def _memory(self, pin: bool = False) -> Any:
         """The storage's data, as far as this tensor reaches into it."""
-        view, heap = self._geometry(), self._machine.heap
-        if not allocator.holds_bytes(self._machine, self._device()):
+        view, heap = self._geometry(), self.machine.heap
+        if not allocator.holds_bytes(self.machine, self._device()):
             raise CheckError(f"a simulated {self.device()} tensor has no values")
         if min(view.sizes, default=0) < 0:
             raise CheckError(f"a tensor with a size of {min(view.sizes)} has no values")
@@ -230,7 +230,7 @@ class Tensor(TensorImpl):
         """Make room for a contiguous shape. An empty one needs none, whatever its offset."""
         view, storage, itemsize = self._geometry(), self._storage(), self.itemsize()
         if self._device().type == "meta":
-            nbytes = SymInt._of(self._machine, signed((view.offset + self.numel()) * itemsize))
+            nbytes = SymInt._of(self.machine, signed((view.offset + self.numel()) * itemsize))
             if self.numel() and nbytes > storage.sym_nbytes():
                 storage.set_nbytes(nbytes)
             return
@@ -241,10 +241,10 @@ class Tensor(TensorImpl):
     def _check_room_to_resize(self, sizes: list[int]) -> None:
         """The simulator's own limit is checked up front, so that its refusal changes nothing."""
         storage = self._storage()
-        if storage.resizable() and allocator.holds_bytes(self._machine, self._device()):
+        if storage.resizable() and allocator.holds_bytes(self.machine, self._device()):
             try:
                 nbytes = geometry.contiguous_nbytes(sizes, self.itemsize(), self.storage_offset())
             except CheckError:
                 return  # Torch throws too, but only once it has changed the shape.
             if 0 not in sizes and nbytes > storage.nbytes():
-                self._machine.heap.check_room(nbytes)
+                self.machine.heap.check_room(nbytes)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layout.abi.dtypes import DType
-from layout.aten.geometry import Geometry
+from layout.rules.geometry import Geometry
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:

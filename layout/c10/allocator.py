@@ -59,14 +59,14 @@ class DataPtr(Handle):
     def _assign(self, new: Allocation) -> None:
         """The storage takes over the data, along with the deleter that will free it."""
         self._clear()
-        raw = self._raw
+        raw = self.fields
         raw.ptr_.data_ = new.data
         raw.ptr_.ctx_.pointer, raw.ptr_.ctx_.deleter = new.context, new.deleter
         raw.device_.type_, raw.device_.index_ = new.device.number, new.device.index
 
     def _clear(self) -> None:
         """Run the deleter on the context. The deleter and the device stay."""
-        machine, pointer = self._machine, self._raw.ptr_
+        machine, pointer = self.machine, self.fields.ptr_
         context, pointer.ctx_.pointer = pointer.ctx_.pointer, 0
         deleter = pointer.ctx_.deleter
         if context and deleter == machine.static_address(FREE):
@@ -76,7 +76,7 @@ class DataPtr(Handle):
         pointer.data_ = 0
 
     def _device(self) -> Device:
-        return stored_device(self._machine, self._raw.device_.type_, self._raw.device_.index_)
+        return stored_device(self.machine, self.fields.device_.type_, self.fields.device_.index_)
 
 
 def stored_device(machine: Machine, type_: int, index: int) -> Device:

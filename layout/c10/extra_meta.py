@@ -15,7 +15,7 @@ class ExtraMeta(Handle):
     @classmethod
     def _new(cls, machine: Machine) -> ExtraMeta:
         self = cls._borrow(machine, machine.new(cls._struct_in(machine)))
-        for field in self._struct:
+        for field in self.struct:
             if field.type == "UnorderedMap":
                 self._construct_map(field.name)
         if self._holds_shape_itself():
@@ -23,35 +23,35 @@ class ExtraMeta(Handle):
         return self
 
     def _has_shape(self) -> bool:
-        return self._holds_shape_itself() or bool(self._raw.symbolic_shape_meta_)
+        return self._holds_shape_itself() or bool(self.fields.symbolic_shape_meta_)
 
     def _add_shape(self) -> None:
         if not self._has_shape():
-            machine = self._machine
-            self._raw.symbolic_shape_meta_ = machine.new(SymbolicShapeMeta._struct_in(machine))
+            machine = self.machine
+            self.fields.symbolic_shape_meta_ = machine.new(SymbolicShapeMeta._struct_in(machine))
             self._shape()._construct()
 
     def _shape(self) -> SymbolicShapeMeta:
         if self._holds_shape_itself():
-            return SymbolicShapeMeta._borrow(self._machine, self._address)
-        if not self._raw.symbolic_shape_meta_:
+            return SymbolicShapeMeta._borrow(self.machine, self._address)
+        if not self.fields.symbolic_shape_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no SymbolicShapeMeta")
-        return SymbolicShapeMeta._borrow(self._machine, self._raw.symbolic_shape_meta_)
+        return SymbolicShapeMeta._borrow(self.machine, self.fields.symbolic_shape_meta_)
 
     def _delete(self) -> None:
         """A tensor is the only owner of its ExtraMeta, so they end together."""
         if self._holds_shape_itself():
             self._shape()._destruct()
-        elif shape := self._raw.symbolic_shape_meta_:
+        elif shape := self.fields.symbolic_shape_meta_:
             self._shape()._destruct()
-            self._machine.heap.free(shape)
-        self._machine.heap.free(self._address)
+            self.machine.heap.free(shape)
+        self.machine.heap.free(self._address)
 
     def _holds_shape_itself(self) -> bool:
-        return self._machine.traits.symbolic_shape_struct == self.STRUCT
+        return self.machine.traits.symbolic_shape_struct == self.STRUCT
 
     def _construct_map(self, name: str) -> None:
-        table = getattr(self._raw, name)
-        table._M_buckets = self._address + self._struct[f"{name}._M_single_bucket"].offset
+        table = getattr(self.fields, name)
+        table._M_buckets = self._address + self.struct[f"{name}._M_single_bucket"].offset
         table._M_bucket_count = 1
         table._M_rehash_policy._M_max_load_factor = 1.0

@@ -12,6 +12,7 @@ from functools import wraps
 from inspect import isfunction
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeVar
 
+from layout import hooks
 from layout.abi import Struct
 from layout.c10.machine import BORROWED, Machine
 from layout.errors import MemoryFault
@@ -33,7 +34,7 @@ def public(method: _Method) -> _Method:
 
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        machine: Machine = self._machine
+        machine: Machine = self.machine
         heap = machine.heap
         if not machine.depth:
             if machine.collected:
@@ -72,20 +73,20 @@ class Handle:
     __slots__ = (
         "__weakref__",
         "_address",
-        "_block",
         "_key",
-        "_machine",
         "_parent",
-        "_raw",
-        "_struct",
+        "block",
+        "fields",
+        "machine",
+        "struct",
     )
     _address: int
-    _block: Block
+    block: Block
     _key: int
-    _machine: Machine
+    machine: Machine
     _parent: Handle | None
-    _raw: Any
-    _struct: Struct
+    fields: Any
+    struct: Struct
 
     STRUCT: ClassVar[str]
 
@@ -107,7 +108,7 @@ class Handle:
     def raw(self) -> Any:
         """The cffi pointer. What you do through it is unchecked C."""
         self._check()
-        return self._machine.release.ffi.cast(f"{self._struct.name} *", self._address)
+        return self.machine.release.ffi.cast(f"{self.struct.name} *", self._address)
 
     def __bytes__(self) -> bytes:
         self._check()
@@ -121,7 +122,7 @@ class Handle:
                 f"this {type(self).__name__} is a member of another object, which destroys it",
                 self._address,
             )
-        self._machine.destroy(self._key)
+        self.machine.destroy(self._key)
 
     def __repr__(self) -> str:
         if self._is_gone():
@@ -130,18 +131,15 @@ class Handle:
 
     def _repr_html_(self) -> str | None:
         """In a notebook, the object's bytes. None, for one that is gone, selects the plain repr."""
-        from layout.decode.simulated import snapshot_of
-
-        is_gone = self._is_gone()
-        return None if is_gone else snapshot_of(self)._repr_html_()
+        return None if self._is_gone() else hooks.display.widget(self)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be pickled or duplicated; use .copy()")
 
     def __del__(self) -> None:
         if getattr(self, "_key", BORROWED) and self._parent is None:  # noqa: SIM102
-            if self._key in self._machine.owned:
-                self._machine.collected.append(self._key)
+            if self._key in self.machine.owned:
+                self.machine.collected.append(self._key)
 
     # For subclasses
 
@@ -151,16 +149,16 @@ class Handle:
 
     @property
     def _bytes(self) -> Any:
-        return window(self._address, self._struct.size)
+        return window(self._address, self.struct.size)
 
     @classmethod
     def _borrow(cls, machine: Machine, address: int) -> Self:
         """A handle on what is at `address`. Every pointer is followed through here."""
         struct = cls._struct_in(machine)
         self = object.__new__(cls)
-        self._block = machine.heap.locate(address, struct.size, "using an object touches")
-        self._machine, self._address, self._parent, self._struct = machine, address, None, struct
-        self._raw = ffi.cast(struct._pointer_type, address)
+        self.block = machine.heap.locate(address, struct.size, "using an object touches")
+        self.machine, self._address, self._parent, self.struct = machine, address, None, struct
+        self.fields = ffi.cast(struct._pointer_type, address)
         self._key = BORROWED
         return self
 
@@ -168,7 +166,7 @@ class Handle:
     def _own(cls, machine: Machine, address: int) -> Self:
         """A handle that will run the destructor of what is at `address`."""
         self = cls._borrow(machine, address)
-        self._key = machine.own(cls, self._block, address)
+        self._key = machine.own(cls, self.block, address)
         machine.temporaries.append(self)
         return self
 
@@ -182,28 +180,28 @@ class Handle:
 
     def _member(self, kind: type[_Handle], name: str) -> _Handle:
         """A handle on one member, valid while this handle is."""
-        member = kind._borrow(self._machine, self._address + self._struct[name].offset)
+        member = kind._borrow(self.machine, self._address + self.struct[name].offset)
         member._parent, member._key = self, self._key
         return member
 
     def _peer(self, other: object, kind: type[_Handle]) -> _Handle:
         """`other`, once it is known to be a live `kind` of the same simulator."""
-        return checked(self._machine, other, kind)
+        return checked(self.machine, other, kind)
 
     def _destruct(self) -> None:
         """The C++ destructor."""
 
     def _is_gone(self) -> bool:
-        return self._key not in self._machine.owned or self._block.freed
+        return self._key not in self.machine.owned or self.block.freed
 
     def _check(self) -> None:
-        if self._block.limit and self._key in self._machine.owned:
+        if self.block.limit and self._key in self.machine.owned:
             return
         name = type(self).__name__
-        if self._machine.closed:
+        if self.machine.closed:
             raise MemoryFault(f"this {name} belongs to a simulator that is closed", self._address)
         raise MemoryFault(
-            f"use after free: this {name} was destroyed; it was in {self._block}", self._address
+            f"use after free: this {name} was destroyed; it was in {self.block}", self._address
         )
 
 
@@ -212,6 +210,6 @@ def checked(machine: Machine, value: object, kind: type[_Handle]) -> _Handle:
     if not isinstance(value, kind):
         raise TypeError(f"expected a {kind.__name__}, not {type(value).__name__}")
     value._check()
-    if value._machine is not machine:
+    if value.machine is not machine:
         raise ValueError(f"this {kind.__name__} belongs to another simulator")
     return value

@@ -26,21 +26,21 @@ class Counted(Handle):
     __slots__ = ()
 
     def use_count(self) -> int:
-        return self._count(self._machine.release.strong_count)
+        return self._count(self.machine.release.strong_count)
 
     def weak_use_count(self) -> int:
         """Weak references, plus the one that the strong references share."""
-        return self._count(self._machine.release.weak_count)
+        return self._count(self.machine.release.weak_count)
 
     def copy(self) -> Self:
         """Another strong reference to the same object."""
-        return self._own(self._machine, self._incref())
+        return self._own(self.machine, self._incref())
 
     def weak(self) -> Weak[Self]:
         """A weak reference, which keeps the struct's memory but not what the struct owns."""
-        self._add(self._machine.release.weak_count, 1)
+        self._add(self.machine.release.weak_count, 1)
         kind: Any = type(self)
-        weak: Weak[Self] = _weak_kind(kind)._own(self._machine, self._address)
+        weak: Weak[Self] = _weak_kind(kind)._own(self.machine, self._address)
         return weak
 
     @classmethod
@@ -50,7 +50,7 @@ class Counted(Handle):
         malloc: The counts live inside the object, so one allocation serves for both.
         """
         self = cls._own(machine, machine.new(cls._struct_in(machine)))
-        self._raw.vptr = machine.vtable(dynamic_type)
+        self.fields.vptr = machine.vtable(dynamic_type)
         self._add(machine.release.strong_count, 1)
         self._add(machine.release.weak_count, 1)
         return self
@@ -63,27 +63,32 @@ class Counted(Handle):
 
     def _incref(self) -> int:
         """Count one more strong reference, and return the pointer for it to hold."""
-        self._add(self._machine.release.strong_count, 1)
+        self._add(self.machine.release.strong_count, 1)
         return self._address
 
     def _release(self) -> int:
         """Hand this handle's reference over to a field, without touching the count."""
-        del self._machine.owned[self._key]
+        del self.machine.owned[self._key]
         return self._address
 
     def _destruct(self) -> None:
         """One strong reference fewer; the last one to go takes the object with it."""
-        release = self._machine.release
+        release = self.machine.release
+        alone = self._count(release.weak_count) == 1
         if self._add(release.strong_count, -1) == 0:
-            if self._count(release.weak_count) > 1:
+            if alone and not release.traits.sole_owner_stores_zero:
+                self._destruct_members()
+                self.machine.heap.free(self._address)
+                return
+            if not alone:
                 self._release_resources()
             self._drop_weak()
 
     def _drop_weak(self) -> None:
         """The struct's memory has to last as long as any weak reference can look at its counts."""
-        if self._add(self._machine.release.weak_count, -1) == 0:
+        if self._add(self.machine.release.weak_count, -1) == 0:
             self._destruct_members()
-            self._machine.heap.free(self._address)
+            self.machine.heap.free(self._address)
 
     def _release_resources(self) -> None:
         """Free what can be freed while weak references remain."""
@@ -92,25 +97,25 @@ class Counted(Handle):
         """The target's own destructor."""
 
     def _dynamic_type(self) -> str:
-        return self._machine.dynamic_type(self._raw.vptr)
+        return self.machine.dynamic_type(self.fields.vptr)
 
     def _virtual(self, method: str) -> str:
         """Look in the vtable, as a virtual call does, and return the class that answers."""
         dynamic_type = self._dynamic_type()
-        if observer := self._machine.heap.observer:
-            observer.virtual_call(self._block, method)
+        if observer := self.machine.heap.observer:
+            observer.virtual_call(self.block, method)
         return dynamic_type
 
     def _count(self, field: Field) -> int:
         return field.read(self._bytes)
 
     def _add(self, field: Field, step: int) -> int:
-        memory = self._machine.heap.window(self._address, self._struct.size)
-        if self._block.segment == "static":  # The undefined tensor, which is never counted.
+        memory = self.machine.heap.window(self._address, self.struct.size)
+        if self.block.segment == "static":  # The undefined tensor, which is never counted.
             return 1
         count = field.read(memory) + step
         if count < 0:
-            raise MemoryFault(f"a reference count drops below zero in {self._block}", self._address)
+            raise MemoryFault(f"a reference count drops below zero in {self.block}", self._address)
         field.write(memory, count)
         return count
 
@@ -135,7 +140,7 @@ class Weak(Handle, Generic[_Target]):
         return None if self.expired() else self._target().copy()
 
     def _target(self) -> _Target:
-        return self._TARGET._borrow(self._machine, self._address)
+        return self._TARGET._borrow(self.machine, self._address)
 
     def _destruct(self) -> None:
         self._target()._drop_weak()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import struct
 from collections import deque
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from layout.abi import Release, Struct
-from layout.c10 import rtti
+from layout.abi import Release, Struct, classes
 from layout.c10.symbols import Symbols
 from layout.errors import CheckError, LayoutError, MemoryFault
 from layout.memory.block import Block, Origin
@@ -77,7 +77,7 @@ class Machine:
     def vtable(self, type_name: str) -> int:
         """What the `vptr` of a `type_name` holds."""
         if type_name not in self.statics:
-            vptr = self.statics[type_name] = rtti.build_vtable(self.heap, type_name)
+            vptr = self.statics[type_name] = build_vtable(self.heap, type_name)
             self._dynamic_types[vptr] = type_name
         return self.statics[type_name]
 
@@ -159,3 +159,17 @@ class Machine:
             self.depth -= 1
             if self.heap.observer:
                 self.heap.observer.end_call()
+
+
+def build_vtable(heap: CheckedHeap, name: str) -> int:
+    """Lay out just enough to find a name from a vptr, and return that vptr.
+
+    The word before a vtable's first slot points at a type_info, whose second word points at the
+    name. The one slot here is empty, since the model's methods are Python.
+    """
+    text = classes.mangle(name).encode() + b"\0"
+    words = struct.Struct("<QQQQ")
+    block = heap.static(words.size + 256, f"vtable for {name}")
+    type_info, name_address = block.address + 16, block.address + words.size
+    block.buffer()[:] = words.pack(type_info, 0, 0, name_address) + text.ljust(256, b"\0")
+    return block.address + 8

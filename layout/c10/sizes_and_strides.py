@@ -11,14 +11,11 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
-from layout.c10 import arguments
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.errors import CheckError
-
-MAX_INLINE = 5
-WORD = 8
-KIND = "sizes and strides[]"
+from layout.rules import arguments
+from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
 
 def storage_bytes(rank: int) -> int:
@@ -42,18 +39,18 @@ class SizesAndStrides(Handle):
 
     def _construct(self) -> None:
         """A new shape has one dimension, of size 0 and stride 1."""
-        self._raw.size_ = 1
-        self._raw.inlineStorage_[MAX_INLINE] = 1
+        self.fields.size_ = 1
+        self.fields.inlineStorage_[MAX_INLINE] = 1
 
     def _destruct(self) -> None:
         """Only a shape that spilled out of line has a block to free."""
         if not self._is_inline():
-            self._machine.heap.free(self._raw.outOfLineStorage_)
+            self.machine.heap.free(self.fields.outOfLineStorage_)
 
     def copy(self) -> SizesAndStrides:
         """The copy constructor."""
-        new = self._local(self._machine)
-        rank = new._raw.size_ = self._raw.size_
+        new = self._local(self.machine)
+        rank = new.fields.size_ = self.fields.size_
         if self._is_inline():
             new._copy_inline(self)
         else:
@@ -71,15 +68,15 @@ class SizesAndStrides(Handle):
             self._copy_inline(other)
         else:
             if self._is_inline():
-                self._allocate(other._raw.size_)
+                self._allocate(other.fields.size_)
             else:
-                self._reallocate(other._raw.size_)
+                self._reallocate(other.fields.size_)
             self._copy_out_of_line(other)
-        self._raw.size_ = other._raw.size_
+        self.fields.size_ = other.fields.size_
 
     def move(self) -> SizesAndStrides:
         """The move constructor. It leaves this object with no dimensions."""
-        new = self._local(self._machine)
+        new = self._local(self.machine)
         new._take(self)
         return new
 
@@ -94,11 +91,11 @@ class SizesAndStrides(Handle):
         """Compares all ten inline slots, so what lies in the dead ones counts."""
         if not isinstance(other, SizesAndStrides):
             return NotImplemented
-        machine, rank = self._machine, self._raw.size_
+        machine, rank = self.machine, self.fields.size_
         machine.release.require(
             machine.traits.has_sizes_and_strides_equality, "SizesAndStrides::operator=="
         )
-        if rank != self._peer(other, SizesAndStrides)._raw.size_:
+        if rank != self._peer(other, SizesAndStrides).fields.size_:
             return False
         nbytes = storage_bytes(max(rank, MAX_INLINE))
         read = machine.heap.read
@@ -108,16 +105,16 @@ class SizesAndStrides(Handle):
 
     def size(self) -> int:
         """The number of dimensions."""
-        return int(self._raw.size_)
+        return int(self.fields.size_)
 
     def is_inline(self) -> bool:
         return self._is_inline()
 
     def sizes(self) -> tuple[int, ...]:
-        return self._load(self._sizes_data(), self._raw.size_)
+        return self._load(self._sizes_data(), self.fields.size_)
 
     def strides(self) -> tuple[int, ...]:
-        return self._load(self._strides_data(), self._raw.size_)
+        return self._load(self._strides_data(), self.fields.size_)
 
     def size_at(self, index: int) -> int:
         return self._load(self._element(self._sizes_data(), index), 1)[0]
@@ -142,8 +139,8 @@ class SizesAndStrides(Handle):
     def set_strides(self, strides: Iterable[int]) -> None:
         """Overwrite the strides. Unlike `set_sizes`, this never changes the rank."""
         strides = arguments.int64s(strides)
-        if len(strides) != self._raw.size_:
-            raise CheckError(f"{len(strides)} strides were given for rank {self._raw.size_}")
+        if len(strides) != self.fields.size_:
+            raise CheckError(f"{len(strides)} strides were given for rank {self.fields.size_}")
         self._store(self._strides_data(), strides)
 
     # Resizing
@@ -153,7 +150,7 @@ class SizesAndStrides(Handle):
 
         write: The rank is set last, because it selects the member of the union.
         """
-        raw = self._raw
+        raw = self.fields
         old, new = raw.size_, arguments.rank(rank)
         if new == old:
             return
@@ -172,7 +169,7 @@ class SizesAndStrides(Handle):
     def _resize_inline(self, old: int, new: int) -> None:
         """Both ranks fit inline, so nothing moves: new slots are zeroed and dropped ones linger."""
         if old < new:
-            heap, slots = self._machine.heap, self._slots()
+            heap, slots = self.machine.heap, self._slots()
             heap.memset(slots + old * WORD, 0, (new - old) * WORD)
             heap.memset(slots + (MAX_INLINE + old) * WORD, 0, (new - old) * WORD)
 
@@ -184,8 +181,8 @@ class SizesAndStrides(Handle):
 
         free: Only the saved copy of the pointer still knows where the block is.
         """
-        heap, slots = self._machine.heap, self._slots()
-        block = self._raw.outOfLineStorage_
+        heap, slots = self.machine.heap, self._slots()
+        block = self.fields.outOfLineStorage_
         heap.memcpy(slots, block, MAX_INLINE * WORD)
         heap.memcpy(slots + MAX_INLINE * WORD, block + old * WORD, MAX_INLINE * WORD)
         heap.free(block)
@@ -197,8 +194,8 @@ class SizesAndStrides(Handle):
         memcpy: The old values are copied out while the union still holds them.
         memset: The new dimensions start at zero, which malloc does not promise.
         """
-        heap, slots = self._machine.heap, self._slots()
-        block = heap.malloc(storage_bytes(new), KIND)
+        heap, slots = self.machine.heap, self._slots()
+        block = heap.malloc(storage_bytes(new), SHAPE_BLOCK)
         if not block:
             raise _no_memory(new)
         kept, added = old * WORD, (new - old) * WORD
@@ -206,7 +203,7 @@ class SizesAndStrides(Handle):
         heap.memset(block + kept, 0, added)
         heap.memcpy(block + new * WORD, slots + MAX_INLINE * WORD, kept)
         heap.memset(block + new * WORD + kept, 0, added)
-        self._raw.outOfLineStorage_ = block
+        self.fields.outOfLineStorage_ = block
 
     def _grow_on_heap(self, old: int, new: int) -> None:
         """The block grows first, because the strides move up into room that it does not have.
@@ -215,7 +212,7 @@ class SizesAndStrides(Handle):
         memmove: The strides follow the sizes, so they move up, onto bytes that they may overlap.
         memset: The new dimensions start at zero, in place of old strides or fresh bytes.
         """
-        heap = self._machine.heap
+        heap = self.machine.heap
         block = self._reallocate(new)
         heap.memmove(block + new * WORD, block + old * WORD, old * WORD)
         heap.memset(block + old * WORD, 0, (new - old) * WORD)
@@ -227,34 +224,36 @@ class SizesAndStrides(Handle):
         realloc: The strides are safely down, so the end of the block can go.
         write: The block may have moved, so the pointer takes what realloc returned.
         """
-        block = self._raw.outOfLineStorage_
-        self._machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
+        block = self.fields.outOfLineStorage_
+        self.machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
         self._reallocate(new)
 
     # The union
 
     def _is_inline(self) -> bool:
-        return bool(self._raw.size_ <= MAX_INLINE)
+        return bool(self.fields.size_ <= MAX_INLINE)
 
     def _slots(self) -> int:
-        return self._address + self._struct["inlineStorage_"].offset
+        return self._address + self.struct["inlineStorage_"].offset
 
     def _sizes_data(self) -> int:
-        return self._slots() if self._is_inline() else int(self._raw.outOfLineStorage_)
+        return self._slots() if self._is_inline() else int(self.fields.outOfLineStorage_)
 
     def _strides_data(self) -> int:
-        return int(self._sizes_data() + max(self._raw.size_, MAX_INLINE) * WORD)
+        return int(self._sizes_data() + max(self.fields.size_, MAX_INLINE) * WORD)
 
     def _allocate(self, rank: int) -> None:
-        block = self._raw.outOfLineStorage_ = self._machine.heap.malloc(storage_bytes(rank), KIND)
+        block = self.fields.outOfLineStorage_ = self.machine.heap.malloc(
+            storage_bytes(rank), SHAPE_BLOCK
+        )
         if not block:
             raise _no_memory(rank)
 
     def _reallocate(self, rank: int) -> int:
         # The result replaces the only pointer before it is checked, so a failure loses the block.
-        raw, heap = self._raw, self._machine.heap
+        raw, heap = self.fields, self.machine.heap
         block = raw.outOfLineStorage_ = heap.realloc(
-            raw.outOfLineStorage_, storage_bytes(rank), KIND
+            raw.outOfLineStorage_, storage_bytes(rank), SHAPE_BLOCK
         )
         if not block:
             raise _no_memory(rank)
@@ -262,35 +261,35 @@ class SizesAndStrides(Handle):
 
     def _copy_inline(self, other: SizesAndStrides) -> None:
         """All ten slots are copied, dead ones too, as a fixed size needs no branch."""
-        self._machine.heap.memcpy(self._slots(), other._slots(), storage_bytes(MAX_INLINE))
+        self.machine.heap.memcpy(self._slots(), other._slots(), storage_bytes(MAX_INLINE))
 
     def _copy_out_of_line(self, other: SizesAndStrides) -> None:
         """Two shapes never share a block, so its sizes and strides are copied."""
-        dest, source = self._raw.outOfLineStorage_, other._raw.outOfLineStorage_
-        self._machine.heap.memcpy(dest, source, storage_bytes(other._raw.size_))
+        dest, source = self.fields.outOfLineStorage_, other.fields.outOfLineStorage_
+        self.machine.heap.memcpy(dest, source, storage_bytes(other.fields.size_))
 
     def _take(self, other: SizesAndStrides) -> None:
         """Inline slots have to be copied; a heap block just changes hands."""
         if other._is_inline():
             self._copy_inline(other)
         else:
-            self._raw.outOfLineStorage_ = other._raw.outOfLineStorage_
-            other._raw.outOfLineStorage_ = 0
-        self._raw.size_ = other._raw.size_
-        other._raw.size_ = 0
+            self.fields.outOfLineStorage_ = other.fields.outOfLineStorage_
+            other.fields.outOfLineStorage_ = 0
+        self.fields.size_ = other.fields.size_
+        other.fields.size_ = 0
 
     def _element(self, data: int, index: Any) -> int:
         index = arguments.int64(index)
-        if not 0 <= index < self._raw.size_:
-            raise IndexError(f"dimension {index} does not exist at rank {self._raw.size_}")
+        if not 0 <= index < self.fields.size_:
+            raise IndexError(f"dimension {index} does not exist at rank {self.fields.size_}")
         return int(data + index * WORD)
 
     def _load(self, address: int, count: int) -> tuple[int, ...]:
-        memory = self._machine.heap.window(address, count * WORD)
+        memory = self.machine.heap.window(address, count * WORD)
         return struct.unpack_from(f"<{count}q", memory)
 
     def _store(self, address: int, values: list[int]) -> None:
-        memory = self._machine.heap.window(address, len(values) * WORD)
+        memory = self.machine.heap.window(address, len(values) * WORD)
         struct.pack_into(f"<{len(values)}q", memory, 0, *values)
 
 

@@ -58,25 +58,25 @@ class SmallVector(Handle):
         return self
 
     def _construct(self) -> None:
-        self._raw.BeginX = self._inline_room()
-        self._raw.Capacity = len(self._raw.InlineElts)
+        self.fields.BeginX = self._inline_room()
+        self.fields.Capacity = len(self.fields.InlineElts)
 
     def _destruct(self) -> None:
         """A vector has a block to free only if it outgrew its inline room."""
         self._clear()
-        if self._raw.BeginX != self._inline_room():
-            self._machine.heap.free(self._raw.BeginX)
+        if self.fields.BeginX != self._inline_room():
+            self.machine.heap.free(self.fields.BeginX)
 
     def _clear(self) -> None:
-        self._raw.Size = 0
+        self.fields.Size = 0
 
     def _reserve(self, count: int) -> None:
         """Past its capacity, a vector moves to a heap block at least twice as large."""
-        raw, heap = self._raw, self._machine.heap
+        raw, heap = self.fields, self.machine.heap
         if count <= raw.Capacity:
             return
         capacity = _grown(raw.Capacity, count)
-        block = _allocate(self._machine, capacity, self._struct["BeginX"].type)
+        block = _allocate(self.machine, capacity, self.struct["BeginX"].type)
         heap.window(block, raw.Size * WORD)[:] = heap.read(raw.BeginX, raw.Size * WORD)
         if raw.BeginX != self._inline_room():
             heap.free(raw.BeginX)
@@ -84,7 +84,7 @@ class SmallVector(Handle):
 
     def _take(self, other: Self) -> None:
         """Move assignment: a heap block changes hands, and inline elements are moved over."""
-        raw, theirs = self._raw, other._raw
+        raw, theirs = self.fields, other.fields
         if theirs.BeginX == other._inline_room():
             self._clear()
             for word in other._words():
@@ -96,16 +96,16 @@ class SmallVector(Handle):
         theirs.Size = 0
 
     def _words(self) -> tuple[int, ...]:
-        count = self._raw.Size
-        return struct.unpack(f"<{count}q", self._machine.heap.read(self._raw.BeginX, count * WORD))
+        count = self.fields.Size
+        return struct.unpack(f"<{count}q", self.machine.heap.read(self.fields.BeginX, count * WORD))
 
     def _append_word(self, word: int) -> None:
-        end = self._raw.BeginX + self._raw.Size * WORD
-        struct.pack_into("<q", self._machine.heap.window(end, WORD), 0, word)
-        self._raw.Size += 1
+        end = self.fields.BeginX + self.fields.Size * WORD
+        struct.pack_into("<q", self.machine.heap.window(end, WORD), 0, word)
+        self.fields.Size += 1
 
     def _inline_room(self) -> int:
-        return self._address + self._struct["InlineElts"].offset
+        return self._address + self.struct["InlineElts"].offset
 
 
 class DimVector(SmallVector):
@@ -118,8 +118,8 @@ class SymDimVector(SmallVector):
     STRUCT = "SymDimVector"
 
     def _elements(self) -> list[SymInt]:
-        begin = self._raw.BeginX
-        return [SymInt._borrow(self._machine, begin + i * WORD) for i in range(len(self._words()))]
+        begin = self.fields.BeginX
+        return [SymInt._borrow(self.machine, begin + i * WORD) for i in range(len(self._words()))]
 
     def _clear(self) -> None:
         self._resize(0)
@@ -127,9 +127,9 @@ class SymDimVector(SmallVector):
     def _resize(self, count: int) -> None:
         for element in reversed(self._elements()[count:]):
             element._destruct()
-            self._raw.Size -= 1
+            self.fields.Size -= 1
         self._reserve(count)
-        while self._raw.Size < count:
+        while self.fields.Size < count:
             self._append_word(0)
 
     def _assign_clones(self, values: Sequence[SymInt]) -> None:
@@ -138,5 +138,5 @@ class SymDimVector(SmallVector):
         self._reserve(len(values))
         for value in values:
             clone = value.clone()
-            self._append_word(clone._raw.data_)
-            clone._raw.data_ = 0
+            self._append_word(clone.fields.data_)
+            clone.fields.data_ = 0

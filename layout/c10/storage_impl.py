@@ -6,14 +6,15 @@ that SymInt is a pointer. The setters do not all keep the cache right, and neith
 
 from __future__ import annotations
 
-from layout.abi import words
+from layout.abi import classes
 from layout.abi.devices import Device
-from layout.c10 import allocator, arguments, rtti
+from layout.c10 import allocator
 from layout.c10.allocator import Allocation, DataPtr
 from layout.c10.intrusive_ptr import Counted
 from layout.c10.machine import Machine
 from layout.c10.sym_int import SymInt
 from layout.errors import CheckError
+from layout.rules import arguments, words
 
 
 class Storage(Counted):
@@ -25,19 +26,19 @@ class Storage(Counted):
     @classmethod
     def _create(cls, machine: Machine, nbytes: SymInt, device: Device, resizable: bool) -> Storage:
         """The struct is allocated first, and then its data. A size on the heap gets no data."""
-        self = cls._new(machine, rtti.STORAGE)
+        self = cls._new(machine, classes.STORAGE)
         on_heap = nbytes.is_heap_allocated()
         wanted = 0 if on_heap else words.unsigned(nbytes.as_int_unchecked())
         self._data_ptr()._assign(allocator.allocate(machine, device, wanted))
         self._size().copy_from(nbytes)
         self._set_flag(on_heap)
-        self._raw.resizable_ = resizable
-        self._raw.allocator_ = allocator.allocator_of(machine, device)
+        self.fields.resizable_ = resizable
+        self.fields.allocator_ = allocator.allocator_of(machine, device)
         return self
 
     def nbytes(self) -> int:
         """Trusts the cached flag, and so returns a tagged pointer if that is wrongly false."""
-        if getattr(self._raw, self._machine.traits.heap_size_flag):
+        if getattr(self.fields, self.machine.traits.heap_size_flag):
             raise CheckError(
                 "nbytes() needs a plain size, and this storage's flag says it has none"
             )
@@ -50,7 +51,7 @@ class Storage(Counted):
         """Two overloads. Given an int it clears the flag; given a SymInt it leaves it as it was."""
         if isinstance(nbytes, SymInt):
             argument = self._peer(nbytes, SymInt).copy()
-            if self._machine.traits.set_nbytes_moves:
+            if self.machine.traits.set_nbytes_moves:
                 self._size().move_from(argument)
             else:
                 self._size().copy_from(argument)
@@ -66,18 +67,18 @@ class Storage(Counted):
 
     def data(self) -> int:
         """The address of the data; 0 for none."""
-        return int(self._raw.data_ptr_.ptr_.data_)
+        return int(self.fields.data_ptr_.ptr_.data_)
 
     def device(self) -> str:
         return str(self._data_ptr()._device())
 
     def resizable(self) -> bool:
-        return bool(self._raw.resizable_)
+        return bool(self.fields.resizable_)
 
     def set_resizable(self, resizable: bool) -> None:
-        if resizable and not self._raw.allocator_:
+        if resizable and not self.fields.allocator_:
             raise CheckError("a storage without an allocator cannot be resizable")
-        self._raw.resizable_ = bool(resizable)
+        self.fields.resizable_ = bool(resizable)
 
     def share_external_pointer(self, address: int, nbytes: int, *, owns: bool = False) -> None:
         """UniqueStorageShareExternalPointer: use memory from elsewhere, such as `heap.malloc`.
@@ -85,19 +86,19 @@ class Storage(Counted):
         With `owns`, the storage frees it in the end. Either way it can no longer be resized.
         """
         address, nbytes = arguments.size_t(address), arguments.size_t(nbytes)
-        deleter = self._machine.static_address(allocator.FREE if owns else allocator.DELETE_NOTHING)
+        deleter = self.machine.static_address(allocator.FREE if owns else allocator.DELETE_NOTHING)
         data_ptr = self._data_ptr()
         data_ptr._assign(Allocation(address, address, deleter, data_ptr._device()))
         self.set_nbytes(nbytes)
-        self._raw.allocator_ = 0
-        self._raw.resizable_ = False
+        self.fields.allocator_ = 0
+        self.fields.resizable_ = False
 
     def resize_(self, nbytes: int) -> None:
         """Move to new data of this size, keeping the bytes that fit, as torch's storages do."""
         nbytes = arguments.size_t(nbytes)
-        if not self._raw.resizable_:
+        if not self.fields.resizable_:
             raise CheckError("this storage cannot be resized")
-        machine, data_ptr = self._machine, self._data_ptr()
+        machine, data_ptr = self.machine, self._data_ptr()
         old, kept = self.data(), min(nbytes, self.nbytes())
         copies = old and kept and allocator.holds_bytes(machine, data_ptr._device())
         if copies:
@@ -123,4 +124,4 @@ class Storage(Counted):
         return self._member(DataPtr, "data_ptr_")
 
     def _set_flag(self, on_heap: bool) -> None:
-        setattr(self._raw, self._machine.traits.heap_size_flag, on_heap)
+        setattr(self.fields, self.machine.traits.heap_size_flag, on_heap)

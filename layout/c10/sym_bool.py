@@ -39,7 +39,7 @@ class SymBool(ValueBesideNode):
         plain = self._plain()
         if plain is None:
             return self._from_node(self._node()._apply("sym_not"))
-        return self._of(self._machine, not plain)
+        return self._of(self.machine, not plain)
 
     __and__ = __rand__ = sym_and
     __or__ = __ror__ = sym_or
@@ -53,8 +53,8 @@ class SymBool(ValueBesideNode):
 
     def _operand(self, other: object) -> SymBool:
         if isinstance(other, bool):
-            return self._of(self._machine, other)
+            return self._of(self.machine, other)
         return self._peer(other, SymBool)
 
     def _plain(self) -> bool | None:
-        return None if self._has_node() else bool(self._raw.data_)
+        return None if self._has_node() else bool(self.fields.data_)

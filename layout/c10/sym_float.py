@@ -63,7 +63,7 @@ class SymFloat(SymNumber, ValueBesideNode):
 
     def _convert(self, value: Any) -> SymFloat:
         if not isinstance(value, SymNumber):
-            return self._of(self._machine, float(value))
+            return self._of(self.machine, float(value))
         number: Any = self._peer(value, SymNumber)
         return number if isinstance(number, SymFloat) else number.to_sym_float()
 
@@ -78,8 +78,8 @@ class SymFloat(SymNumber, ValueBesideNode):
         return super()._compare(op, other)
 
     def _require_comparisons(self) -> None:
-        machine = self._machine
+        machine = self.machine
         machine.release.require(machine.traits.has_float_comparisons, "comparison of SymFloats")
 
     def _plain(self) -> float | None:
-        return None if self._has_node() else float(self._raw.data_)
+        return None if self._has_node() else float(self.fields.data_)

@@ -11,14 +11,13 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
-from layout.abi import words
-from layout.c10 import arguments
 from layout.c10.handle import checked
 from layout.c10.machine import Machine
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_node import SymNode
 from layout.c10.sym_number import SymNumber
 from layout.errors import CheckError
+from layout.rules import arguments, words
 
 
 def _quotient(a: int, b: int) -> int:
@@ -56,7 +55,7 @@ class SymInt(SymNumber):
         if words.is_pointer(value):
             return cls._promote_to_negative(machine, value)
         self = cls._local(machine)
-        self._raw.data_ = value
+        self.fields.data_ = value
         return self
 
     @classmethod
@@ -69,8 +68,8 @@ class SymInt(SymNumber):
     @classmethod
     def _from_node(cls, node: SymNode) -> SymInt:
         """The word takes over the node's reference, as its address under the tag."""
-        self = cls._local(node._machine)
-        self._raw.data_ = words.pack(node._release(), node._machine.traits.pointer_tag)
+        self = cls._local(node.machine)
+        self.fields.data_ = words.pack(node._release(), node.machine.traits.pointer_tag)
         return self
 
     @classmethod
@@ -82,28 +81,28 @@ class SymInt(SymNumber):
 
     def copy(self) -> SymInt:
         """The copy constructor: the same word, and one more reference if it is a pointer."""
-        new = self._local(self._machine)
+        new = self._local(self.machine)
         new.copy_from(self)
         return new
 
     def move(self) -> SymInt:
         """The move constructor. It leaves zero here, even in place of a plain integer."""
-        new = self._local(self._machine)
-        new._raw.data_, self._raw.data_ = self._raw.data_, 0
+        new = self._local(self.machine)
+        new.fields.data_, self.fields.data_ = self.fields.data_, 0
         return new
 
     def copy_from(self, other: SymInt | int) -> None:
         """Copy assignment."""
         if not isinstance(other, SymInt):
-            return self.move_from(self._convert(self._machine, other))
+            return self.move_from(self._convert(self.machine, other))
         if self._address == self._peer(other, SymInt)._address:
             return None
         if other._has_node():
             other._node()._incref()
         # Older releases copy a plain integer straight over a pointer, and so leak its node.
-        if other._has_node() or self._machine.traits.copy_assignment_releases_node:
+        if other._has_node() or self.machine.traits.copy_assignment_releases_node:
             self._destruct()
-        self._raw.data_ = other._raw.data_
+        self.fields.data_ = other.fields.data_
         return None
 
     def move_from(self, other: SymInt) -> None:
@@ -111,16 +110,16 @@ class SymInt(SymNumber):
         if self._address == self._peer(other, SymInt)._address:
             return
         self._destruct()
-        self._raw.data_ = other._raw.data_
+        self.fields.data_ = other.fields.data_
         if other._has_node():
-            other._raw.data_ = 0
+            other.fields.data_ = 0
 
     def release(self) -> SymNode:
         """Hand the node over without touching its count, and leave zero here."""
         if not self._has_node():
             raise CheckError("this SymInt is a plain integer, so it has no node to release")
-        node = SymNode._own(self._machine, self._node_address())
-        self._raw.data_ = 0
+        node = SymNode._own(self.machine, self._node_address())
+        self.fields.data_ = 0
         return node
 
     def clone(self) -> SymInt:
@@ -128,7 +127,7 @@ class SymInt(SymNumber):
         plain = self._plain()
         if plain is None:
             return self._from_node(self._node()._clone())
-        return self._of(self._machine, plain)
+        return self._of(self.machine, plain)
 
     # What the word holds
 
@@ -136,7 +135,7 @@ class SymInt(SymNumber):
     def word(self) -> int:
         """The 64 bits, as an unsigned number."""
         self._check()
-        return words.unsigned(self._raw.data_)
+        return words.unsigned(self.fields.data_)
 
     def is_symbolic(self) -> bool:
         """A promoted integer is on the heap, but it is not symbolic."""
@@ -144,14 +143,14 @@ class SymInt(SymNumber):
 
     def is_same(self, other: SymInt) -> bool:
         """Equal integers, or the very same node. It never guards."""
-        return bool(self._raw.data_ == self._peer(other, SymInt)._raw.data_)
+        return bool(self.fields.data_ == self._peer(other, SymInt).fields.data_)
 
     def maybe_as_int(self) -> int | None:
         return self._plain()
 
     def as_int_unchecked(self) -> int:
         """The word as an integer, even if it is a pointer."""
-        return int(self._raw.data_)
+        return int(self.fields.data_)
 
     def expect_int(self) -> int:
         plain = self._plain()
@@ -166,7 +165,7 @@ class SymInt(SymNumber):
 
     def expect_size(self) -> bool:
         """Whether this can be a size. With no hint, that is assumed and recorded."""
-        machine = self._machine
+        machine = self.machine
         machine.release.require(machine.traits.has_expect_size, "SymInt::expect_size")
         plain = self._plain()
         if plain is not None:
@@ -178,7 +177,7 @@ class SymInt(SymNumber):
         plain = self._plain()
         if plain is None:
             return SymFloat._from_node(self._node()._apply("sym_float"))
-        return SymFloat._of(self._machine, float(plain))
+        return SymFloat._of(self.machine, float(plain))
 
     __int__ = guard_int
 
@@ -186,7 +185,7 @@ class SymInt(SymNumber):
         return bool(self != 0)
 
     def __str__(self) -> str:
-        return str(self._node() if self._has_node() else self._raw.data_)
+        return str(self._node() if self._has_node() else self.fields.data_)
 
     # The operators that SymFloat lacks
 
@@ -207,7 +206,7 @@ class SymInt(SymNumber):
         plain = self._plain()
         if plain is None:
             return self._from_node(self._node()._apply("neg"))
-        return self._of(self._machine, words.signed(-plain))
+        return self._of(self.machine, words.signed(-plain))
 
     def __iadd__(self, other: Any) -> Any:
         return self._in_place("add", other)
@@ -232,7 +231,7 @@ class SymInt(SymNumber):
 
     def _operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
         if _is_integer(left) and _is_integer(right):
-            return self._convert(self._machine, left), self._convert(self._machine, right)
+            return self._convert(self.machine, left), self._convert(self.machine, right)
         if not all(isinstance(each, Real | SymNumber) for each in (left, right)):
             return None
         as_float = self.to_sym_float()
@@ -248,7 +247,7 @@ class SymInt(SymNumber):
         a, b = self._plain(), other._plain()
         if a is not None and b is not None:
             return bool(getattr(operator, op)(a, b))
-        if self._machine.traits.has_sym_bool:
+        if self.machine.traits.has_sym_bool:
             return super()._decide(op, other)
         if op == "ne":  # Before SymBool, a comparison asked the resulting node at once.
             return not self._decide("eq", other)
@@ -256,25 +255,23 @@ class SymInt(SymNumber):
         return bool(self.wrap_node(base)._apply(op, other.wrap_node(base))._guard())
 
     def _require_operator(self, what: str) -> None:
-        self._machine.release.require(
-            self._machine.traits.has_full_arithmetic, f"{what} for SymInt"
-        )
+        self.machine.release.require(self.machine.traits.has_full_arithmetic, f"{what} for SymInt")
 
     # The tagged word
 
     def _has_node(self) -> bool:
-        return words.is_pointer(self._raw.data_)
+        return words.is_pointer(self.fields.data_)
 
     def _node_address(self) -> int:
-        return words.unpack(self._raw.data_, self._machine.traits.pointer_tag)
+        return words.unpack(self.fields.data_, self.machine.traits.pointer_tag)
 
     def _plain(self) -> int | None:
         if not self._has_node():
-            return int(self._raw.data_)
+            return int(self.fields.data_)
         node = self._node()
         constant = node.constant_int()
-        if constant is None and self._machine.traits.folds_constant_nodes:
-            value = self._machine.symbols.value(node._term())  # As in s0 - s0.
+        if constant is None and self.machine.traits.folds_constant_nodes:
+            value = self.machine.symbols.value(node._term())  # As in s0 - s0.
             return None if value is None else arguments.int64(int(value))
         return constant
 

@@ -5,7 +5,7 @@ A constant node holds an integer in its own bytes. A symbolic node stands for an
 
 from __future__ import annotations
 
-from layout.c10 import rtti
+from layout.abi import classes
 from layout.c10.intrusive_ptr import Counted
 from layout.c10.machine import Machine
 from layout.c10.symbols import Term, Value
@@ -33,51 +33,51 @@ class SymNode(Counted):
         return str(self._term().expression if constant is None else constant)
 
     def _constant_value(self) -> int | None:
-        if self._dynamic_type() != rtti.CONSTANT_NODE:
+        if self._dynamic_type() != classes.CONSTANT_NODE:
             return None
-        node = ConstantSymNode._borrow(self._machine, self._address)
-        return node._struct["value_"].fields[0].read(node._bytes)
+        node = ConstantSymNode._borrow(self.machine, self._address)
+        return node.struct["value_"].fields[0].read(node._bytes)
 
     @classmethod
     def _constant(cls, machine: Machine, value: int) -> SymNode:
-        node = ConstantSymNode._new(machine, rtti.CONSTANT_NODE)
-        node._struct["value_"].fields[0].write(node._bytes, value)
+        node = ConstantSymNode._new(machine, classes.CONSTANT_NODE)
+        node.struct["value_"].fields[0].write(node._bytes, value)
         return node
 
     @classmethod
     def _symbolic(cls, machine: Machine, term: Term) -> SymNode:
-        node = SymNode._new(machine, rtti.PYTHON_NODE)
+        node = SymNode._new(machine, classes.PYTHON_NODE)
         machine.symbols.terms[node._address] = term
         return node
 
     def _term(self) -> Term:
         dynamic_type = self._dynamic_type()
-        if dynamic_type == rtti.CONSTANT_NODE:
+        if dynamic_type == classes.CONSTANT_NODE:
             raise CheckError("a constant node cannot build expressions; only a symbolic one can")
-        if dynamic_type != rtti.PYTHON_NODE or self._address not in self._machine.symbols.terms:
-            raise MemoryFault(f"{self._block} is used as a node, but is not one", self._address)
-        return self._machine.symbols.terms[self._address]
+        if dynamic_type != classes.PYTHON_NODE or self._address not in self.machine.symbols.terms:
+            raise MemoryFault(f"{self.block} is used as a node, but is not one", self._address)
+        return self.machine.symbols.terms[self._address]
 
     def _wrap(self, value: Value) -> SymNode:
         """A plain value as a node of this node's kind, so that the two can be combined."""
         self._term()
-        return self._symbolic(self._machine, self._machine.symbols.constant(value))
+        return self._symbolic(self.machine, self.machine.symbols.constant(value))
 
     def _apply(self, op: str, *others: SymNode) -> SymNode:
         """An operation on a symbolic operand is a virtual call that makes a new node."""
         self._virtual(op)
         terms = (node._term() for node in (self, *others))
-        return self._symbolic(self._machine, self._machine.symbols.apply(op, *terms))
+        return self._symbolic(self.machine, self.machine.symbols.apply(op, *terms))
 
     def _clone(self) -> SymNode:
-        return self._symbolic(self._machine, self._term())
+        return self._symbolic(self.machine, self._term())
 
     def _guard(self) -> Value:
         self._virtual("guard")
-        return self._machine.symbols.guard(self._term())
+        return self.machine.symbols.guard(self._term())
 
     def _destruct_members(self) -> None:
-        self._machine.symbols.terms.pop(self._address, None)
+        self.machine.symbols.terms.pop(self._address, None)
 
 
 class ConstantSymNode(SymNode):

@@ -90,7 +90,7 @@ class SymNumber(SymValue):
         return operands[0]._arithmetic(op, operands[1]) if operands else NotImplemented
 
     def _symbolic_comparison(self, op: str, other: Any) -> SymBool:
-        self._machine.release.require(self._machine.traits.has_sym_bool, f"sym_{op}")
+        self.machine.release.require(self.machine.traits.has_sym_bool, f"sym_{op}")
         a, b = self._required_operands(other)
         return a._compare(op, b)
 

@@ -55,12 +55,12 @@ class SymValue(Handle):
         """Two plain operands take the fast path. Otherwise both become nodes, and combine."""
         a, b = self._plain(), other._plain()
         if a is not None and b is not None:
-            return result._of(self._machine, plain(a, b))
+            return result._of(self.machine, plain(a, b))
         base = (self if a is None else other)._node()
         return result._from_node(self.wrap_node(base)._apply(op, other.wrap_node(base)))
 
     def _node(self) -> SymNode:
-        return SymNode._borrow(self._machine, self._node_address())
+        return SymNode._borrow(self.machine, self._node_address())
 
     def _destruct(self) -> None:
         if self._has_node():
@@ -95,44 +95,44 @@ class ValueBesideNode(SymValue):
     _DATA_WITH_NODE: Any
 
     def copy(self) -> Self:
-        new = self._local(self._machine)
+        new = self._local(self.machine)
         new.copy_from(self)
         return new
 
     def move(self) -> Self:
         """The node changes hands; `data_` is copied."""
-        new = self._local(self._machine)
+        new = self._local(self.machine)
         new.move_from(self)
         return new
 
     def copy_from(self, other: Self) -> None:
         other = self._peer(other, type(self))
-        self._assign(other._raw.data_, other._raw.ptr_ and other._node()._incref())
+        self._assign(other.fields.data_, other.fields.ptr_ and other._node()._incref())
 
     def move_from(self, other: Self) -> None:
         other = self._peer(other, type(self))
-        node, other._raw.ptr_ = other._raw.ptr_, 0
-        self._assign(other._raw.data_, node)
+        node, other.fields.ptr_ = other.fields.ptr_, 0
+        self._assign(other.fields.data_, node)
 
     @classmethod
     def _of(cls, machine: Machine, value: Any) -> Self:
         self = cls._local(machine)
-        self._raw.data_ = value
+        self.fields.data_ = value
         return self
 
     @classmethod
     def _from_node(cls, node: SymNode) -> Self:
-        self = cls._local(node._machine)
+        self = cls._local(node.machine)
         self._assign(cls._DATA_WITH_NODE, node._release())
         return self
 
     def _assign(self, data: Any, node: int) -> None:
-        old = self._raw.ptr_
-        self._raw.data_, self._raw.ptr_ = data, node
-        SymNode._drop(self._machine, old)
+        old = self.fields.ptr_
+        self.fields.data_, self.fields.ptr_ = data, node
+        SymNode._drop(self.machine, old)
 
     def _has_node(self) -> bool:
-        return bool(self._raw.ptr_)
+        return bool(self.fields.ptr_)
 
     def _node_address(self) -> int:
-        return int(self._raw.ptr_)
+        return int(self.fields.ptr_)

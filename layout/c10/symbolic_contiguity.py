@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from layout.c10 import contiguity
-from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
-from layout.c10.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 from layout.c10.small_vector import local_vector
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
+from layout.rules import contiguity
+from layout.rules.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
+from layout.rules.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 
 if TYPE_CHECKING:
     from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
@@ -35,7 +35,7 @@ class SymbolicContiguity:
     def __init__(self, shape: SymbolicShapeMeta) -> None:
         self._shape = shape
         self._flag: Callable[[str], Any] = shape._flag
-        self._machine, self._traits = shape._machine, shape._machine.traits
+        self.machine, self._traits = shape.machine, shape.machine.traits
         self._sizes, self._strides = shape._sizes()._elements(), shape._strides()._elements()
 
     def compute_all(self) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class SymbolicContiguity:
         order = contiguity.dim_order(memory_format, len(sizes))
         if order is None or strides[1] == 0:
             return False
-        least = SymInt._of(self._machine, 0)
+        least = SymInt._of(self.machine, 0)
         for d in order:
             if sizes[d] == 0 or strides[d] < least or (d == 0 and least == strides[1]):
                 return False
@@ -109,12 +109,12 @@ class SymbolicContiguity:
 
     def _packed_expression(self, order: Sequence[int], numel: SymInt | None) -> SymBool:
         """True if that can be shown. Otherwise the whole test, as one expression."""
-        packed = SymBool._of(self._machine, True)
+        packed = SymBool._of(self.machine, True)
         if numel is not None and _guard_or(False, numel.sym_eq(0)):
             return packed
         if self._can_show_packed(order, zero_may_count_as_one=numel is not None):
             return packed
-        expected = SymInt._of(self._machine, 1)
+        expected = SymInt._of(self.machine, 1)
         for d in order:
             packed = packed & (self._sizes[d].sym_eq(1) | self._strides[d].sym_eq(expected))
             expected = expected * self._sizes[d]
@@ -122,7 +122,7 @@ class SymbolicContiguity:
 
     def _can_show_packed(self, order: Sequence[int], zero_may_count_as_one: bool) -> bool:
         """The usual test, except that whatever has no hint counts against it."""
-        expected = [SymInt._of(self._machine, 1)] * (1 + zero_may_count_as_one)
+        expected = [SymInt._of(self.machine, 1)] * (1 + zero_may_count_as_one)
         for d in order:
             size, stride = self._sizes[d], self._strides[d]
             if _guard_or(False, size.sym_eq(1)):
@@ -151,7 +151,7 @@ class SymbolicContiguity:
             return not sizes[a] < 2 and (sizes[b] < 2 or strides[a] < strides[b])
 
         order: list[int] = []
-        with local_vector(self._machine, range(len(sizes)), small=True):
+        with local_vector(self.machine, range(len(sizes)), small=True):
             for d in range(len(sizes)):  # The insertion sort that std::sort uses on short lists.
                 at = 0 if order and precedes(d, order[0]) else len(order)
                 while at and precedes(d, order[at - 1]):
@@ -162,8 +162,8 @@ class SymbolicContiguity:
     def _ask_node(self, question: str) -> SymBool:
         values = [*self._sizes, *self._strides]
         base = next(value for value in values if value._has_node())
-        term = self._machine.symbols.opaque(question, [v.wrap_node(base)._term() for v in values])
-        return SymBool._from_node(SymNode._symbolic(self._machine, term))
+        term = self.machine.symbols.opaque(question, [v.wrap_node(base)._term() for v in values])
+        return SymBool._from_node(SymNode._symbolic(self.machine, term))
 
     def _all_hinted(self) -> bool:
         return all(value.has_hint() for value in (*self._sizes, *self._strides))

@@ -10,9 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from layout.abi import Struct
-from layout.c10 import formats
-from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
-from layout.c10.formats import CHANNELS_LAST, CONTIGUOUS
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.small_vector import DimVector, SymDimVector, local_vector
@@ -20,9 +17,10 @@ from layout.c10.sym_bool import SymBool
 from layout.c10.sym_int import SymInt
 from layout.c10.symbolic_contiguity import SymbolicContiguity
 from layout.errors import MemoryFault
-
-LAZY_FIELDS = ("numel_", *FLAGS, "materialized_sizes_", "materialized_strides_")
-"""In the order of their bits in `available_`."""
+from layout.rules import formats
+from layout.rules.constants import LAZY_FIELDS
+from layout.rules.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, FLAGS, STRIDES_LIKE_FLAG
+from layout.rules.formats import CHANNELS_LAST, CONTIGUOUS
 
 _MEMBERS: dict[str, type[Handle]] = {
     kind.STRUCT: kind for kind in (SymInt, SymBool, SymDimVector, DimVector)
@@ -43,11 +41,11 @@ class SymbolicShapeMeta(Handle):
                 member._construct()
         self._sizes()._append_word(0)
         self._strides()._append_word(1)
-        self._raw.numel_.data_ = 1
+        self.fields.numel_.data_ = 1
         self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
         self._store(DENSE_FLAG, True)
         if self._is_lazy():
-            self._raw.strides_valid_ = True
+            self.fields.strides_valid_ = True
 
     def _destruct(self) -> None:
         for member in reversed(self._members()):
@@ -65,8 +63,8 @@ class SymbolicShapeMeta(Handle):
     def _set(self, *lists: Sequence[SymInt]) -> None:
         """New sizes and, if they are given, new strides."""
         targets = (self._sizes(), self._strides())[: len(lists)]
-        copies_first = self._machine.traits.symbolic_setters_copy_first
-        built = [SymDimVector._empty(self._machine) for _ in lists] if copies_first else targets
+        copies_first = self.machine.traits.symbolic_setters_copy_first
+        built = [SymDimVector._empty(self.machine) for _ in lists] if copies_first else targets
         for vector, values in zip(built, lists, strict=True):
             vector._assign_clones(values)
         if copies_first:
@@ -84,9 +82,9 @@ class SymbolicShapeMeta(Handle):
     def _flag(self, name: str) -> SymBool | bool:
         if self._is_missing(name):
             self._assume(name, SymbolicContiguity(self).compute(name))
-        if self._machine.traits.has_sym_bool:
+        if self.machine.traits.has_sym_bool:
             return self._member(SymBool, name)
-        return bool(getattr(self._raw, name))
+        return bool(getattr(self.fields, name))
 
     def _materialized(self, which: str) -> tuple[int, ...]:
         """The sizes or the strides as plain integers, at the price of a guard on each."""
@@ -94,7 +92,7 @@ class SymbolicShapeMeta(Handle):
         vector = self._member(DimVector, name)
         if self._is_missing(name):
             values = self._member(SymDimVector, f"{which}_")._elements()
-            new = DimVector._empty(self._machine)
+            new = DimVector._empty(self.machine)
             new._reserve(len(values))
             for value in values:
                 new._append_word(value.guard_int())
@@ -103,13 +101,13 @@ class SymbolicShapeMeta(Handle):
         return vector._words()
 
     def _forget_materialized(self) -> None:
-        if self._machine.traits.materialized_sizes_outlive_restride:
-            self._raw.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
+        if self.machine.traits.materialized_sizes_outlive_restride:
+            self.fields.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
 
     def _refresh_numel(self) -> None:
         """New sizes make the cached numel stale, so it is forgotten or worked out again."""
         if self._is_lazy():
-            self._raw.available_ &= ~_bit("numel_")
+            self.fields.available_ &= ~_bit("numel_")
             self._member(SymInt, "numel_").copy_from(1)
         else:
             self._compute_numel()
@@ -117,10 +115,10 @@ class SymbolicShapeMeta(Handle):
     def _refresh_contiguous(self) -> None:
         """A new shape makes the cached flags stale, so they are forgotten or worked out again."""
         if self._is_lazy():
-            self._raw.available_ &= _bit("numel_")
+            self.fields.available_ &= _bit("numel_")
             for name in FLAGS:
                 self._store(name, False)
-        elif self._machine.traits.stores_flags_together:
+        elif self.machine.traits.stores_flags_together:
             for name, value in SymbolicContiguity(self).compute_all().items():
                 self._store(name, value)
         else:
@@ -135,7 +133,7 @@ class SymbolicShapeMeta(Handle):
             self._fill_channels_last_strides(format_, sizes)
         self._forget_materialized()
         self._refresh_contiguous()
-        if not self._machine.traits.symbolic_restride_is_broken:
+        if not self.machine.traits.symbolic_restride_is_broken:
             self._assume_packed(format_)
 
     def _assume_packed(self, format_: str) -> None:
@@ -143,7 +141,7 @@ class SymbolicShapeMeta(Handle):
         packed = CONTIGUOUS_FLAG[format_]
         if (
             format_ == CHANNELS_LAST
-            and self._machine.traits.channels_last_assumption_sets_wrong_flag
+            and self.machine.traits.channels_last_assumption_sets_wrong_flag
         ):
             self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
             self._mark_available(packed)
@@ -157,7 +155,7 @@ class SymbolicShapeMeta(Handle):
         self._strides()._resize(len(sizes))
         strides, broken = (
             self._strides()._elements(),
-            self._machine.traits.symbolic_restride_is_broken,
+            self.machine.traits.symbolic_restride_is_broken,
         )
         if strides:
             strides[-1].copy_from(1)
@@ -165,7 +163,7 @@ class SymbolicShapeMeta(Handle):
             strides[-1 if broken else d].move_from(strides[d + 1] * sizes[d + 1].max(1))
 
     def _fill_channels_last_strides(self, format_: str, sizes: Sequence[SymInt]) -> None:
-        machine = self._machine
+        machine = self.machine
         strides = formats.channels_last_strides(format_, sizes)
         if machine.traits.symbolic_restride_is_broken:
             raise MemoryFault(
@@ -176,7 +174,7 @@ class SymbolicShapeMeta(Handle):
 
     def _compute_numel(self) -> None:
         """The product of symbolic sizes is an expression, and so a node of its own."""
-        product = SymInt._of(self._machine, 1)
+        product = SymInt._of(self.machine, 1)
         for size in self._sizes()._elements():
             product = product * size
         self._member(SymInt, "numel_").move_from(product)
@@ -187,25 +185,25 @@ class SymbolicShapeMeta(Handle):
         self._mark_available(name)
 
     def _store(self, name: str, value: Any) -> None:
-        if not self._machine.traits.has_sym_bool:
-            setattr(self._raw, name, value)
+        if not self.machine.traits.has_sym_bool:
+            setattr(self.fields, name, value)
         elif isinstance(value, SymBool):
             self._member(SymBool, name).copy_from(value)
         else:
             self._member(SymBool, name)._assign(value, 0)
 
     def _is_lazy(self) -> bool:
-        return self._machine.traits.lazy_symbolic_facts
+        return self.machine.traits.lazy_symbolic_facts
 
     def _is_missing(self, name: str) -> bool:
-        return self._is_lazy() and not self._raw.available_ & _bit(name)
+        return self._is_lazy() and not self.fields.available_ & _bit(name)
 
     def _mark_available(self, name: str) -> None:
         if self._is_lazy():
-            self._raw.available_ |= _bit(name)
+            self.fields.available_ |= _bit(name)
 
     def _members(self) -> list[Handle]:
-        fields = (field for field in self._struct if field.type in _MEMBERS)
+        fields = (field for field in self.struct if field.type in _MEMBERS)
         return [self._member(_MEMBERS[field.type], field.name) for field in fields]
 
 

@@ -6,12 +6,11 @@ a field. Only a tensor whose bits say so pays for a call through the vtable.
 
 from __future__ import annotations
 
+from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
-from layout.c10 import allocator, arguments, formats, rtti
-from layout.c10.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, STRIDES_LIKE_FLAG
+from layout.c10 import allocator
 from layout.c10.extra_meta import ExtraMeta
-from layout.c10.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 from layout.c10.intrusive_ptr import Counted
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
@@ -19,12 +18,12 @@ from layout.c10.sym_int import SymInt
 from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError
+from layout.rules import arguments, formats
+from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
+from layout.rules.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, STRIDES_LIKE_FLAG
+from layout.rules.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 
-CUSTOM_STRIDES = 1
-CUSTOM_SIZES = 2
-"""The values of `sizes_strides_policy_`. Custom sizes imply custom strides."""
-
-_NO_STRIDES = (rtti.UNDEFINED_TENSOR, rtti.SPARSE_CSR_TENSOR)
+_NO_STRIDES = (classes.UNDEFINED_TENSOR, classes.SPARSE_CSR_TENSOR)
 
 
 class TensorAccessors(Counted):
@@ -48,19 +47,19 @@ class TensorAccessors(Counted):
     def dim(self) -> int:
         """Unless the policy bits are 2, this reads the stored rank with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "dim_custom") and self._is_symbolic():
-            return int(self._symbolic_shape()._sizes()._raw.Size)
-        return int(self._raw.sizes_and_strides_.size_)
+            return int(self._symbolic_shape()._sizes().fields.Size)
+        return int(self.fields.sizes_and_strides_.size_)
 
     def numel(self) -> int:
         """Unless the policy bits are 2, this reads the cached product with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "numel_custom"):
             self._refuse_symbolic("numel")
-        return int(self._raw.numel_)
+        return int(self.fields.numel_)
 
     def storage_offset(self) -> int:
         if self._is_custom(CUSTOM_SIZES, "storage_offset_custom"):
             self._refuse_symbolic("storage_offset")
-        return int(self._raw.storage_offset_)
+        return int(self.fields.storage_offset_)
 
     def size(self, dim: int | None = None) -> int | tuple[int, ...]:
         """One size or, as in torch, all of them."""
@@ -81,25 +80,25 @@ class TensorAccessors(Counted):
     def sym_sizes(self) -> tuple[SymInt, ...]:
         if self._is_custom(CUSTOM_SIZES, "sym_sizes_custom") and self._is_symbolic():
             return tuple(size.copy() for size in self._symbolic_shape()._sizes()._elements())
-        return tuple(SymInt._of(self._machine, size) for size in self._shape().sizes())
+        return tuple(SymInt._of(self.machine, size) for size in self._shape().sizes())
 
     def sym_strides(self) -> tuple[SymInt, ...]:
         if self._is_custom(CUSTOM_STRIDES, "sym_strides_custom"):
             self._refuse_strideless()
             if self._is_symbolic():
                 return tuple(each.copy() for each in self._symbolic_shape()._strides()._elements())
-        return tuple(SymInt._of(self._machine, stride) for stride in self._shape().strides())
+        return tuple(SymInt._of(self.machine, stride) for stride in self._shape().strides())
 
     def sym_numel(self) -> SymInt:
         """A symbolic tensor keeps its numel as a SymInt, behind `extra_meta_`."""
         if self._is_custom(CUSTOM_SIZES, "sym_numel_custom") and self._is_symbolic():
             return self._symbolic_shape()._numel().copy()
-        return SymInt._of(self._machine, self._raw.numel_)
+        return SymInt._of(self.machine, self.fields.numel_)
 
     def sym_storage_offset(self) -> SymInt:
         if self._is_custom(CUSTOM_SIZES, "sym_storage_offset_custom") and self._is_symbolic():
             return self._symbolic_shape()._storage_offset().copy()
-        return SymInt._of(self._machine, self._raw.storage_offset_)
+        return SymInt._of(self.machine, self.fields.storage_offset_)
 
     def has_symbolic_sizes_strides(self) -> bool:
         return self._is_symbolic()
@@ -133,7 +132,7 @@ class TensorAccessors(Counted):
     def has_storage(self) -> bool:
         """Still virtual, though nothing overrides it. The undefined tensor just says no."""
         self._virtual("has_storage")
-        return bool(self._raw.storage_)
+        return bool(self.fields.storage_)
 
     def storage(self) -> Storage:
         """A new strong reference to the storage."""
@@ -148,7 +147,7 @@ class TensorAccessors(Counted):
         return self._dtype().name
 
     def itemsize(self) -> int:
-        if self._dtype() is self._machine.release.dtypes.undefined:
+        if self._dtype() is self.machine.release.dtypes.undefined:
             raise CheckError("a tensor without a dtype has no item size")
         return self._dtype().itemsize
 
@@ -157,22 +156,22 @@ class TensorAccessors(Counted):
 
     def layout(self) -> str:
         """`strided`, `sparse_coo`, `sparse_csr` or `mkldnn`, as the key set tells."""
-        of = self._machine.release.dispatch_keys.of
+        of = self.machine.release.dispatch_keys.of
         for name, bits in (
             ("sparse_coo", of("Sparse")),
             ("sparse_csr", of("SparseCsr", "SparseCsrCPU", "SparseCsrCUDA")),
             ("mkldnn", of("MkldnnCPU")),
         ):
-            if self._raw.key_set_ & bits:
+            if self.fields.key_set_ & bits:
                 return name
         return "strided"
 
     def key_set(self) -> int:
-        return int(self._raw.key_set_)
+        return int(self.fields.key_set_)
 
     def version(self) -> int:
         """How many times this tensor, or a view of the same data, was changed in place."""
-        return int(self._version_counter()._raw.version_)
+        return int(self._version_counter().fields.version_)
 
     def sizes_and_strides(self) -> SizesAndStrides:
         """The member itself. Changing it directly leaves numel and the flags stale."""
@@ -183,21 +182,24 @@ class TensorAccessors(Counted):
 
         virtual: The policy bits say that the fields may not be the answer, so the class is asked.
         """
-        if self._raw.sizes_strides_policy_ < policy:
+        if self.fields.sizes_strides_policy_ < policy:
             return False
         self._virtual(method)
         return True
 
     def _cached_flag(self, name: str, method: str) -> bool:
         if self._is_custom(CUSTOM_STRIDES, method):
-            if method == "is_contiguous_custom" and self._dynamic_type() == rtti.SPARSE_CSR_TENSOR:
+            if (
+                method == "is_contiguous_custom"
+                and self._dynamic_type() == classes.SPARSE_CSR_TENSOR
+            ):
                 self._refuse_strideless()
             if self._is_symbolic():
                 return bool(self._symbolic_shape()._flag(name))
-        return bool(getattr(self._raw, name))
+        return bool(getattr(self.fields, name))
 
     def _materialized(self, which: str) -> tuple[int, ...]:
-        if not self._machine.traits.materializes_symbolic_sizes:
+        if not self.machine.traits.materializes_symbolic_sizes:
             self._refuse_symbolic(which)
         return self._symbolic_shape()._materialized(which)
 
@@ -212,36 +214,36 @@ class TensorAccessors(Counted):
             raise CheckError(f"a {self._dynamic_type()} has no strides")
 
     def _is_symbolic(self) -> bool:
-        return bool(self._raw.has_symbolic_sizes_strides_)
+        return bool(self.fields.has_symbolic_sizes_strides_)
 
     def _shape(self) -> SizesAndStrides:
         return self._member(SizesAndStrides, "sizes_and_strides_")
 
     def _symbolic_shape(self) -> SymbolicShapeMeta:
-        asserts = self._machine.traits.symbolic_shape_struct != ExtraMeta.STRUCT
-        if asserts and not self._raw.extra_meta_:
+        asserts = self.machine.traits.symbolic_shape_struct != ExtraMeta.STRUCT
+        if asserts and not self.fields.extra_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no ExtraMeta")
-        return ExtraMeta._borrow(self._machine, self._raw.extra_meta_)._shape()
+        return ExtraMeta._borrow(self.machine, self.fields.extra_meta_)._shape()
 
     def _storage(self) -> Storage:
-        if self._raw.storage_access_should_throw_ or not self._raw.storage_:
+        if self.fields.storage_access_should_throw_ or not self.fields.storage_:
             raise CheckError(f"this {self._dynamic_type()} has no storage to give")
-        return Storage._borrow(self._machine, self._raw.storage_)
+        return Storage._borrow(self.machine, self.fields.storage_)
 
     def _version_counter(self) -> VersionCounter:
-        if not self._raw.version_counter_:
+        if not self.fields.version_counter_:
             raise CheckError("an inference tensor has no version counter")
-        return VersionCounter._borrow(self._machine, self._raw.version_counter_)
+        return VersionCounter._borrow(self.machine, self.fields.version_counter_)
 
     def _dtype(self) -> DType:
-        dtype = self._machine.release.dtypes.numbered(self._raw.data_type_)
+        dtype = self.machine.release.dtypes.numbered(self.fields.data_type_)
         if dtype is None:
-            raise CheckError(f"{self._raw.data_type_} is not a dtype")
+            raise CheckError(f"{self.fields.data_type_} is not a dtype")
         return dtype
 
     def _device(self) -> Device:
-        traits, optional = self._machine.traits, self._raw.device_opt_
+        traits, optional = self.machine.traits, self.fields.device_opt_
         if not getattr(optional, traits.optional_flag):
             raise CheckError("this tensor has no device")
         device = getattr(optional, traits.optional_value)
-        return allocator.stored_device(self._machine, device.type_, device.index_)
+        return allocator.stored_device(self.machine, device.type_, device.index_)

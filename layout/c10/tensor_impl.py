@@ -9,19 +9,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from layout.abi import words
+from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
-from layout.c10 import arguments, contiguity, formats, rtti
 from layout.c10.extra_meta import ExtraMeta
-from layout.c10.formats import CONTIGUOUS
 from layout.c10.machine import Machine
 from layout.c10.small_vector import local_vector
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
-from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES, TensorAccessors
+from layout.c10.tensor_accessors import TensorAccessors
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError
+from layout.rules import arguments, contiguity, formats, words
+from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
+from layout.rules.formats import CONTIGUOUS
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -40,18 +41,20 @@ class TensorImpl(TensorAccessors):
         key_set: int,
         dtype: DType,
         device: Device | None,
-        dynamic_type: str = rtti.TENSOR,
+        dynamic_type: str = classes.TENSOR,
     ) -> Self:
         """A TensorImpl holds one reference to its storage, and one to a version counter."""
         self = cls._new(machine, dynamic_type)
         self._construct(key_set, dtype, device)
-        self._raw.storage_ = storage._incref() if storage is not None else 0
-        self._raw.version_counter_ = VersionCounter._new(machine, rtti.VERSION_COUNTER)._release()
+        self.fields.storage_ = storage._incref() if storage is not None else 0
+        self.fields.version_counter_ = VersionCounter._new(
+            machine, classes.VERSION_COUNTER
+        )._release()
         return self
 
     def _construct(self, key_set: int, dtype: DType, device: Device | None) -> None:
         """A new tensor is empty: it has one dimension, of size 0."""
-        raw, traits = self._raw, self._machine.traits
+        raw, traits = self.fields, self.machine.traits
         self._shape()._construct()
         raw.data_type_ = dtype.number
         if device is not None:
@@ -62,12 +65,12 @@ class TensorImpl(TensorAccessors):
         raw.key_set_ = key_set
 
     def _release_resources(self) -> None:
-        storage, self._raw.storage_ = self._raw.storage_, 0
-        Storage._drop(self._machine, storage)
+        storage, self.fields.storage_ = self.fields.storage_, 0
+        Storage._drop(self.machine, storage)
 
     def _destruct_members(self) -> None:
         """In reverse order of declaration, as ever in C++."""
-        machine, raw = self._machine, self._raw
+        machine, raw = self.machine, self.fields
         self._shape()._destruct()
         VersionCounter._drop(machine, raw.version_counter_)
         if raw.extra_meta_:
@@ -79,12 +82,12 @@ class TensorImpl(TensorAccessors):
     def set_sizes_contiguous(self, sizes: Iterable[int | SymInt]) -> None:
         """New sizes, with row-major strides. A symbolic size makes the tensor symbolic."""
         sizes = self._numbers(sizes)
-        machine, traits, stays_symbolic = self._machine, self._machine.traits, False
+        machine, traits, stays_symbolic = self.machine, self.machine.traits, False
         if _any_sym_int(sizes):
             machine.release.require(traits.restrides_symbolic, "set_sizes_contiguous for SymInts")
             stays_symbolic = self._is_symbolic() and traits.symbolic_tensor_takes_plain_sizes
         if _any_node(sizes) or stays_symbolic:
-            offset = self._raw.storage_offset_ if traits.turning_symbolic_keeps_offset else 0
+            offset = self.fields.storage_offset_ if traits.turning_symbolic_keeps_offset else 0
             self._become_symbolic(offset, adds_shape=True)
             self._symbolic_shape()._set(self._sym_ints(sizes))
         else:
@@ -110,7 +113,7 @@ class TensorImpl(TensorAccessors):
         if offset and _any_sym_int(values):
             self.set_storage_offset(int(offset[0]))
         elif offset:
-            self._raw.storage_offset_ = offset[0]
+            self.fields.storage_offset_ = offset[0]
 
     def set_size(self, dim: int, size: int) -> None:
         """Change one size, and then the facts that are cached about the shape."""
@@ -129,16 +132,16 @@ class TensorImpl(TensorAccessors):
 
     def set_storage_offset(self, storage_offset: int) -> None:
         """Move the first element. It counts in elements, not in bytes."""
-        self._refuse_in_subclass("set_storage_offset", also=rtti.UNDEFINED_TENSOR)
+        self._refuse_in_subclass("set_storage_offset", also=classes.UNDEFINED_TENSOR)
         self._check_change("set_storage_offset")
-        self._raw.storage_offset_ = arguments.int64(storage_offset)
+        self.fields.storage_offset_ = arguments.int64(storage_offset)
 
     def empty_tensor_restride(self, memory_format: object) -> None:
         """Give the present sizes the strides of a memory format. No data moves."""
         format_ = formats.named(memory_format)
         if self._is_symbolic():
-            if not self._machine.traits.restrides_symbolic:
-                raise CheckError(f"torch {self._machine.release} cannot restride symbolic sizes")
+            if not self.machine.traits.restrides_symbolic:
+                raise CheckError(f"torch {self.machine.release} cannot restride symbolic sizes")
             self._symbolic_shape()._restride(format_)
             return
         sizes = self._shape().sizes()
@@ -146,9 +149,9 @@ class TensorImpl(TensorAccessors):
             self._fill_strides([-1] * len(sizes))
         else:
             strides = formats.channels_last_strides(format_, sizes)
-            with local_vector(self._machine, strides, small=False):
+            with local_vector(self.machine, strides, small=False):
                 self._set_plain(list(sizes), strides)
-        assumed = format_ == CONTIGUOUS and self._machine.traits.restride_assumes_contiguous
+        assumed = format_ == CONTIGUOUS and self.machine.traits.restride_assumes_contiguous
         self._refresh_contiguous(assume_contiguous=assumed)
 
     def maybe_zero_dim(self, condition_when_zero_dim: bool) -> Self:
@@ -170,7 +173,7 @@ class TensorImpl(TensorAccessors):
         """What a subclass calls to be asked: 0 never, 1 for strides, 2 for sizes too."""
         if policy not in (0, CUSTOM_STRIDES, CUSTOM_SIZES):
             raise ValueError(f"a policy is 0, 1 or 2, not {policy!r}")
-        self._raw.custom_sizes_strides_ = policy
+        self.fields.custom_sizes_strides_ = policy
         self._refresh_policy()
 
     # The plain shape
@@ -192,7 +195,7 @@ class TensorImpl(TensorAccessors):
                 overflowed |= strides[d] != following
             following = strides[d] * max(sizes[d], 1)
         self._shape().set_strides(strides)
-        if overflowed and self._machine.traits.checks_stride_overflow:
+        if overflowed and self.machine.traits.checks_stride_overflow:
             raise CheckError("a stride overflows a 64-bit integer")
 
     def _refresh_numel(self) -> None:
@@ -203,11 +206,11 @@ class TensorImpl(TensorAccessors):
         numel = contiguity.checked_product(self._shape().sizes())
         if numel is None:
             raise CheckError("numel overflows a 64-bit integer, or a size is negative")
-        self._raw.numel_ = numel
+        self.fields.numel_ = numel
 
     def _refresh_contiguous(self, assume_contiguous: bool = False) -> None:
         """A tensor that is packed in no memory format may still be dense, which takes a sort."""
-        machine, raw, shape = self._machine, self._raw, self._shape()
+        machine, raw, shape = self.machine, self.fields, self._shape()
         sizes, strides = shape.sizes(), shape.strides()
         is_sparse = raw.key_set_ & machine.release.dispatch_keys.of("Sparse")
         if is_sparse and machine.traits.sparse_is_never_contiguous:
@@ -226,7 +229,7 @@ class TensorImpl(TensorAccessors):
 
     def _store_flags(self, flags: dict[str, bool]) -> None:
         for name, value in flags.items():
-            setattr(self._raw, name, value)
+            setattr(self.fields, name, value)
 
     # The symbolic shape
 
@@ -234,8 +237,8 @@ class TensorImpl(TensorAccessors):
         self, sizes: list[SymInt], strides: list[SymInt], offset: list[SymInt]
     ) -> None:
         arguments.same_rank(sizes, strides)  # Upstream does not, and later reads out of bounds.
-        adds_shape = self._machine.traits.adds_missing_symbolic_shape
-        self._become_symbolic(0 if offset else self._raw.storage_offset_, adds_shape)
+        adds_shape = self.machine.traits.adds_missing_symbolic_shape
+        self._become_symbolic(0 if offset else self.fields.storage_offset_, adds_shape)
         shape = self._symbolic_shape()
         shape._set(sizes, strides)
         if offset:
@@ -246,7 +249,7 @@ class TensorImpl(TensorAccessors):
     def _become_symbolic(self, first_offset: int, adds_shape: bool) -> None:
         """Only now does the tensor pay for an ExtraMeta. Its plain fields keep their old values."""
         self._check_change("a symbolic setter", allows_symbolic=True)
-        machine, raw = self._machine, self._raw
+        machine, raw = self.machine, self.fields
         raw.has_symbolic_sizes_strides_ = True
         self._refresh_policy()
         if not raw.extra_meta_:
@@ -258,7 +261,7 @@ class TensorImpl(TensorAccessors):
 
     def _refresh_policy(self) -> None:
         """The policy sums up every reason to leave the fast path, so that one test will do."""
-        raw = self._raw
+        raw = self.fields
         asked = max(raw.custom_sizes_strides_, raw.python_custom_sizes_strides_)
         raw.sizes_strides_policy_ = CUSTOM_SIZES if self._is_symbolic() else asked
 
@@ -267,16 +270,21 @@ class TensorImpl(TensorAccessors):
     def _check_change(
         self, method: str, refused_from: int | None = None, allows_symbolic: bool = False
     ) -> None:
-        if not self._raw.allow_tensor_metadata_change_:
+        if not self.fields.allow_tensor_metadata_change_:
             raise CheckError(f"{method} is not allowed: this tensor's metadata is frozen")
         if self._is_symbolic() and not allows_symbolic:
             raise CheckError(f"{method} cannot give plain integers to a symbolic tensor")
-        if refused_from and self._raw.sizes_strides_policy_ >= refused_from:
+        if refused_from and self.fields.sizes_strides_policy_ >= refused_from:
             raise CheckError(f"{method} is not allowed on a tensor that customises its shape")
 
     def _refuse_in_subclass(self, method: str, also: str = "") -> None:
         dynamic_type = self._virtual(method)
-        if dynamic_type in (also, rtti.SPARSE_TENSOR, rtti.SPARSE_CSR_TENSOR, rtti.OPAQUE_TENSOR):
+        if dynamic_type in (
+            also,
+            classes.SPARSE_TENSOR,
+            classes.SPARSE_CSR_TENSOR,
+            classes.OPAQUE_TENSOR,
+        ):
             raise CheckError(f"a {dynamic_type} has no {method}")
 
     def _numbers(self, values: Iterable[Any]) -> list[Any]:
@@ -286,7 +294,7 @@ class TensorImpl(TensorAccessors):
         ]
 
     def _sym_ints(self, values: list[Any]) -> list[SymInt]:
-        return [SymInt._convert(self._machine, value) for value in values]
+        return [SymInt._convert(self.machine, value) for value in values]
 
 
 def _any_sym_int(values: Iterable[Any]) -> bool:

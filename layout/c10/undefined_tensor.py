@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from layout.abi import Struct
-from layout.c10 import key_set, rtti
+from layout.abi import Struct, classes
 from layout.c10.machine import Machine
-from layout.c10.tensor_accessors import CUSTOM_STRIDES
 from layout.c10.tensor_impl import TensorImpl
 from layout.c10.version_counter import VersionCounter
+from layout.rules import key_set
+from layout.rules.constants import CUSTOM_STRIDES
 
 _Tensor = TypeVar("_Tensor", bound=TensorImpl)
 _SINGLETON = "the undefined tensor"
@@ -28,17 +28,17 @@ def undefined(kind: type[_Tensor], machine: Machine) -> _Tensor:
 def _construct(machine: Machine) -> int:
     release = machine.release
     counter = VersionCounter._borrow(machine, _static(machine, release.struct("VersionCounter")))
-    counter._raw.vptr = machine.vtable(rtti.VERSION_COUNTER)
+    counter.fields.vptr = machine.vtable(classes.VERSION_COUNTER)
     release.strong_count.write(counter._bytes, 1)
     release.weak_count.write(counter._bytes, 1)
 
     tensor = TensorImpl._borrow(machine, _static(machine, release.struct("TensorImpl")))
-    tensor._raw.vptr = machine.vtable(rtti.UNDEFINED_TENSOR)
+    tensor.fields.vptr = machine.vtable(classes.UNDEFINED_TENSOR)
     tensor._construct(
         key_set.for_tensor(release, None, "Undefined"), release.dtypes.undefined, None
     )
-    tensor._raw.version_counter_ = counter._address
-    tensor._raw.storage_access_should_throw_ = True
+    tensor.fields.version_counter_ = counter._address
+    tensor.fields.storage_access_should_throw_ = True
     tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
     return tensor._address
 

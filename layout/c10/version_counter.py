@@ -9,4 +9,4 @@ class VersionCounter(Counted):
 
     def _bump(self) -> None:
         """Autograd compares versions to notice that a saved tensor was changed in place."""
-        self._raw.version_ = (self._raw.version_ + 1) % 2**32
+        self.fields.version_ = (self.fields.version_ + 1) % 2**32

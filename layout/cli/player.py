@@ -12,10 +12,10 @@ from pathlib import Path
 
 from layout.cli import options
 from layout.cli.pages import add_html, write_page
-from layout.playback.steps import Replay
 from layout.render import replay_text
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines
+from layout.timeline.steps import Replay
 
 _HELP = "Enter: next  b: back  l: rest of line  m: memory  a: all  q: quit"
 _KEYS = {

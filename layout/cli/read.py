@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from layout.abi import words
 from layout.api.read import noted, tensor_at
 from layout.api.targets import opened
 from layout.cli import outputs
@@ -23,11 +22,12 @@ from layout.cli.targets import add_target
 from layout.cli.word import parse_word
 from layout.decode.walker import get
 from layout.errors import LayoutError
-from layout.live.elements import Elements, NoValues
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
 from layout.render.terminal import console
 from layout.render.values import json_values, values_text
+from layout.rules import words
+from layout.sources.elements import Elements, NoValues
 
 _MOST_IN_JSON = 2**18
 _NO_TENSOR = """\

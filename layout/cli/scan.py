@@ -13,12 +13,12 @@ from argparse import ArgumentParser, Namespace
 
 from layout.api.targets import opened
 from layout.cli.targets import add_target
-from layout.live.census import Census
-from layout.live.inventory import Inventory
 from layout.render.inventory import findings, heading, listing, overview
 from layout.render.inventory_json import json_pieces
 from layout.render.lines import print_lines
 from layout.render.progress import byte_progress
+from layout.scanning.census import Census
+from layout.scanning.inventory import Inventory
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -11,14 +11,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from layout.abi import Release
+from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
-from layout.c10 import formats
 from layout.cli import options, pages
-from layout.decode.simulated import snapshot_of
 from layout.errors import LayoutError
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
 from layout.render.terminal import console
+from layout.rules import formats
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -60,7 +60,7 @@ def _shape(args: Namespace, release: Release) -> str:
 def run(args: Namespace) -> int:
     file = pages.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
-        sim._machine.allocates_data = False
+        sim.machine.allocates_data = False
         shape = _shape(args, sim.release)
         if args.strides:
             tensor = sim.empty_strided(

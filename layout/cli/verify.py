@@ -21,7 +21,7 @@ from layout.cli import options
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines
 from layout.render.terminal import console
-from layout.render.verification import report_dict, report_lines
+from layout.verify.report import report_dict, report_lines
 from layout.verify.run import CHECKS, verify
 
 

@@ -11,11 +11,11 @@ import re
 import unicodedata
 from argparse import ArgumentParser, Namespace
 
-from layout.abi import words
 from layout.cli import options
 from layout.decode.word import read_word
 from layout.render.json_report import json_report
 from layout.render.word import word_text
+from layout.rules import words
 
 _PASTED = re.compile(
     r"""(?: [^,]*[=:] )?                    # `$1 =`, or the address that x/gx prints

@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from layout.abi import Field, Release, Struct
-from layout.c10.sizes_and_strides import KIND, MAX_INLINE, WORD
 from layout.decode.snapshot import Region
+from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
 State = Literal["live", "dead", "padding", "group"]
 """A dead slot keeps old bytes. A group is a nested struct, and comes before its members."""
@@ -101,7 +101,7 @@ def _union(fields: tuple[Field, ...], rank: int, depth: int) -> Iterator[Cell]:
 def _array(kind: str, count: int) -> tuple[Cell, ...]:
     type_ = "SymInt" if kind == "SymInt[]" else "int64_t"
     slots = [Field(f"[{i}]", f"[{i}]", type_, 64 * i, 64, "") for i in range(count)]
-    if kind == KIND and count > 1:
+    if kind == SHAPE_BLOCK and count > 1:
         return tuple(_dimension(slot, i, count // 2, 0) for i, slot in enumerate(slots))
     return tuple(Cell(slot, "live") for slot in slots)
 

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from layout.abi import Field, Release, Struct, words
-from layout.c10.arguments import MAX_RANK
-from layout.c10.sizes_and_strides import MAX_INLINE
-from layout.c10.symbolic_shape_meta import LAZY_FIELDS
+from layout.abi import Field, Release, Struct
 from layout.errors import MemoryFault
+from layout.rules import words
+from layout.rules.arguments import MAX_RANK
+from layout.rules.constants import LAZY_FIELDS, MAX_INLINE
 
 Column: TypeAlias = NDArray[Any]
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import cast
 
-from layout.abi import Release, words
-from layout.c10 import contiguity, rtti
-from layout.c10.tensor_accessors import CUSTOM_SIZES, CUSTOM_STRIDES
+from layout.abi import Release, classes
 from layout.decode.snapshot import Number, Region, TensorSnapshot
 from layout.decode.walker import get
+from layout.rules import contiguity, words
+from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
 
 _NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
 """Keys of tensors that may have a size but no bytes, because something else does the work."""
@@ -34,7 +34,7 @@ def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
     if tensor.flags["has_symbolic_sizes_strides_"]:
         if len(tensor.sizes) != len(tensor.strides):
             yield f"there are {len(tensor.sizes)} symbolic sizes but {len(tensor.strides)} strides"
-    elif shape_was_read and tensor.type in rtti.DENSE_TENSORS:
+    elif shape_was_read and tensor.type in classes.DENSE_TENSORS:
         sizes, strides = (
             cast("tuple[int, ...]", tensor.sizes),
             cast("tuple[int, ...]", tensor.strides),
@@ -47,7 +47,7 @@ def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
 def overrides(tensor: TensorSnapshot) -> Iterator[str]:
     """Where torch would not answer from the fields."""
     flags = tensor.flags
-    if tensor.type not in (rtti.TENSOR, "TensorImpl"):
+    if tensor.type not in (classes.TENSOR, "TensorImpl"):
         yield f"this is the TensorImpl base of the subclass {tensor.type}"
     if flags["has_symbolic_sizes_strides_"]:
         yield "the policy bits override the stored sizes: the symbolic ones are behind extra_meta_"

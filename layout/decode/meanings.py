@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from layout.abi import Field, Release, words
-from layout.c10.symbolic_shape_meta import LAZY_FIELDS
+from layout.abi import Field, Release
+from layout.rules import words
+from layout.rules.constants import LAZY_FIELDS
 
 Pointee = Callable[[int], str]
 """Says what is at an address."""

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any
 
-from layout.c10.contiguity import FLAGS
-from layout.c10.symbolic_shape_meta import LAZY_FIELDS
 from layout.decode import invariants
 from layout.decode.snapshot import (
     Region,
@@ -21,6 +19,8 @@ from layout.decode.snapshot import (
 from layout.decode.source import Source
 from layout.decode.walker import Walker, field_of, get, via
 from layout.errors import MemoryFault
+from layout.rules.constants import LAZY_FIELDS
+from layout.rules.contiguity import FLAGS
 
 
 def decode(source: Source, struct: str, address: int) -> Snapshot:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
+from layout import hooks
 from layout.abi import Release, Struct
 
 
@@ -67,19 +68,13 @@ class Snapshot:
             vars(self)[name] = MappingProxyType(value) if isinstance(value, dict) else value
 
     def __str__(self) -> str:
-        from layout.render.byte_map import byte_map
-
-        return byte_map(self).plain
+        return hooks.display.text(self)
 
     def __rich__(self) -> Any:
-        from layout.render.byte_map import byte_map
-
-        return byte_map(self)
+        return hooks.display.styled(self)
 
     def _repr_html_(self) -> str:
-        from layout.render.page import widget
-
-        return widget(self)
+        return hooks.display.widget(self)
 
     __repr__ = __str__
 

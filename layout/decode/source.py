@@ -7,8 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from layout.abi import Release
-from layout.c10 import rtti
+from layout.abi import Release, classes
 from layout.errors import MemoryFault
 
 _NAME_CHUNK = 16
@@ -32,7 +31,7 @@ class Source:
             self._types[vptr] = None
             with suppress(MemoryFault):
                 type_info = self._word(vptr - 8)
-                self._types[vptr] = rtti.demangle(self._text(self._word(type_info + 8)))
+                self._types[vptr] = classes.demangle(self._text(self._word(type_info + 8)))
         return self._types[vptr]
 
     def _word(self, address: int) -> int:

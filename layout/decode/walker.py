@@ -10,13 +10,13 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any
 
-from layout.abi import Field, Struct, words
-from layout.c10 import rtti
-from layout.c10.arguments import MAX_RANK
-from layout.c10.sizes_and_strides import KIND, MAX_INLINE
+from layout.abi import Field, Struct, classes
 from layout.decode.snapshot import Number, Region, Symbolic
 from layout.decode.source import Source
 from layout.errors import MemoryFault
+from layout.rules import words
+from layout.rules.arguments import MAX_RANK
+from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK
 
 _FAMILY = {
     "TensorImpl": "Tensor",
@@ -112,7 +112,7 @@ class Walker:
             self.problems.append(f"{region.kind}.vptr is {vptr:#x}, which is not a vtable")
         if (
             not self.release.strong_count.read(region.data)
-            and dynamic_type != rtti.UNDEFINED_TENSOR
+            and dynamic_type != classes.UNDEFINED_TENSOR
         ):
             self.problems.append(f"the {region.kind} has no strong reference, so it is dead")
         return dynamic_type
@@ -140,7 +140,7 @@ class Walker:
         if rank > MAX_RANK:
             self.problems.append(f"a rank of {rank} is not believable")
             return None
-        block = self.array(region, f"{prefix}outOfLineStorage_", KIND, 2 * rank)
+        block = self.array(region, f"{prefix}outOfLineStorage_", SHAPE_BLOCK, 2 * rank)
         return (_words(block.data)[:rank], _words(block.data)[rank:]) if block else None
 
     def sym_int(self, region: Region, path: str, word: int | None = None) -> Number:
@@ -164,7 +164,7 @@ class Walker:
 
     def node_value(self, region: Region) -> Number:
         address, dynamic_type = region.address, self.counted(region)
-        if dynamic_type == rtti.CONSTANT_NODE and self.release.traits.promotes_negative:
+        if dynamic_type == classes.CONSTANT_NODE and self.release.traits.promotes_negative:
             try:
                 whole = self.root("ConstantSymNodeImpl", address, region.via)
             except MemoryFault:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from layout.abi import Release, words
+from layout.abi import Release
+from layout.rules import words
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from layout import abi
 from layout.abi import ReleaseLike
 from layout.api.replay import load, run
 from layout.errors import unknown_name
-from layout.playback.director import MAX_STEPS
-from layout.playback.steps import Replay
+from layout.timeline.director import MAX_STEPS
+from layout.timeline.steps import Replay
 
 LESSONS = {
     "strides": "a view is new metadata over the same storage, and when `view` must fail",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from layout import hooks
 from layout.abi import Release
 from layout.memory.block import Block
 
@@ -91,6 +92,4 @@ class Trace(list[Event]):
         self.calls: list[Call] = []
 
     def _repr_html_(self) -> str:
-        from layout.playback.director import replay_of
-
-        return replay_of(self)._repr_html_()
+        return hooks.display.widget(self)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from layout.abi import classes
 from layout.abi.spelling import counted, listed
-from layout.c10 import rtti
-from layout.live.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor
 from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
+from layout.scanning.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor
 
 _SHOWN = 10
 _VIEWS_SHOWN = 3
@@ -110,7 +110,7 @@ def _describe(tensor: ScannedTensor, with_strides: bool = False) -> str:
         if tensor.storage_offset != 0:
             parts.append(f"offset {tensor.storage_offset}")
         parts.append(tensor.device or "no device")
-    if tensor.type != rtti.TENSOR:
+    if tensor.type != classes.TENSOR:
         parts.append(tensor.type)
     if tensor.overridden:
         parts.append("(overridden)")

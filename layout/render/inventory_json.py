@@ -9,8 +9,8 @@ import json
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from layout.live.inventory import GROUPINGS, Inventory
 from layout.render.json_report import json_report
+from layout.scanning.inventory import GROUPINGS, Inventory
 
 _BATCH = 4096
 _dumps = json.JSONEncoder(default=str).encode

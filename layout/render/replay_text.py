@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from layout.abi.spelling import counted
-from layout.playback.steps import BlockState, Change, Replay, Step, field_name
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
+from layout.timeline.steps import BlockState, Change, Replay, Step, field_name
 
 _INDENT = " " * 6
 _CHANGES_LISTED = 24

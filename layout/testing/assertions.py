@@ -7,11 +7,11 @@ from typing import Any
 
 from layout.abi.spelling import counted
 from layout.api.inspect import inspect
-from layout.c10.contiguity import FLAGS
 from layout.c10.handle import Handle
-from layout.c10.tensor_accessors import CUSTOM_SIZES
 from layout.decode.snapshot import Snapshot, StorageSnapshot, Symbolic, TensorSnapshot
 from layout.errors import unknown_name
+from layout.rules.constants import CUSTOM_SIZES
+from layout.rules.contiguity import FLAGS
 from layout.testing.failure import columns, failure
 
 __tracebackhide__ = True
@@ -61,7 +61,7 @@ def assert_no_problems(obj: object) -> None:
             f"the {snapshot.type} at {snapshot.address:#x} has "
             f"{counted(len(snapshot.problems), 'broken invariant')}"
         )
-        where = [f"in {obj._block}"] if isinstance(obj, Handle) else []
+        where = [f"in {obj.block}"] if isinstance(obj, Handle) else []
         raise failure(headline, [*snapshot.problems, *where])
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from layout.abi import Release, ReleaseLike
 from layout.abi.spelling import counted
+from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
 from layout.c10.intrusive_ptr import Weak
 from layout.c10.machine import Machine
-from layout.decode.simulated import snapshot_of
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.errors import LayoutError
 from layout.memory.block import Block
@@ -88,7 +88,7 @@ class Audit(Machine):
 
 class AuditedSimulator(Simulator):
     _MACHINE = Audit
-    _machine: Audit
+    machine: Audit
 
 
 def left_behind(who: str, release: Release, problems: Sequence[Problem]) -> AssertionError:
@@ -105,6 +105,6 @@ def audited_simulator(release: ReleaseLike = None) -> Iterator[Simulator]:
     try:
         yield sim
     finally:
-        problems = sim._machine.finish()
+        problems = sim.machine.finish()
     if problems:
         raise left_behind("this code", sim.release, problems)

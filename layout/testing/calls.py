@@ -60,7 +60,7 @@ def assert_no_allocation(subject: object) -> Iterator[None]:
             yield
         found = columns(_describe(event) for event in made if event.op in ALLOCATIONS)
     else:
-        from layout.live.allocations import data_allocations
+        from layout.sources.allocations import data_allocations
 
         before = _blocks_of(subject)
         with data_allocations() as data:
@@ -75,7 +75,7 @@ def assert_no_allocation(subject: object) -> Iterator[None]:
 def _libc_calls(subject: Simulator | Handle) -> Iterator[list[Event]]:
     """Gives a list that is filled when the block ends."""
     calls: list[Event] = []
-    with tracing(subject._machine) as events:
+    with tracing(subject.machine) as events:
         yield calls
     calls += (event for event in events if event.op in LIBC_CALLS and not event.collected)
 

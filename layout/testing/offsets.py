@@ -9,7 +9,7 @@ from layout import abi
 from layout.abi import Release, ReleaseLike, Struct, versions
 from layout.abi.spelling import counted, position
 from layout.errors import UnknownName, UnsupportedRelease
-from layout.live import this_torch
+from layout.sources import this_torch
 from layout.testing.failure import columns, failure
 
 __tracebackhide__ = True

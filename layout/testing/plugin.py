@@ -70,7 +70,7 @@ def c10_sim(
     from layout.testing.audit import AuditedSimulator
 
     item, sim = request.node, AuditedSimulator(c10_release)
-    item.stash[_AUDIT] = sim._machine
+    item.stash[_AUDIT] = sim.machine
     item.stash[_PASSED] = False
     item.stash[_CLEANS_UP_LATER] = _can_add_teardown(getattr(item, "function", None))
     yield sim

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from layout.abi.words import INT64_MAX, INT64_MIN, MIN_INLINE
-from layout.c10.formats import DIM_ORDER
-from layout.c10.sizes_and_strides import MAX_INLINE
+from layout.rules.constants import MAX_INLINE
+from layout.rules.formats import DIM_ORDER
+from layout.rules.words import INT64_MAX, INT64_MIN, MIN_INLINE
 
 try:
     from hypothesis import note

@@ -77,7 +77,7 @@ def sweep_allocations(
         with sim.trace() as events:
             function(sim)
     finally:
-        problems = sim._machine.finish()
+        problems = sim.machine.finish()
     runs = [Run(0, None, None, tuple(map(str, problems)))]
     for nth, allocation in enumerate((e for e in events if e.op in ALLOCATIONS), 1):
         runs.append(_run(function, release, nth, allocation))
@@ -94,7 +94,7 @@ def _run(
     except Exception as raised:
         error = raised
     finally:
-        problems = sim._machine.finish()
+        problems = sim.machine.finish()
     if sim.heap.allocations < nth:
         raise ValueError(
             f"the function made {counted(sim.heap.allocations, 'allocation')} this time, and more "

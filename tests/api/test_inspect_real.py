@@ -10,7 +10,7 @@ import pytest
 
 import layout
 from layout.decode.snapshot import Symbolic
-from layout.live import probes, this_torch
+from layout.sources import probes, this_torch
 
 pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarning")]
 

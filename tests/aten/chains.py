@@ -11,8 +11,8 @@ import sys
 import warnings
 
 import layout
-from layout.c10.contiguity import FLAGS
 from layout.errors import LimitExceeded
+from layout.rules.contiguity import FLAGS
 from tests.aten.operations import DTYPES, FORMATS, Operations
 
 STEPS = 12

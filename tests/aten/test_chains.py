@@ -5,7 +5,8 @@ import collections
 import pytest
 
 import layout
-from layout.aten import geometry, values
+from layout.aten import values
+from layout.rules import geometry
 from tests.aten import chains
 
 pytestmark = pytest.mark.oracle

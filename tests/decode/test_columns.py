@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import layout
+from layout.api.simulated import source_of
 from layout.decode.columns import Records, TensorColumns, gather_with, record_dtype
-from layout.decode.simulated import source_of
 
 
 def columns_of(sim, addresses):
-    return TensorColumns(sim.release, gather_with(source_of(sim._machine).read), addresses)
+    return TensorColumns(sim.release, gather_with(source_of(sim.machine).read), addresses)
 
 
 def plain(number):

@@ -5,11 +5,11 @@ import random
 import pytest
 
 import layout
-from layout.abi import words
-from layout.c10.contiguity import FLAGS
 from layout.decode.objects import decode
 from layout.decode.snapshot import Symbolic
 from layout.decode.source import Source
+from layout.rules import words
+from layout.rules.contiguity import FLAGS
 
 WILD = 0xDEAD0000
 

@@ -80,7 +80,7 @@ def test_a_pointer_that_becomes_null_is_still_named_as_the_pointer(sim):
     s.resize(6)
     with sim.trace() as events:
         s.move()
-    assert ("outOfLineStorage_", 0) in [(e.field, e.after) for e in events if e.block is s._block]
+    assert ("outOfLineStorage_", 0) in [(e.field, e.after) for e in events if e.block is s.block]
 
 
 def test_direct_writes_have_no_method(sim):

@@ -8,9 +8,10 @@ import pytest
 import layout
 from layout.abi import versions
 from layout.c10 import sym_int
-from layout.c10.sizes_and_strides import WORD, SizesAndStrides
+from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
 from layout.c10.tensor_impl import TensorImpl
+from layout.rules.constants import WORD
 from layout.verify import binary, verify
 from layout.verify.binary import real
 from layout.verify.binary.steps import operations
@@ -47,25 +48,25 @@ def test_ten_thousand_steps_of_a_seed_that_verify_does_not_use(build, driver):
 
 def shrink_before_moving(self, old, new):
     block = self._reallocate(new)
-    self._machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
+    self.machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
 
 
 def copy_only_four_sizes(self, old):
-    heap, block = self._machine.heap, self._raw.outOfLineStorage_
+    heap, block = self.machine.heap, self.fields.outOfLineStorage_
     heap.memcpy(self._slots(), block, 4 * WORD)
     heap.memcpy(self._slots() + 5 * WORD, block + old * WORD, 5 * WORD)
     heap.free(block)
 
 
 def never_shrink(self, old, new):
-    block = self._raw.outOfLineStorage_
-    self._machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
+    block = self.fields.outOfLineStorage_
+    self.machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
 
 
 def swap_two_flags(self, flags):
     a, b = "is_channels_last_", "is_contiguous_"
     for name, value in (flags | {a: flags[b], b: flags[a]}).items():
-        setattr(self._raw, name, value)
+        setattr(self.fields, name, value)
 
 
 @pytest.mark.parametrize(

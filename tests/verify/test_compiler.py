@@ -6,8 +6,8 @@ import re
 import pytest
 
 from layout.render.lines import plain
-from layout.render.verification import report_dict, report_lines
 from layout.verify import Mismatch, verify
+from layout.verify.report import report_dict, report_lines
 from tests.verify.builds import archive, copy_of_installed, files_in, patch, swap
 from tools.releases import records
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import layout
-from layout.abi import catalog, words
-from layout.c10 import rtti
+from layout.abi import catalog, classes
+from layout.rules import words
 
 PAGE = 4096
 R, RW, RX = 4, 6, 5
 LIBRARY, HEAP = 0x7F00_0000_0000, 0x5555_0000_0000
 _LOAD, _NOTE, _RELRO = 1, 4, 0x6474E552
-_BASES = {rtti.UNDEFINED_TENSOR: rtti.TENSOR, rtti.SPARSE_TENSOR: rtti.TENSOR}
+_BASES = {classes.UNDEFINED_TENSOR: classes.TENSOR, classes.SPARSE_TENSOR: classes.TENSOR}
 
 
 class Load(NamedTuple):
@@ -83,12 +83,17 @@ class MadeUpProcess:
         ]
         text, vtables = _elf(3, headers) + note, bytes(8)
         type_infos: dict[str | None, int] = {None: 0}
-        others = (rtti.STORAGE, rtti.VERSION_COUNTER, rtti.CONSTANT_NODE, rtti.PYTHON_NODE)
-        for name in (rtti.TENSOR, *_BASES, *others):
+        others = (
+            classes.STORAGE,
+            classes.VERSION_COUNTER,
+            classes.CONSTANT_NODE,
+            classes.PYTHON_NODE,
+        )
+        for name in (classes.TENSOR, *_BASES, *others):
             at = type_infos[name] = LIBRARY + PAGE + len(vtables)
             vtables += struct.pack("<3Q", 1, LIBRARY + len(text), type_infos[_BASES.get(name)])
             vtables += struct.pack("<3Q", 0, at, LIBRARY)
-            text += rtti.mangle(name).encode() + b"\0"
+            text += classes.mangle(name).encode() + b"\0"
             self.vptrs[name] = at + 40
         self._text, self._vtables = text.ljust(PAGE, b"\0"), vtables.ljust(PAGE, b"\0")
         self.library.parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +111,7 @@ class MadeUpProcess:
             self._moved[address] = self.vptrs.get(label.removeprefix("vtable of "), LIBRARY)
         storage = snapshot.storage
         if storage and storage.device == "cpu" and storage.data_ptr not in {0, *self._moved}:
-            data = tensor._machine.heap.read(storage.data_ptr, storage.nbytes)
+            data = tensor.machine.heap.read(storage.data_ptr, storage.nbytes)
             self._moved[storage.data_ptr] = self.allocate(data)
         for region in snapshot.regions:
             if self._moved.get(region.address, LIBRARY) == LIBRARY:

@@ -6,12 +6,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from layout.decode.snapshot import Snapshot
-from layout.playback.steps import Replay
-from layout.playback.still import still
 from layout.render.byte_map import byte_map, summary
 from layout.render.lines import plain
 from layout.render.page.data import page_data
 from layout.render.replay_text import replay_lines
+from layout.timeline.steps import Replay
+from layout.timeline.still import still
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from layout.memory.block import FREED, FRESH
-from layout.playback.steps import BlockState, Replay, Row, Shape, Step
+from layout.timeline.steps import BlockState, Replay, Row, Shape, Step
 
 
 class _Table(dict[Hashable, int]):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from layout.abi.words import INT64_MAX, INT64_MIN
 from layout.c10.symbols import Symbols, Term, Value
 from layout.errors import LimitExceeded
+from layout.rules.words import INT64_MAX, INT64_MIN
 
 _LONGEST = 20_000
 

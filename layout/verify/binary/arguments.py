@@ -7,9 +7,9 @@ from random import Random
 from typing import Any, NamedTuple
 
 from layout.abi import Release
-from layout.abi.words import INT64_MAX, INT64_MIN, MIN_INLINE, UINT64_MAX
-from layout.c10 import formats
 from layout.c10.sym_int import SymInt
+from layout.rules import formats
+from layout.rules.words import INT64_MAX, INT64_MIN, MIN_INLINE, UINT64_MAX
 
 VARIABLES = {
     "s": ("s0", "s1", "s2"),
@@ -105,7 +105,7 @@ class Arguments:
         return self._existing([name for names in VARIABLES.values() for name in names])
 
     def _subject_rank(self) -> int:
-        raw = self._variables[self._subject]._raw if self._subject in self._variables else None
+        raw = self._variables[self._subject].fields if self._subject in self._variables else None
         return int(getattr(raw, "sizes_and_strides_", raw).size_) if raw else 0
 
     def _int(self) -> int:

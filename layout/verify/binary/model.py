@@ -59,9 +59,9 @@ class Episode:
         self.structs: dict[str, Struct] = {"undefined": release.struct("TensorImpl")}
         """The layout of each variable and block, by name."""
         self._sim = Simulator(release)
-        self._machine = self._sim._machine
-        self._heap = self._machine.heap = _RecordingHeap(_MAX_BYTES)
-        self._machine.symbols = SpelledSymbols()
+        self.machine = self._sim.machine
+        self._heap = self.machine.heap = _RecordingHeap(_MAX_BYTES)
+        self.machine.symbols = SpelledSymbols()
         self._undefined = self._sim.undefined()
         self._variables: dict[str, Any] = {}
         self._namer = Namer(release, self.structs)
@@ -84,19 +84,19 @@ class Episode:
         return self._closed()
 
     def _closed(self) -> Episode:
-        self._machine.close()  # Upstream leaks in places, and so the model does.
+        self.machine.close()  # Upstream leaks in places, and so the model does.
         self._variables.clear()
         return self
 
     def _play(self, step: Step) -> None:
-        heap, symbols = self._heap, self._machine.symbols
+        heap, symbols = self._heap, self.machine.symbols
         record = heap.record = Record()
         symbols.guards = record.guards
         heap.failing_allocation = step.failing and heap.allocations + step.failing
         is_defined = self._run(step, record)
         heap.failing_allocation = 0
         try:
-            self._machine.drain()
+            self.machine.drain()
         except MemoryFault as fault:
             record.result, self._over = [f"a memory fault: {fault}"], True
         before, self._last = self._last, self._state()
@@ -106,7 +106,7 @@ class Episode:
             return
         record.changed = {key: now for key, now in self._last.items() if before.get(key) != now}
         for address, term in symbols.terms.items():
-            count = self._machine.release.strong_count.read(heap.live[address].buffer())
+            count = self.machine.release.strong_count.read(heap.live[address].buffer())
             record.nodes[address] = str(term.expression), count
         calls = self._namer.calls(record)
         for key, (address, _) in record.changed.items():
@@ -143,8 +143,8 @@ class Episode:
             if isinstance(handle, Counted | Weak):  # In C++, the variable is a pointer.
                 state[name] = 0, struct.pack("<Q", handle.address)
             else:
-                state[name], self.structs[name] = (0, bytes(handle)), handle._struct
-        for address, block in self._machine.heap.live.items():
+                state[name], self.structs[name] = (0, bytes(handle)), handle.struct
+        for address, block in self.machine.heap.live.items():
             if block.segment == "heap" and block.kind != _NODE:
                 state[str(address)] = address, bytes(block.buffer())
         return state

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from layout.abi import Release, Struct, words
+from layout.abi import Release, Struct
 from layout.decode.cells import dead_fields
 from layout.decode.snapshot import Region
+from layout.rules import words
 from layout.verify.result import Mismatch
 
 _NOT_EQUAL = re.compile(r"^ne\(")

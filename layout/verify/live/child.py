@@ -18,8 +18,8 @@ from layout.abi.spelling import counted
 from layout.decode.objects import decode_tensor
 from layout.decode.source import Source
 from layout.errors import LayoutError
-from layout.live import probes
-from layout.live.memory import ProcessMemory
+from layout.sources import probes
+from layout.sources.memory import ProcessMemory
 from layout.verify.live import handover
 
 

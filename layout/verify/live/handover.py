@@ -10,17 +10,17 @@ import ctypes
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from layout.api.simulated import source_of
 from layout.aten import factories
 from layout.aten.tensor import Tensor
-from layout.c10.formats import CONTIGUOUS
 from layout.c10.machine import Machine
 from layout.decode.objects import decode_tensor
-from layout.decode.simulated import source_of
 from layout.decode.snapshot import TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import field_of, get
-from layout.live import probes
-from layout.live.probes import Fact
+from layout.rules.formats import CONTIGUOUS
+from layout.sources import probes
+from layout.sources.probes import Fact
 
 _CODE_POINTERS = {
     "TensorImpl": ("vptr",),

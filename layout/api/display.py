@@ -1,0 +1,43 @@
+"""The other side of `layout.hooks`. Every `import layout` loads this, so its imports wait."""
+
+from typing import Any
+
+
+def text(shown: Any) -> str:
+    from layout.decode.snapshot import Snapshot
+    from layout.render.lines import plain
+    from layout.render.replay_text import replay_lines
+
+    return str(styled(shown).plain) if isinstance(shown, Snapshot) else plain(replay_lines(shown))
+
+
+def styled(shown: Any) -> Any:
+    from layout.render.byte_map import byte_map
+
+    return byte_map(shown)
+
+
+def widget(shown: Any) -> str:
+    from layout.api.simulated import snapshot_of
+    from layout.c10.handle import Handle
+    from layout.memory.events import Trace
+    from layout.render import page
+    from layout.timeline.director import replay_of
+
+    if isinstance(shown, Trace):
+        shown = replay_of(shown)
+    elif isinstance(shown, Handle):
+        shown = snapshot_of(shown)
+    return page.widget(shown)
+
+
+def page(shown: Any) -> str:
+    from layout.render import page
+
+    return page.page(shown)
+
+
+def to_torch(tensor: Any) -> Any:
+    from layout.api import copies
+
+    return copies.to_torch(tensor)

@@ -1,0 +1,27 @@
+"""A simulator's heap, as a source for the decoder."""
+
+from __future__ import annotations
+
+from layout.c10.handle import Handle
+from layout.c10.machine import Machine
+from layout.decode.objects import decode
+from layout.decode.snapshot import Snapshot
+from layout.decode.source import Source
+
+
+def source_of(machine: Machine) -> Source:
+    def describe(address: int) -> str | None:
+        if term := machine.symbols.terms.get(address):
+            return str(term.expression)
+        block = machine.heap.live.get(address)
+        return block.kind if block and block.segment == "static" else None
+
+    return Source(machine.release, machine.heap.read, describe)
+
+
+def snapshot_of(handle: Handle) -> Snapshot:
+    machine = handle.machine
+    if not machine.depth:
+        machine.drain()  # So that counts leave out the handles that are already gone.
+    struct = handle.STRUCT.removeprefix("Constant")
+    return decode(source_of(machine), struct, handle.address)

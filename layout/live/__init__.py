@@ -1,1 +1,0 @@
-"""Real torch: objects in this process, other processes and core files."""

@@ -1,0 +1,1 @@
+"""Pure functions and constants that the model and the reader both stand on."""

@@ -1,0 +1,71 @@
+"""Python values as C++ arguments. Checking them first means that a bad one changes nothing."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sized
+from itertools import islice
+from typing import Any
+
+from layout.errors import CheckError, IndexCheckError, LimitExceeded
+from layout.rules.words import INT64_MAX, INT64_MIN, UINT64_MAX
+
+MAX_RANK = 65_536
+
+
+def _show(number: int) -> str:
+    return str(number) if number.bit_length() < 200 else f"a {number.bit_length()}-bit number"
+
+
+def int64(value: Any) -> int:
+    number = operator.index(value)
+    if not INT64_MIN <= number <= INT64_MAX:
+        raise OverflowError(f"{_show(number)} does not fit in a signed 64-bit integer")
+    return number
+
+
+def size_t(value: Any) -> int:
+    number = operator.index(value)
+    if number < 0:
+        raise ValueError(f"expected a number that is not negative, not {_show(number)}")
+    if number > UINT64_MAX:
+        raise OverflowError(f"{_show(number)} does not fit in 64 bits")
+    return number
+
+
+def rank(value: Any) -> int:
+    number = operator.index(value)
+    if 0 <= number <= MAX_RANK:
+        return number
+    if number < 0:
+        raise ValueError(f"a rank cannot be negative, as {_show(number)} is")
+    raise LimitExceeded(f"a simulator refuses a rank above {MAX_RANK:,}")
+
+
+def per_dimension(values: Iterable[Any]) -> list[Any]:
+    """A list with an item for each dimension. An endless iterable is refused like a long one."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"expected a sequence of integers, not {type(values).__name__}")
+    items = list(islice(values, MAX_RANK + 1))
+    rank(len(items))
+    return items
+
+
+def int64s(values: Iterable[Any]) -> list[int]:
+    return [int64(value) for value in per_dimension(values)]
+
+
+def same_rank(sizes: Sized, strides: Sized) -> None:
+    if len(sizes) != len(strides):
+        raise CheckError(f"{len(sizes)} sizes were given with {len(strides)} strides")
+
+
+def wrap_dim(dim: Any, ndim: int, *, scalar_has_one: bool = True) -> int:
+    """A dimension counted from the front, given one counted from either end."""
+    dim = int64(dim)
+    if ndim == 0 and not scalar_has_one:
+        raise IndexCheckError(f"dimension {dim} was given, but the tensor has no dimensions")
+    ndim = max(ndim, 1)
+    if not -ndim <= dim < ndim:
+        raise IndexCheckError(f"dimension {dim} is outside the range [{-ndim}, {ndim - 1}]")
+    return int(dim % ndim)

@@ -1,0 +1,1 @@
+"""Finding tensors in foreign memory, and their totals."""

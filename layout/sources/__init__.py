@@ -1,0 +1,1 @@
+"""Real memory to read: the torch in this process, another process, or a core file."""

@@ -1,0 +1,178 @@
+"""What a replay is made of. Every view of one, in any medium, shows just these."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from layout import hooks
+from layout.abi import Release
+
+SHOWN_BYTES = 2048
+"""A replay keeps this much of each block."""
+
+
+def field_name(path: str) -> str:
+    """A path without the one prefix that is both common and obvious."""
+    return path.removeprefix("sizes_and_strides_.")
+
+
+class Row(NamedTuple):
+    """One field of a block, one dead slot, one stretch of padding, or eight bytes of data."""
+
+    bit_offset: int
+    bit_width: int
+    path: str
+    doc: str
+    role: str
+    kind: str
+    """`bit` for a bit-field, `word` for a SymInt, whose top bits matter, or else `plain`."""
+    state: str
+    """`live`, `dead`, `padding` or `unwritten`."""
+    value: str
+    target: int | None
+    """The number of the block that it points into."""
+
+    @property
+    def span(self) -> slice:
+        return slice(self.bit_offset // 8, -(-(self.bit_offset + self.bit_width) // 8))
+
+    def bits(self, data: bytes) -> int:
+        whole = int.from_bytes(data[self.span], "little")
+        return whole >> self.bit_offset % 8 & (1 << self.bit_width) - 1
+
+
+class Shape(NamedTuple):
+    """How a tensor's elements lie in its storage."""
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    dtype: str
+    itemsize: int
+
+
+@dataclass(frozen=True)
+class BlockState:
+    """One block at one moment."""
+
+    number: int
+    kind: str
+    nbytes: int
+    segment: str
+    address: int
+    release: Release
+    data: bytes = dataclasses.field(repr=False)
+    """Its first bytes. None at all, if the block was too large to follow."""
+    rows: tuple[Row, ...] = dataclasses.field(repr=False)
+    freed: bool = False
+    shape: Shape | None = None
+
+    @property
+    def name(self) -> str:
+        return f"#{self.number} {self.kind}"
+
+
+class Span(NamedTuple):
+    block: int
+    offset: int
+    nbytes: int
+
+
+class Change(NamedTuple):
+    """A row whose bits differ after a step."""
+
+    block: int
+    offset: int
+    field: str
+    before: str
+    after: str
+    before_bytes: bytes
+    after_bytes: bytes
+
+
+@dataclass(frozen=True)
+class Step:
+    """`op` is an event's, or `call`, `line`, `print`, `start` or `snapshot`."""
+
+    op: str
+    line: int
+    text: str
+    """What happened, or what the script printed."""
+    method: str = ""
+    branch: str = ""
+    why: str = ""
+    source: Span | None = None
+    dest: Span | None = None
+    changes: tuple[Change, ...] = ()
+    blocks: tuple[BlockState, ...] = dataclasses.field(default=(), repr=False)
+    """The blocks that it touched, as it left them."""
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = ("op", "line", "text", "method", "branch", "why")
+        about = ("number", "kind", "nbytes", "segment", "freed")
+        return {
+            **{name: getattr(self, name) for name in plain},
+            "source": self.source and self.source._asdict(),
+            "dest": self.dest and self.dest._asdict(),
+            "changes": [
+                {k: v.hex() if isinstance(v, bytes) else v for k, v in change._asdict().items()}
+                for change in self.changes
+            ],
+            "blocks": [
+                {name: getattr(block, name) for name in about}
+                | {"address": hex(block.address), "data": block.data.hex()}
+                for block in self.blocks
+            ],
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Replay:
+    """A run, step by step. Print one to read it through; a notebook shows it as a page."""
+
+    title: str
+    release: Release
+    steps: tuple[Step, ...]
+    script: dict[int, str] = dataclasses.field(default_factory=dict)
+    """The lines to show, by number."""
+    variables: dict[int, str] = dataclasses.field(default_factory=dict)
+    """The first name that the script gave to each block, by the block's number."""
+    real_addresses: bool = False
+    error: str = ""
+    """The traceback, if the script raised."""
+    cut: bool = False
+    """Whether the script was stopped because it reached the limit on steps."""
+
+    @property
+    def heading(self) -> str:
+        """The title, and every release that the run used."""
+        used = (block.release.name for step in self.steps for block in step.blocks)
+        return f"{self.title}, on torch {', '.join(dict.fromkeys(used)) or self.release}"
+
+    @property
+    def ending(self) -> str:
+        """Why the replay stops short of the script's end, if it does."""
+        if not self.cut:
+            return self.error
+        return f"The replay was cut at {len(self.steps):,} steps. `trace --max-steps N` shows more."
+
+    def blocks_at(self, count: int) -> dict[int, BlockState]:
+        """The live blocks after the first `count` steps, by number."""
+        latest = {block.number: block for step in self.steps[:count] for block in step.blocks}
+        return {number: block for number, block in latest.items() if not block.freed}
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = [step.to_dict() for step in self.steps]
+        return {"title": self.title, "steps": steps, "error": self.error or None, "cut": self.cut}
+
+    def to_html(self) -> str:
+        """One self-contained page."""
+        return hooks.display.page(self)
+
+    def _repr_html_(self) -> str:
+        return hooks.display.widget(self)
+
+    def __repr__(self) -> str:
+        return hooks.display.text(self)

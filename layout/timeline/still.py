@@ -1,0 +1,42 @@
+"""A snapshot as a replay of one step, so that the same page can show it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from layout.decode.snapshot import Snapshot, TensorSnapshot
+from layout.timeline.rows import Labeller, Pointee
+from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Shape, Step
+
+
+def still(snapshot: Snapshot, summary: str) -> Replay:
+    numbered = list(enumerate(snapshot.regions, 1))
+
+    def resolve(address: int) -> Pointee | None:
+        label = snapshot.labels.get(address)
+        for number, region in numbered:
+            if 0 <= (offset := address - region.address) < len(region.data):
+                return Pointee.inside(number, offset, region.kind, label)
+        return Pointee(label) if label else None
+
+    shape = shape_of(snapshot) if isinstance(snapshot, TensorSnapshot) else None
+    blocks = tuple(
+        BlockState(
+            *(number, region.kind, len(region.data), "", region.address, snapshot.release),
+            *(region.data[:SHOWN_BYTES], Labeller(snapshot.release).rows(region, resolve)),
+            shape=shape if number == 1 else None,
+        )
+        for number, region in numbered
+    )
+    remarks = [f"Note: {note}." for note in snapshot.notes]
+    remarks += [f"PROBLEM: {problem}." for problem in snapshot.problems]
+    step = Step("snapshot", 0, summary, why="\n".join(remarks), blocks=blocks)
+    return Replay(snapshot.type, snapshot.release, (step,), real_addresses=True)
+
+
+def shape_of(tensor: TensorSnapshot) -> Shape | None:
+    """None unless the fields alone say where each element is."""
+    if tensor.flags["sizes_strides_policy_"] or not (tensor.storage and tensor.dtype):
+        return None
+    plain: Any = tensor.sizes, tensor.strides, tensor.storage_offset
+    return Shape(plain[0], plain[1], plain[2], tensor.dtype, tensor.itemsize)
