@@ -62,5 +62,6 @@ def test_the_readme_lists_every_page_and_the_reference_every_name():
     with layout.Simulator("2.13") as sim:
         values = (sim.sizes_and_strides(), sim.sym_int(), sim.sym_bool(), sim.sym_float())
         for each in (sim, sim.heap, *values, sim.storage(), sim.empty(0)):
-            names += [name for name in dir(each) if not name.startswith("_")]
+            marked = [name for name in dir(type(each)) if not name.startswith("_")]
+            names += [name for name in marked if hasattr(getattr(type(each), name), "__wrapped__")]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []

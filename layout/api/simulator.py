@@ -8,7 +8,7 @@ from numbers import Integral
 from types import TracebackType
 from typing import Any, ClassVar
 
-from layout import abi
+from layout import abi, hooks
 from layout.abi import Release, ReleaseLike
 from layout.abi.dtypes import DType
 from layout.api.heap import Heap
@@ -44,6 +44,8 @@ class Simulator:
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
         self.machine = self._MACHINE(abi.release(release), arguments.size_t(max_bytes))
         self.heap = Heap(self.machine)
+        for notify in hooks.on_new_simulator:
+            notify(self)
 
     @property
     def release(self) -> Release:
