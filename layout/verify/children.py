@@ -6,12 +6,14 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 _running: set[int] = set()
-_interrupted = threading.Event()
+_interrupts: list[int] = []
+"""Not an Event, whose lock a second signal could find taken by the first."""
 
 
 class Ended(NamedTuple):
@@ -40,10 +42,9 @@ def run(command: Sequence[object], timeout: float, stdin: str = "", **options: A
     ) as child:
         _running.add(child.pid)
         try:
-            if not _interrupted.is_set():
-                output = child.communicate(stdin, timeout)
-            if _interrupted.is_set():
-                raise KeyboardInterrupt
+            stop_if_interrupted()  # Ctrl-C may have come before this child was on the list.
+            output = child.communicate(stdin, timeout)
+            stop_if_interrupted()
             return Ended(child.returncode, *output)
         except subprocess.TimeoutExpired:
             _kill(child.pid)
@@ -54,19 +55,42 @@ def run(command: Sequence[object], timeout: float, stdin: str = "", **options: A
                 _kill(child.pid)
 
 
+def stop_if_interrupted() -> None:
+    """Only the main thread hears Ctrl-C, so the others have to ask."""
+    if _interrupts:
+        raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
-    """Only the main thread hears Ctrl-C. This passes it on to the threads that run children."""
-    _interrupted.clear()
+    """Ctrl-C ends the children at once, and is passed on when the block has wound down.
+
+    Python's own handler raises wherever the main thread happens to be. Inside a finalizer that
+    exception is dropped, and inside `threading` it can leave a lock held. This one never raises.
+    """
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, _interrupt)
     try:
         yield
-    except KeyboardInterrupt:
-        _interrupted.set()  # It stays set, for a thread that is only now starting its child.
-        for pid in list(_running):
-            _kill(pid)
-        raise
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if _interrupts:
+            _interrupts.clear()
+            usual(signal.SIGINT, None)
+
+
+def _interrupt(number: int, frame: object) -> None:
+    _interrupts.append(number)
+    for pid in list(_running):
+        _kill(pid)
 
 
 def _kill(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
+    with contextlib.suppress(OSError):  # It has already gone.
+        if sys.platform == "win32":
+            os.kill(group, signal.SIGTERM)
+        else:
+            os.killpg(group, signal.SIGKILL)

@@ -84,7 +84,7 @@ def verify(
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         progress("finding the headers and the library")
         build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
-        with ThreadPoolExecutor() as pool, children.interruptible():
+        with children.interruptible(), ThreadPoolExecutor() as pool:
             running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
             shown = names
             progress(f"checking: {', '.join(names)}")

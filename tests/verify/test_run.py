@@ -1,8 +1,8 @@
 """Running the checks together, and what `verify` says when one cannot run."""
 
-import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -106,24 +106,45 @@ def test_the_help_warns_that_the_library_is_run(cli, capsys):
     assert "runs the library" in capsys.readouterr().out.lower()
 
 
-def test_ctrl_c_ends_the_compiler_too(folder):
-    compiler, started = folder / "c++", folder / "started"
-    os.mkfifo(started)
-    compiler.write_text(f"#!/bin/sh\nsleep 45 > {started}\n")
+DEADLINE = 20
+
+IN_A_FINALIZER = """
+import signal, sys
+from layout.verify import verify
+
+class Garbage:
+    def __del__(self):
+        sys.stdin.readline()
+        signal.raise_signal(signal.SIGINT)
+
+verify(sys.argv[1], checks=["compiler"], progress=lambda text: "checking" in text and Garbage())
+"""
+
+
+@pytest.mark.parametrize("in_a_finalizer", [False, True])
+def test_one_ctrl_c_ends_the_compiler_and_its_children(folder, in_a_finalizer):
+    compiler, alive = folder / "c++", folder / "alive"
+    os.mkfifo(alive)
+    compiler.write_text(f"#!/bin/sh\n(echo $$; exec sleep {10 * DEADLINE}) > {alive}\nexit\n")
     compiler.chmod(0o755)
-    command = [sys.executable, "-m", "layout", "verify", folder, "--check", "compiler"]
+    command = ["-m", "layout", "verify", "--check", "compiler"]
     with (
         subprocess.Popen(
-            command,
+            [sys.executable, *(["-c", IN_A_FINALIZER] if in_a_finalizer else command), folder],
+            stdin=subprocess.PIPE,
             env=os.environ | {"CXX": str(compiler)},
             # A shell starts its background jobs with the signal ignored.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as verifying,
-        started.open() as pipe,
+        alive.open() as pipe,
     ):
-        for _ in range(3):  # Python drops an interrupt that lands in a finalizer.
+        group = int(pipe.readline())
+        if in_a_finalizer:
+            verifying.stdin.close()
+        else:
             verifying.send_signal(signal.SIGINT)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                verifying.wait(timeout=8)
-        assert verifying.returncode in (130, -signal.SIGINT)
-        assert pipe.read() == ""  # Its writer has gone.
+        if not select.select([pipe], [], [], DEADLINE)[0]:  # A closed pipe counts as readable.
+            os.killpg(group, signal.SIGKILL)
+            verifying.kill()
+            pytest.fail("the compiler's child outlived Ctrl-C")
+        assert verifying.wait(DEADLINE) in (130, -signal.SIGINT)
