@@ -15,7 +15,7 @@ def order(release: str) -> tuple[int, ...]:
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    """One of the JSON tables: `releases`, `traits` or `dtypes`."""
+    """One of the JSON tables: `releases`, `platforms`, `traits`, `dtypes` or `unproven`."""
     return dict(json.loads(_ROOT.joinpath(f"{name}.json").read_text("utf-8")))
 
 
@@ -26,7 +26,10 @@ def supported() -> tuple[str, ...]:
 
 @cache
 def revisions() -> dict[str, tuple[str, ...]]:
-    """For each struct and enum, the releases in which a new declaration of it starts."""
+    """For each struct and enum, its files' names: the release in which each starts to apply.
+
+    A name such as `2.2@libc++` applies only with that standard library.
+    """
     return {
         folder.name: tuple(file.name[:-2] for file in folder.iterdir() if file.name.endswith(".h"))
         for folder in _ROOT.iterdir()
@@ -37,6 +40,16 @@ def revisions() -> dict[str, tuple[str, ...]]:
 def newest(starts: Any, release: str) -> str | None:
     """Of the releases in `starts`, the newest that is not after `release`."""
     return max((s for s in starts if order(s) <= order(release)), key=order, default=None)
+
+
+def revision(name: str, release: str, standard_library: str) -> str | None:
+    """The file that declares a struct or enum in `release`, if there is one."""
+    files = revisions().get(name, ())
+    starts = {each: each for each in files if "@" not in each} | {
+        each.partition("@")[0]: each for each in files if each.endswith(f"@{standard_library}")
+    }
+    start = newest(starts, release)
+    return start and starts[start]
 
 
 @cache

@@ -11,11 +11,11 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from cffi import FFI
 
-from layout.abi import catalog
+from layout.abi import catalog, platforms
 from layout.abi.fields import Field, Struct
 
 _HEAD = re.compile(r"// (?P<doc>.*)\n(?P<kind>struct|enum) \w+(?: : (?P<base>\w+))? \{\n")
@@ -23,11 +23,19 @@ _MEMBER = re.compile(
     r"(?P<type>\w+) (?P<star>\*?)(?P<name>\w+)"
     r"(?P<suffix>\[(?P<count>\d+)\]| : (?P<bits>\d+))?; *// (?P<doc>.*)"
 )
-_TYPEDEF = re.compile(r"^typedef \w+ (\w+)\[\d+\];", re.MULTILINE)
+_TYPEDEF = re.compile(r"^typedef uint64_t (\w+)\[(\d+)\];", re.MULTILINE)
 
 _LOCK = threading.RLock()
 _Arguments = ParamSpec("_Arguments")
 _T = TypeVar("_T")
+
+
+class Build(NamedTuple):
+    """All that decides which text applies."""
+
+    release: str
+    platform: str
+    cxx11_abi: bool
 
 
 @dataclass(frozen=True)
@@ -55,42 +63,73 @@ def _one_at_a_time(function: Callable[_Arguments, _T]) -> Callable[_Arguments, _
     return locked
 
 
-def _text(name: str, release: str) -> str | None:
-    revision = catalog.newest(catalog.revisions().get(name, ()), release)
-    return catalog.source(name, revision) if revision else None
+def text(name: str, build: Build) -> str:
+    """The declaration of a struct or enum, with the platform's names. Empty if there is none."""
+    platform = platforms.named(build.platform)
+    revision = catalog.revision(name, build.release, platform.standard_library)
+    found = catalog.source(name, revision) if revision else ""
+    for ours, theirs in platform.member_names.items():
+        found = found.replace(ours, theirs)
+    return found
 
 
-def names(kind: str, release: str) -> tuple[str, ...]:
-    """The names of all the declarations of one `kind`, "struct" or "enum", in `release`."""
-    heads = ((name, _HEAD.match(_text(name, release) or "")) for name in catalog.revisions())
+def names(kind: str, build: Build) -> tuple[str, ...]:
+    """The names of all the declarations of one `kind`, "struct" or "enum"."""
+    heads = ((name, _HEAD.match(text(name, build))) for name in catalog.revisions())
     return tuple(sorted(name for name, head in heads if head and head["kind"] == kind))
 
 
-def enum(name: str, release: str) -> dict[str, int]:
-    pairs = re.findall(r"(\w+) = (-?\d+),", _text(name, release) or "")
+def enum(name: str, build: Build) -> dict[str, int]:
+    pairs = re.findall(r"(\w+) = (-?\d+),", text(name, build))
     return {key: int(value) for key, value in pairs}
 
 
+def opaque_types(build: Build) -> dict[str, int]:
+    """The types that the model never looks inside, and how many 64-bit words each takes."""
+    files = [build.platform, "common", *([] if build.cxx11_abi else ["pre-cxx11"])]
+    typedefs = _TYPEDEF.findall("".join(catalog.source("platform", each) for each in files))
+    return {name: int(words) for name, words in typedefs}
+
+
+def _typedefs(build: Build) -> dict[str, str]:
+    return {name: f"typedef uint64_t {name}[{n}];" for name, n in opaque_types(build).items()}
+
+
 @cache
-def find(name: str, release: str, platform: str) -> Declaration | None:
-    """The declaration of struct `name` in `release`, if it has one."""
-    text = _text(name, release) or ""
-    head = _HEAD.match(text)
+def find(name: str, build: Build) -> Declaration | None:
+    """The declaration of struct `name`, if the build has one."""
+    source = text(name, build)
+    head = _HEAD.match(source)
     if not head or head["kind"] != "struct":
         return None
-    body = text[head.end() : text.rindex("};")]
-    if base := head["base"] and find(head["base"], release, platform):
+    body = source[head.end() : source.rindex("};")]
+    if base := head["base"] and find(head["base"], build):
         body = base.body + body
     types = dict.fromkeys(m["type"] for m in _MEMBER.finditer(body) if not m["star"])
-    nested = (find(type_, release, platform) for type_ in types)
-    typedefs = _TYPEDEF.finditer(catalog.source("platform", platform))
+    nested = (find(type_, build) for type_ in types)
     return Declaration(
         name,
         head["doc"],
         body,
         nested=tuple(found for found in nested if found),
-        typedefs=tuple(typedef[0] for typedef in typedefs if typedef[1] in types),
+        typedefs=tuple(line for type_, line in _typedefs(build).items() if type_ in types),
     )
+
+
+@cache
+def in_order(build: Build) -> tuple[Declaration, ...]:
+    """Every struct, each after those that it holds by value."""
+    ordered: dict[str, Declaration] = {}
+
+    def visit(declaration: Declaration | None) -> None:
+        if declaration:
+            for nested in declaration.nested:
+                visit(nested)
+            ordered.setdefault(declaration.name, declaration)
+
+    for name in names("struct", build):
+        visit(find(name, build))
+    return tuple(ordered.values())
 
 
 def _defused(member: re.Match[str]) -> str:
@@ -151,22 +190,13 @@ def measure(declaration: Declaration) -> Struct:
 
 @_one_at_a_time
 @cache
-def typed_ffi(release: str, platform: str) -> FFI:
-    """Every struct of a release as written, with real pointers and bools. `.raw` uses it."""
-    ordered: dict[str, Declaration] = {}
-
-    def visit(declaration: Declaration | None) -> None:
-        if declaration:
-            for nested in declaration.nested:
-                visit(nested)
-            ordered.setdefault(declaration.name, declaration)
-
-    for name in names("struct", release):
-        visit(find(name, release, platform))
+def typed_ffi(build: Build) -> FFI:
+    """Every struct of a build as written, with real pointers and bools. `.raw` uses it."""
+    structs = in_order(build)
     ffi = FFI()
     ffi.cdef(
-        catalog.source("platform", platform)
-        + "".join(f"typedef struct {name} {name};\n" for name in ordered)
-        + "".join(f"struct {name} {{\n{each.body}}};\n" for name, each in ordered.items())
+        "".join(_typedefs(build).values())
+        + "".join(f"typedef struct {each.name} {each.name};\n" for each in structs)
+        + "".join(f"struct {each.name} {{\n{each.body}}};\n" for each in structs)
     )
     return ffi

@@ -1,4 +1,4 @@
-"""Paths as people type them, and the torch folder that such a path means."""
+"""Paths as people type them, and where a torch build keeps its library and headers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,12 @@ import os
 from pathlib import Path
 from typing import TypeAlias
 
+from layout.abi import platforms
+
 PathLike: TypeAlias = str | os.PathLike[str]
+
+HEADER = "c10/core/TensorImpl.h"
+"""The header by which a folder of headers is known."""
 
 
 def typed_path(path: PathLike) -> Path:
@@ -15,11 +20,40 @@ def typed_path(path: PathLike) -> Path:
 
 
 def torch_folders(path: Path) -> list[Path]:
-    """People also give the folder around a build, a venv, or its `include`, `lib` or libc10.so."""
+    """People also give the folder around a build, a venv, or its `include`, `lib` or library."""
     path = path.resolve()
-    folders = [path, path / "torch", path / "libtorch", *path.glob("lib/*/site-packages/torch")]
+    packages = [*path.glob("[Ll]ib/site-packages/torch"), *path.glob("lib/*/*-packages/torch")]
+    folders = [*packages, path, path / "torch", path / "libtorch"]
     if path.name in ("include", "lib"):
         folders.append(path.parent)
-    if path.name == "libc10.so":
-        folders.append(path.parent.parent)
+    if is_library(path.name):
+        folders += [each.parent for each in path.parents[:2] if each.name == "lib"]
     return folders
+
+
+def is_library(name: str) -> bool:
+    """Whether this is the name of c10's library. Debian's has its version at the end."""
+    libraries = {platforms.named(each).library for each in platforms.names()}
+    return name in libraries or name.startswith("libc10.so.")
+
+
+def library_in(folder: Path) -> Path | None:
+    """c10's library in a torch folder, or in the conda or system prefix that it is installed in."""
+    for home in _homes(folder):
+        for pattern in ("lib/*c10.*", "lib/*-linux-gnu/libc10.so*", "bin/c10.dll"):
+            for path in sorted(home.glob(pattern)):
+                if is_library(path.name) and path.is_file():
+                    return path
+    return None
+
+
+def include_in(folder: Path) -> Path | None:
+    """The folder that holds `c10/`, found in the same places."""
+    includes = (home / "include" for home in _homes(folder))
+    return next((each for each in includes if (each / HEADER).is_file()), None)
+
+
+def _homes(folder: Path) -> list[Path]:
+    """conda and Debian put the Python package under `PREFIX/lib`, and the rest in `PREFIX`."""
+    is_installed = folder.match("lib/python*/*-packages/torch")
+    return [folder, folder.parents[3]] if is_installed else [folder]

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from functools import cache
 
-from layout.abi import catalog
 from layout.abi.fields import Field
-from layout.abi.release import Release
 
 
 def counted(number: int, unit: str, ending: str = "s") -> str:
@@ -45,10 +41,3 @@ def declaration(field: Field) -> str:
     array = f"[{field.count}]" if field.count else ""
     bits = f" : {field.bit_width}" if field.is_bit_field else ""
     return f"{field.type} {star}{field.name}{array}{bits}"
-
-
-@cache
-def opaque_types(release: Release) -> dict[str, int]:
-    """The types that the model never looks inside, and how many 64-bit words each takes."""
-    text = catalog.source("platform", release.platform)
-    return {name: int(words) for name, words in re.findall(r"uint64_t (\w+)\[(\d+)\];", text)}

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
 
 from layout.abi import catalog
 
@@ -48,10 +51,11 @@ class Traits:
     optional_value: str
 
     @classmethod
-    def of(cls, release: str) -> Traits:
-        return cls(
-            **{
-                name: trait["since"][catalog.newest(trait["since"], release)]
-                for name, trait in catalog.table("traits").items()
-            }
-        )
+    def of(cls, release: str, member_names: Mapping[str, str] = MappingProxyType({})) -> Traits:
+        """A trait that names a member of a standard type is given as `member_names` spells it."""
+        values = {
+            name: trait["since"][catalog.newest(trait["since"], release)]
+            for name, trait in catalog.table("traits").items()
+        }
+        spelled: dict[str, Any] = {k: member_names.get(v, v) for k, v in values.items()}
+        return cls(**spelled)

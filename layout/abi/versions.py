@@ -6,13 +6,13 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from layout.abi import catalog
+from layout.abi import catalog, platforms
 from layout.errors import UnsupportedRelease
 
 _VERSION = re.compile(
     r"(?:(?:lib|py)?torch\s*(?:={1,3}|-|@)?\s*)?v?"
     r"(?P<major>\d{1,4})\.(?P<minor>\d{1,4})(?:\.(?:\d+|\*|x))?(?:\.?post\d+)?"
-    r"(?P<unstable>[.-]?(?:a|b|rc|dev)\d*(?:\.dev\d+)?)?(?:\+[\w.-]+)?",
+    r"(?P<unstable>[.-]?(?:a|b|rc|dev)\d*(?:\.dev\d+)?)?(?:\+(?P<suffix>[\w.-]+))?",
     re.IGNORECASE | re.ASCII,
 )
 
@@ -29,6 +29,24 @@ def _match(version: str) -> re.Match[str]:
     if not match:
         raise _refuse(f"{version!r} is not a torch release")
     return match
+
+
+def split(spelling: str) -> tuple[str, str | None]:
+    """The version and the platform in `2.13@macos-arm64`, or in the name of a wheel."""
+    text = spelling.strip().strip("'\"")
+    if wheel := re.fullmatch(r"(?:.*[/\\])?torch-([^-]+)-.*-([^-]+)\.whl", text):
+        return wheel[1].replace("%2B", "+"), platforms.parse(wheel[2])
+    version, at, platform = text.rpartition("@")
+    if not at or re.match(r"\s*v?\d+\.", platform):  # As in `torch@2.13`.
+        return spelling, None
+    return version.strip(), platforms.parse(platform)
+
+
+def usual_abi(version: str, platform: str) -> bool:
+    """Whether this build has the new `std::string`. Its suffix or its platform may say so."""
+    row, suffix = catalog.table("releases")[parse(version)], _match(version)["suffix"] or ""
+    is_listed = {platform, suffix.lower()} & set(row.get("cxx11_builds", ()))
+    return bool(row["cxx11_abi"] or is_listed or re.search(r"(?<!pre.)cxx11", suffix.lower()))
 
 
 def parse(version: str) -> str:
@@ -80,6 +98,14 @@ def installed_folder() -> Path | None:
 def installed_version() -> str | None:
     folder = installed_folder()
     return version_in(folder) if folder else None
+
+
+def platform_of(library: Path) -> str:
+    """The platform that a c10 library is for, modelled or not."""
+    with library.open("rb") as stream:
+        found = platforms.of_binary(stream.read(4096))
+    by_name = (each for each in platforms.names() if platforms.named(each).library == library.name)
+    return found or next(by_name, platforms.DEFAULT)
 
 
 def uses_cxx11_abi(library: Path) -> bool:

@@ -3,8 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from layout.abi import Release, release, releases
-from layout.abi.release import fallback_note, unsupported_install
+from layout.abi import Release, release
+from layout.abi.release import fallback, fallback_note, unsupported_install
 
 
 def add_release(
@@ -13,7 +13,7 @@ def add_release(
     parser.add_argument(
         "--torch",
         metavar="RELEASE",
-        help=f"such as 2.13 or 2.13.0+cu128 (default: {default})",
+        help=f"such as 2.13, 2.13.0+cu128 or 2.13@macos-arm64 (default: {default})",
     )
     parser.add_argument(
         "--abi",
@@ -35,5 +35,5 @@ def chosen_release(args: Namespace) -> Release:
     version = args.torch
     if version is None and (installed := unsupported_install()):
         print("note:", fallback_note(installed), file=sys.stderr)
-        version = releases()[-1]
+        version = fallback()
     return release(version, cxx11_abi=chosen_abi(args))

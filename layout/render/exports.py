@@ -9,7 +9,7 @@ from typing import Any
 
 from layout.abi import Field, Release, Struct
 from layout.abi.gaps import overlapping
-from layout.abi.spelling import declaration, opaque_types, position
+from layout.abi.spelling import declaration, position
 from layout.render.struct_table import described, struct_dict
 
 
@@ -22,26 +22,11 @@ def release_dict(release: Release) -> dict[str, Any]:
     }
 
 
-def _in_order(release: Release) -> list[Struct]:
-    """Every struct, each after those that it holds by value."""
-    ordered: dict[str, Struct] = {}
-
-    def visit(name: str) -> None:
-        for field in release.struct(name):
-            if field.type in release.struct_names and not field.is_pointer:
-                visit(field.type)
-        ordered.setdefault(name, release.struct(name))
-
-    for name in release.struct_names:
-        visit(name)
-    return list(ordered.values())
-
-
 def _banner(release: Release, format_: str) -> list[str]:
     return [
-        f"The c10 structs of {described(release)}, on x86-64 Linux.",
-        f"Made by `c10-layout export --format {format_} --torch {release} "
-        f"--abi {release.platform}`.",
+        f"The c10 structs of {described(release)}.",
+        f"Made by `c10-layout export --format {format_} --torch {release}"
+        + (f" --abi {release.string_abi}`." if release.string_abi else "`."),
     ]
 
 
@@ -59,11 +44,11 @@ def c_header(release: Release) -> str:
         "namespace c10_layout {",
         "#else\n#define C10_LAYOUT_ASSERT(test) _Static_assert(test, #test)\n#endif\n",
         "// Types whose insides are not modelled.",
-        *(f"typedef uint64_t {name}[{words}];" for name, words in opaque_types(release).items()),
+        *(f"typedef uint64_t {name}[{words}];" for name, words in release.opaque_types.items()),
         "",
         *(f"typedef struct {name} {name};" for name in release.struct_names),
     ]
-    for struct in _in_order(release):
+    for struct in release.structs_in_order():
         lines += ["", *_c_struct(struct)]
     for name in release.enum_names:
         values = (f"    {name}_{key} = {value}," for key, value in release.enum(name).items())
@@ -87,14 +72,14 @@ def _c_struct(struct: Struct) -> Iterator[str]:
 
 def ctypes_module(release: Release) -> str:
     """A Python module that needs only the standard library."""
-    structs = _in_order(release)
+    structs = release.structs_in_order()
     lines = [
         '"""' + "\n\n".join(_banner(release, "ctypes")),
         "`TensorImpl.from_address(tensor._cdata)` is a live tensor's own memory.",
         '"""\n\nimport ctypes\nimport enum\n',
         f'RELEASE = "{release}"\nCXX11_ABI = {release.cxx11_abi}\n',
         "# Types whose insides are not modelled.",
-        *(f"{name} = ctypes.c_uint64 * {words}" for name, words in opaque_types(release).items()),
+        *(f"{name} = ctypes.c_uint64 * {words}" for name, words in release.opaque_types.items()),
     ]
     for name in release.enum_names:
         values = (f"    {key} = {value}" for key, value in release.enum(name).items())
@@ -128,7 +113,7 @@ def _ctypes_entry(release: Release, field: Field) -> str:
     if field.is_bit_field:  # ctypes reads a c_bool bit-field as the whole byte.
         type_ = f"ctypes.c_{field.type.replace('bool', 'uint8').removesuffix('_t')}"
         return f'    ("{field.name}", {type_}, {field.bit_width}),  # {field.doc}'
-    is_ours = field.type in (*release.struct_names, *opaque_types(release))
+    is_ours = field.type in (*release.struct_names, *release.opaque_types)
     type_ = field.type if is_ours else f"ctypes.c_{field.type.removesuffix('_t')}"
     if field.is_pointer:
         type_ = "ctypes.c_void_p" if field.type == "void" else f"ctypes.POINTER({type_})"

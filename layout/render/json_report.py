@@ -10,4 +10,5 @@ SCHEMA = 1
 
 
 def json_report(release: Release, body: Mapping[str, Any]) -> str:
-    return json.dumps({"schema": SCHEMA, "release": release.name, **body}, indent=2)
+    envelope = {"schema": SCHEMA, "release": release.name, "platform": release.platform}
+    return json.dumps({**envelope, **body}, indent=2)

@@ -16,7 +16,9 @@ CACHE_LINE = 64
 
 
 def described(release: Release) -> str:
-    return f"torch {release} ({release.platform} ABI)"
+    """`torch 2.13@linux-x86_64 (cxx11 ABI)`, or `torch 2.13@macos-arm64`."""
+    abi = f" ({release.string_abi} ABI)" if release.string_abi else ""
+    return f"torch {release.name}@{release.platform}{abi}"
 
 
 def struct_lines(struct: Struct, origin: str, columns: int = WIDTH) -> Iterator[Line]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from layout.abi import Field, Release, catalog
 from layout.abi.gaps import overlapping
-from layout.abi.spelling import declaration, opaque_types
+from layout.abi.spelling import declaration
 from layout.verify import elf
 from layout.verify.build import TorchBuild
 from layout.verify.compiler.compare import compare
@@ -48,7 +48,7 @@ def _row(name: str, build: TorchBuild) -> dict[str, object]:
 
 
 def _current(name: str, release: Release) -> str:
-    revision = catalog.newest(catalog.revisions().get(name, ()), release.name)
+    revision = catalog.revision(name, release.name, release.runtime.standard_library)
     return catalog.source(name, revision) if revision else f"// ?\nstruct {name} {{\n}};\n"
 
 
@@ -87,7 +87,7 @@ def _struct(name: str, release: Release, members: dict[str, Sequence[Field]]) ->
 
 
 def _member(release: Release, ours: Field | None, real: Field) -> tuple[str, str]:
-    if ours and (ours.fields or ours.type in opaque_types(release)):
+    if ours and (ours.fields or ours.type in release.opaque_types):
         return f"{declaration(ours)};", ours.doc
     scalar = real
     while len(scalar.fields) == 1 and scalar.type not in release.struct_names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from layout.abi import Field, Release
-from layout.abi.spelling import declared_type, opaque_types, position, width
+from layout.abi.spelling import declared_type, position, width
 from layout.verify.measured import Measured
 from layout.verify.result import Mismatch
 
@@ -64,7 +64,7 @@ def _member(
             yield from _members(release, ours.type, real.fields, real.bit_offset)
         else:
             yield Mismatch(struct, ours.name, _content(ours), _content(real))
-    elif not ours.count and ours.type not in opaque_types(release):
+    elif not ours.count and ours.type not in release.opaque_types:
         # Arrays go by size alone: upstream keeps a SmallVector's elements in one of chars.
         while len(real.fields) == 1:
             real = real.fields[0]

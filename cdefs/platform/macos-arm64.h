@@ -1,0 +1,3 @@
+// Types that the model never looks inside: libc++ on Apple's C library.
+typedef uint64_t std_string[3];  // pointer, length and capacity, or 22 characters in their place
+typedef uint64_t std_mutex[8];   // a pthread_mutex_t, which starts with a signature

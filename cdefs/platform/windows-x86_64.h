@@ -1,0 +1,3 @@
+// Types that the model never looks inside: Microsoft's standard library.
+typedef uint64_t std_string[4];  // a pointer or 15 characters, then length and capacity
+typedef uint64_t std_mutex[10];  // a kind, a lock, the owning thread and a count
