@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import sys
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from layout.abi.dtypes import DTypes
 from layout.abi.fields import Field, Struct
 from layout.abi.platforms import Platform
 from layout.abi.traits import Traits
-from layout.errors import UnsupportedRelease, unknown_name
+from layout.errors import LayoutError, UnsupportedRelease, unknown_name
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,8 @@ _SHARED: dict[Release, Release] = {}
 
 def _shared(name: str, cxx11_abi: bool, platform: str = platforms.DEFAULT) -> Release:
     """The one object for a release, so that its tables are made once. Pickles name this."""
+    if sys.maxsize < 2**32:  # cffi lays structs out for this Python's pointers.
+        raise LayoutError("c10-layout needs a 64-bit Python, as torch does, and this one is 32-bit")
     wanted = Release(name, cxx11_abi, platform)
     if not cxx11_abi and wanted.string_abi is None:
         raise UnsupportedRelease(f"{platform} has no pre-cxx11 ABI, which is libstdc++'s alone")

@@ -19,12 +19,8 @@ _STYLES = {"added": "green", "removed": "red"}
 def diff_lines(
     old: Release, new: Release, only: str | None, changes: Sequence[Change]
 ) -> Iterator[Line]:
-    names = [
-        f"{each} ({each.string_abi})"
-        if each.string_abi and old.cxx11_abi != new.cxx11_abi
-        else each
-        for each in (old, new)
-    ]
+    is_abi_change = old.cxx11_abi != new.cxx11_abi
+    names = [f"{r} ({r.string_abi})" if is_abi_change and r.string_abi else r for r in (old, new)]
     verdict = counted(len(changes), "difference") if changes else "no differences"
     yield [(f"torch {names[0]} -> {names[1]}{f', {only}' if only else ''}: {verdict}", "bold")]
     for heading, group in groupby(changes, _heading):

@@ -90,7 +90,8 @@ def test_an_ambiguous_field_lists_the_candidates():
 
 def test_history_parses_each_revision_once():
     revisions = {
-        declarations.find("TensorImpl", each.name, each.platform) for each in layout.releases()
+        declarations.find("TensorImpl", declarations.Build(r.name, r.platform, r.cxx11_abi))
+        for r in layout.releases()
     }
     fields = layout.history("TensorImpl", "numel_").values()
     assert len(set(map(id, fields))) == len(revisions) < len(fields) / 2

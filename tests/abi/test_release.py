@@ -59,10 +59,15 @@ def test_the_default_is_the_installed_torch():
 @pytest.mark.parametrize(
     ("version", "library", "heading", "has_note"),
     [
-        ("2.6.0+cpu", None, "torch 2.6 (pre-cxx11 ABI): 56 bytes", False),
-        ("2.6.0+cpu", OLD_ABI, "torch 2.6 (pre-cxx11 ABI): 56 bytes", False),
-        ("2.6.0+cpu", NEW_ABI, "torch 2.6 (cxx11 ABI): 104 bytes", False),
-        ("2.6.0.dev20241001", OLD_ABI, f"torch {layout.releases()[-1]} (cxx11 ABI)", True),
+        ("2.6.0+cpu", None, "torch 2.6@linux-x86_64 (pre-cxx11 ABI): 56 bytes", False),
+        ("2.6.0+cpu", OLD_ABI, "torch 2.6@linux-x86_64 (pre-cxx11 ABI): 56 bytes", False),
+        ("2.6.0+cpu", NEW_ABI, "torch 2.6@linux-x86_64 (cxx11 ABI): 104 bytes", False),
+        (
+            "2.6.0.dev20241001",
+            OLD_ABI,
+            f"torch {layout.releases()[-1]}@linux-x86_64 (cxx11 ABI)",
+            True,
+        ),
     ],
 )
 def test_the_installed_torch_is_read_but_not_imported(

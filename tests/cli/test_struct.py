@@ -12,7 +12,10 @@ from tools.releases import records
 )
 def test_names_as_people_write_them(cli, spelling):
     status, out, _ = cli("struct", spelling, "--torch", "2.13")
-    assert (status, out.splitlines()[0]) == (0, "TensorImpl in torch 2.13 (cxx11 ABI): 176 bytes")
+    assert (status, out.splitlines()[0]) == (
+        0,
+        "TensorImpl in torch 2.13@linux-x86_64 (cxx11 ABI): 176 bytes",
+    )
 
 
 def test_holes_padding_and_cache_lines(cli):
