@@ -2,12 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from layout.render.terminal import WIDTH
+
+_SHORT = 6
+"""A value of so many characters, apart from its sign, is never rounded."""
+
+
+class CellText(NamedTuple):
+    brief: str
+    """Short enough for a grid. It starts with ≈ if it is rounded."""
+    exact: str
+    """The fewest digits that tell the value from every other one of its dtype."""
+
+
+def cell_text(value: complex | None, dtype: str) -> CellText:
+    """One element of a numpy `dtype`. None stands for one that has not been written."""
+    if not isinstance(value, float | complex):
+        text = "?" if value is None else str(value)
+        return CellText(text, text)
+    kind = type(np.dtype(dtype).type(0).real)
+    brief, exact = _float_text(value.real, kind)
+    if isinstance(value, complex):
+        short, whole = _float_text(value.imag, kind)
+        sign = "" if whole.startswith("-") else "+"
+        brief, exact = f"{brief}{sign}{short}j", f"{exact}{sign}{whole}j"
+    return CellText(exact if brief == exact else f"≈{brief}", exact)
+
+
+def _float_text(value: float, kind: type) -> CellText:
+    size = abs(value)
+    # The fewest digits can end in zeros that a large whole number does not have.
+    shortest = value if value.is_integer() and size < 1e15 else float(str(kind(value)))
+    exact = repr(shortest).removesuffix(".0")
+    if len(exact.lstrip("-")) <= _SHORT:
+        return CellText(exact, exact)
+    brief = format(shortest, ".2f" if 0.1 <= size < 1e15 else ".2g")
+    return CellText(exact if float(brief) == shortest else brief, exact)
 
 
 def values_text(corners: NDArray[Any], edge: int) -> str:
