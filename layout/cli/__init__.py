@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import io
 import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import layout
 from layout.errors import LayoutError, unknown_name
@@ -80,20 +82,51 @@ def _run(argv: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if sys.stderr is None:  # `print` would fall back on standard output.
+        sys.stderr = io.StringIO()
+    if sys.stdout is None:
+        return _could_not_run("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            _flush(sys.stdout)
+    except SystemExit as error:  # rich turns a closed pipe into exit status 1.
+        if _is_closed_pipe(error.__context__):
+            return 0
+        raise
     except (LayoutError, ValueError, OverflowError, OSError) as error:
-        from layout.render.terminal import printable
-
-        lines = str(error).split("\n")
-        print("c10-layout: error:", "\n".join(map(printable, lines)), file=sys.stderr)
-        return COULD_NOT_RUN
+        return 0 if _is_closed_pipe(error) else _could_not_run(str(error))
     except KeyboardInterrupt:
         return 130
+
+
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """The reader, such as `head`, has seen enough. Windows calls that an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
+def _flush(stream: TextIO) -> None:
+    """What cannot be written is dropped, or Python would try again on its way out, and complain."""
+    try:
+        if not stream.closed:
+            stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
+
+
+def _could_not_run(reason: str) -> int:
+    from layout.render.terminal import printable
+
+    with suppress(OSError):
+        try:
+            lines = map(printable, reason.split("\n"))
+            print("c10-layout: error:", "\n".join(lines), file=sys.stderr)
+        finally:
+            _flush(sys.stderr)
+    return COULD_NOT_RUN

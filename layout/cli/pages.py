@@ -25,5 +25,5 @@ def chosen_page(args: Namespace, script: str | None = None) -> Path | None:
 
 def write_page(path: Path, html: str, release: Release) -> None:
     with outputs.replacing(path) as draft:
-        draft.write_text(html, encoding="utf-8")
+        draft.write(html.encode())
     print(printable(f"wrote {path}, for torch {release}"), file=sys.stderr)

@@ -58,8 +58,8 @@ def run(args: Namespace) -> int:
             elements = Elements(source.target, snapshot)
             snapshot = noted(snapshot, elements.note)
             if destination:
-                with outputs.replacing(destination) as draft, draft.open("wb") as file:
-                    np.save(file, elements.all())
+                with outputs.replacing(destination) as draft:
+                    np.save(draft, elements.all())
                 snapshot, destination = noted(snapshot, f"saved the values in {destination}"), None
             if not args.json:
                 shown = values_text(*elements.corners())

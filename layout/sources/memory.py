@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import errno
 import os
-import platform
 import sys
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from layout.errors import LayoutError, MemoryFault
 from layout.memory.libc import ffi
 from layout.rules.words import UINT64_MAX
+from layout.sources import safe_reads
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _IOV_MAX = 1024
 """How many pieces the kernel takes in one call."""
+_PAGE = 4096
+_LONGEST_RUN = 1 << 20
 
 
 class ProcessUnreadable(LayoutError):
@@ -29,38 +32,39 @@ class ProcessUnreadable(LayoutError):
         self.errno = code
 
 
-def require_supported_platform() -> None:
-    """The layouts are those of x86-64 Linux, and so is the system call."""
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+class _Denied(Exception):
+    """`process_vm_readv` is not allowed. That may be a sandbox's doing, and not the process's."""
+
+
+def require_linux() -> None:
+    """Finding tensors in a core file or another process takes Linux's formats and files."""
+    if sys.platform != "linux":
+        host = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, sys.platform)
         raise LayoutError(
-            f"real tensors can be read only on x86-64 Linux, not on {platform.machine()} "
-            f"{sys.platform}. Simulated objects, and the commands show, word, struct, diff and "
-            "export, need no real tensor"
+            f"scan and read work only on Linux, not on {host}. "
+            "layout.inspect and layout.table read the tensors of your own process here too"
         )
 
 
 class ProcessMemory:
     """A read-only view of a process, by default this one. The process is not stopped.
 
+    Linux has a call that reads many pieces at once. Without it, `safe_reads` gives the same bytes.
     Both methods raise ProcessUnreadable if the process has ended or may not be read.
     """
 
     def __init__(self, pid: int | None = None) -> None:
-        require_supported_platform()
+        if pid is not None:
+            require_linux()
         self._pid = pid
+        self._has_readv = sys.platform == "linux"
 
     def read(self, address: int, size: int) -> bytes:
         """Exactly `size` bytes, or MemoryFault. Any integer will do as an address."""
-        if 0 <= address <= address + size <= UINT64_MAX:
-            data, done = ffi.new("char[]", size), 0
-            # One call moves at most 2 GiB.
-            while done < size and (
-                moved := self._copy(data + done, size - done, _piece(address + done, size - done))
-            ):
-                done += moved
-            if done == size:
-                return ffi.buffer(data)[:]
-        raise MemoryFault(f"cannot read {size} bytes at {address:#x}", address)
+        data = self._fetch(address, size)
+        if data is None:
+            raise MemoryFault(f"cannot read {size} bytes at {address:#x}", address)
+        return data
 
     def gather(
         self, addresses: NDArray[np.uint64], size: int
@@ -70,13 +74,70 @@ class ProcessMemory:
 
         rows = np.zeros((len(addresses), size), np.uint8)
         readable = np.ones(len(addresses), np.bool_)
+        if rows.size and self._has_readv:
+            with suppress(_Denied):
+                self._gather_batches(addresses, rows, readable)
+        if rows.size and not self._has_readv:
+            self._gather_runs(addresses, rows, readable)
+        return rows, readable
+
+    def _fetch(self, address: int, size: int) -> bytes | None:
+        if not 0 <= address <= address + size <= UINT64_MAX:
+            return None
+        if self._has_readv:
+            with suppress(_Denied):
+                return self._readv(address, size)
+        if sys.platform == "win32":
+            return safe_reads.through_windows(address, size)
+        if self._pid is None:
+            return safe_reads.through_pipe(address, size)
+        try:
+            return safe_reads.through_proc(self._pid, address, size)
+        except OSError as error:
+            codes = {errno.ENOENT: errno.ESRCH, errno.EACCES: errno.EPERM}
+            code = error.errno or errno.EIO
+            raise ProcessUnreadable(self._pid, codes.get(code, code)) from None
+
+    def _gather_runs(self, addresses: Any, rows: Any, readable: Any) -> None:
+        """Rows that lie close together come in one read, or one by one if that fails."""
+        import numpy as np
+
+        size, order = rows.shape[1], np.argsort(addresses)
+        ordered = addresses[order]
+        is_break = (np.diff(ordered) > _PAGE) | (np.diff(ordered // _LONGEST_RUN) > 0)
+        for run in np.split(order, np.flatnonzero(is_break) + 1):
+            first, last = int(addresses[run[0]]), int(addresses[run[-1]])
+            if data := self._fetch(first, last - first + size):
+                windows = np.ndarray((last - first + 1, size), np.uint8, data, strides=(1, 1))
+                rows[run] = windows[addresses[run] - addresses[run[0]]]
+            elif first == last:
+                readable[run] = False
+            else:
+                for row in run:
+                    data = self._fetch(int(addresses[row]), size)
+                    rows[row] = np.frombuffer(data, np.uint8) if data else 0
+                    readable[row] = data is not None
+
+    # With process_vm_readv
+
+    def _readv(self, address: int, size: int) -> bytes | None:
+        data, done = ffi.new("char[]", size), 0
+        # One call moves at most 2 GiB.
+        while done < size and (
+            moved := self._copy(data + done, size - done, _piece(address + done, size - done))
+        ):
+            done += moved
+        return ffi.buffer(data)[:] if done == size else None
+
+    def _gather_batches(self, addresses: Any, rows: Any, readable: Any) -> None:
+        import numpy as np
+
         pieces = np.empty((len(addresses), 2), np.uint64)
-        pieces[:, 0], pieces[:, 1] = addresses, size
-        for start in range(0, len(rows) if size else 0, _IOV_MAX):
+        pieces[:, 0], pieces[:, 1] = addresses, rows.shape[1]
+        for start in range(0, len(rows), _IOV_MAX):
             batch = slice(start, start + _IOV_MAX)
             if not (self._pid is None and _push(rows[batch], pieces[batch])):
                 self._pull(rows[batch], pieces[batch], readable[batch])
-        return rows, readable
 
     def _pull(self, rows: Any, pieces: Any, readable: Any) -> None:
         """The kernel stops at each piece that it cannot read, so go on from the one after."""
@@ -93,6 +154,9 @@ class ProcessMemory:
         pid = os.getpid() if self._pid is None else self._pid  # A fork changes ours.
         local = _piece(int(ffi.cast("uintptr_t", dest)), size)
         moved: int = _libc().process_vm_readv(pid, local, 1, pieces, count, 0)
+        if moved < 0 and ffi.errno in (errno.EPERM, errno.EACCES, errno.ENOSYS):
+            self._has_readv = False
+            raise _Denied
         if moved < 0 and ffi.errno != errno.EFAULT:
             raise ProcessUnreadable(pid, ffi.errno)
         return max(moved, 0)

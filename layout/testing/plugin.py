@@ -1,10 +1,16 @@
-"""The pytest plugin. Every pytest run loads it, so it imports the simulator only when asked to."""
+"""The pytest plugin.
+
+Every pytest run loads it, however old its pytest. So it uses nothing that pytest 6 lacks, such as
+the stash, and it imports the simulator only when asked to.
+"""
 
 from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -14,10 +20,17 @@ import layout
 if TYPE_CHECKING:
     from layout.testing.audit import Audit
 
-_AUDIT: pytest.StashKey[Audit] = pytest.StashKey()
-"""A test's simulator, until it has been judged."""
-_CLEANS_UP_LATER = pytest.StashKey[bool]()
-_PASSED = pytest.StashKey[bool]()
+
+@dataclass
+class _Pending:
+    """A test's simulator, until it has been judged."""
+
+    audit: Audit
+    cleans_up_later: bool
+    passed: bool = False
+
+
+_pending: dict[pytest.Item, _Pending] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -70,34 +83,35 @@ def c10_sim(
     from layout.testing.audit import AuditedSimulator
 
     item, sim = request.node, AuditedSimulator(c10_release)
-    item.stash[_AUDIT] = sim.machine
-    item.stash[_PASSED] = False
-    item.stash[_CLEANS_UP_LATER] = _can_add_teardown(getattr(item, "function", None))
+    _pending[item] = _Pending(sim.machine, _can_add_teardown(getattr(item, "function", None)))
     yield sim
-    if _AUDIT in item.stash:
+    if item in _pending:
         _judge(item)
 
 
 def pytest_fixture_setup(fixturedef: pytest.FixtureDef[Any], request: Any) -> None:
     """A fixture that starts after `c10_sim` ends before it, and may free its blocks only then."""
-    stash = request.node.stash
-    if _AUDIT in stash and _can_add_teardown(fixturedef.func):
-        stash[_CLEANS_UP_LATER] = True
+    if (test := _pending.get(request.node)) and _can_add_teardown(fixturedef.func):
+        test.cleans_up_later = True
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """Runs only after a test that passed. A verdict here is a failure; at teardown, an error."""
-    if _AUDIT in item.stash:
-        item.stash[_PASSED] = True
-        if not item.stash[_CLEANS_UP_LATER]:
+    if test := _pending.get(item):
+        test.passed = True
+        if not test.cleans_up_later:
             _judge(item)
 
 
 def _named_releases(*names: Any) -> list[layout.Release]:
-    if len(names) == 1 and isinstance(names[0], list | tuple):
-        names = tuple(names[0])
-    return list(dict.fromkeys(map(layout.release, names)) or layout.releases())
+    return list(dict.fromkeys(map(layout.release, _listed(names))) or layout.releases())
+
+
+def _listed(arguments: tuple[Any, ...]) -> Sequence[Any]:
+    """A marker's arguments may also come as one list."""
+    is_list = len(arguments) == 1 and isinstance(arguments[0], list | tuple)
+    return tuple(arguments[0]) if is_list else arguments
 
 
 def _can_add_teardown(function: Any) -> bool:
@@ -105,18 +119,36 @@ def _can_add_teardown(function: Any) -> bool:
     if function is None or function.__module__.startswith("_pytest."):
         return False
     yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-    return yields or "request" in inspect.signature(function).parameters
+    return yields or "request" in _signature(function).parameters
+
+
+def _signature(function: Any) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # An annotation may name what only a type checker imports.
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
+
+
+def _allowed(item: pytest.Item) -> Iterator[re.Pattern[str]]:
+    for marker in item.iter_markers("c10_allow_problems"):
+        for pattern in _listed(marker.args or ("",)):
+            try:
+                compiled = re.compile(pattern)
+                compiled.search("")  # A pattern of bytes compiles, but cannot search text.
+            except (re.error, TypeError) as error:
+                message = f"c10_allow_problems: {pattern!r} is not a regular expression: {error}"
+                raise pytest.fail.Exception(message, pytrace=False) from None
+            yield compiled
 
 
 def _judge(item: pytest.Item) -> None:
     from layout.testing.audit import left_behind
 
-    audit = item.stash[_AUDIT]
-    del item.stash[_AUDIT]
-    problems = audit.finish()
-    for marker in item.iter_markers("c10_allow_problems"):
-        allowed = [re.compile(pattern) for pattern in marker.args or ("",)]
-        problems = [p for p in problems if not any(each.search(p.text) for each in allowed)]
-    passed = item.stash[_PASSED]  # A test that stopped early had no chance to clean up.
-    if passed and problems:
-        pytest.fail(str(left_behind("the test", audit.release, problems)), pytrace=False)
+    test = _pending.pop(item)
+    problems = test.audit.finish()
+    if not test.passed:  # A test that stopped early had no chance to clean up.
+        return
+    allowed = list(_allowed(item))
+    if problems := [p for p in problems if not any(each.search(p.text) for each in allowed)]:
+        pytest.fail(str(left_behind("the test", test.audit.release, problems)), pytrace=False)

@@ -1,5 +1,6 @@
 """Reading this process, and a child of it."""
 
+import ctypes
 import errno
 import mmap
 import os
@@ -11,18 +12,41 @@ import pytest
 
 import layout
 from layout.sources.memory import ProcessMemory, ProcessUnreadable
+from tests.sources import sandbox
 
 BAD = (0, 8, 2**47, 2**63, 2**64 - 4)
 
 
-@pytest.fixture(params=[None, os.getpid], ids=["this process", "by its id"])
+on_linux = pytest.mark.needs("linux")
+
+
+@pytest.fixture(
+    params=[
+        pytest.param((None, True), id="this process"),
+        pytest.param((None, False), id="this process, without readv"),
+        pytest.param((os.getpid, True), id="by its id", marks=on_linux),
+        pytest.param((os.getpid, False), id="by its id, without readv", marks=on_linux),
+    ]
+)
 def memory(request):
-    return ProcessMemory(request.param and request.param())
+    """Without `process_vm_readv`, Linux reads this process just as macOS does."""
+    pid, has_readv = request.param
+    memory = ProcessMemory(pid and pid())
+    memory._has_readv &= has_readv
+    return memory
 
 
 @pytest.fixture
 def edge(tmp_path):
-    """The address at which a mapping runs off the end of its file: touching it is a SIGBUS."""
+    """The address at which readable memory ends. Touching it would kill the process."""
+    if sys.platform == "win32":
+        mapping = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
+        mapping[:] = ord("x")
+        end, no_access = ctypes.c_void_p(mapping.ctypes.data + mmap.PAGESIZE), 1
+        old = ctypes.byref(ctypes.c_uint32())
+        assert ctypes.windll.kernel32.VirtualProtect(end, 1, no_access, old)
+        yield end.value
+        return
     with (tmp_path / "file").open("w+b") as file:
         file.write(b"x" * 2 * mmap.PAGESIZE)
         file.flush()
@@ -69,13 +93,21 @@ def test_gather_of_nothing(memory):
     assert memory.gather(np.array([8], np.uint64), 0)[0].shape == (1, 0)
 
 
-def test_a_child_until_it_ends():
+def test_more_than_a_pipe_holds(memory):
+    data = np.arange(300_000, dtype=np.uint64)
+    assert memory.read(data.ctypes.data, data.nbytes) == data.tobytes()
+
+
+@on_linux
+@pytest.mark.parametrize("has_readv", [True, False])
+def test_a_child_until_it_ends(has_readv):
     script = (
         "import array; a = array.array('B', b'child'); print(a.buffer_info()[0], flush=1); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-S", "-c", script], **pipes) as child:
         memory, address = ProcessMemory(child.pid), int(child.stdout.readline())
+        memory._has_readv = has_readv
         assert memory.read(address, 5) == b"child"
         child.communicate(b"\n")
     with pytest.raises(ProcessUnreadable, match=f"process {child.pid}") as caught:
@@ -83,7 +115,29 @@ def test_a_child_until_it_ends():
     assert caught.value.errno == errno.ESRCH
 
 
-def test_another_platform_is_refused(monkeypatch):
-    monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    with pytest.raises(layout.LayoutError, match=r"not on aarch64 linux\. Simulated objects"):
-        ProcessMemory()
+@on_linux
+@pytest.mark.parametrize("code", [errno.EPERM, errno.ENOSYS])
+def test_in_a_sandbox_that_denies_readv(code):
+    script = """
+import os, numpy as np
+from layout.sources.memory import ProcessMemory, ProcessUnreadable
+data = np.arange(4, dtype=np.uint8)
+addresses = np.array([data.ctypes.data + 2, 8, data.ctypes.data], np.uint64)
+for pid in (None, os.getpid()):
+    memory = ProcessMemory(pid)
+    print(memory.read(data.ctypes.data, 4), memory._has_readv)
+    print(*(column.tolist() for column in ProcessMemory(pid).gather(addresses, 2)))
+try:
+    ProcessMemory(2**22 + 1).read(4096, 1)
+except ProcessUnreadable as error:
+    print(error.errno)
+"""
+    lines = [r"b'\x00\x01\x02\x03' False", "[[2, 3], [0, 0], [0, 1]] [True, False, True]"]
+    assert sandbox.python(code, "-c", script).splitlines() == [*lines, *lines, str(errno.ESRCH)]
+
+
+@pytest.mark.parametrize(("platform", "host"), [("darwin", "macOS"), ("win32", "Windows")])
+def test_another_process_is_refused_off_linux(monkeypatch, platform, host):
+    monkeypatch.setattr(sys, "platform", platform)
+    with pytest.raises(layout.LayoutError, match=f"only on Linux, not on {host}"):
+        ProcessMemory(os.getpid())

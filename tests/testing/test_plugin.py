@@ -102,6 +102,34 @@ def test_a_test_can_say_that_it_breaks_something(run):
     result.stdout.fnmatch_lines(["*_ test_only_the_leak _*", "*left 1 problem*", "*stale numel*"])
 
 
+@pytest.mark.parametrize("pattern", ["'leak('", "7", "b'leak'", "['leak', '*']"])
+def test_a_bad_pattern_is_named(run, pattern):
+    result = run(f"""
+        import pytest
+        @pytest.mark.c10_allow_problems({pattern})
+        def test_it(c10_sim): pass
+    """)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["c10_allow_problems: * is not a regular expression: *"])
+    result.stdout.no_fnmatch_line("*plugin.py*")
+
+
+def test_an_annotation_may_name_what_only_a_type_checker_imports(run):
+    """From Python 3.14 on, annotations need no quotes for that."""
+    simulator = "Simulator" if sys.version_info >= (3, 14) else "'Simulator'"
+    result = run(f"""
+        import pytest, typing
+        if typing.TYPE_CHECKING:
+            from layout import Simulator
+        @pytest.fixture
+        def tensor(c10_sim: {simulator}):
+            return c10_sim.empty(3)
+        def test_it(c10_sim: {simulator}, tensor):
+            assert tensor.numel() == 3
+    """)
+    result.assert_outcomes(passed=1)
+
+
 def test_a_test_that_stops_early_is_not_blamed_twice(run):
     result = run("""
         import pytest
