@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from layout.abi import Release, release, releases
     from layout.abi.history import history
     from layout.api.differences import diff
+    from layout.api.explain import explain
     from layout.api.inspect import inspect
     from layout.api.read import read
     from layout.api.replay import replay
@@ -31,6 +32,7 @@ _HOMES = {
     "Snapshot": "layout.decode.snapshot",
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
+    "explain": "layout.api.explain",
     "history": "layout.abi.history",
     "lesson": "layout.lessons",
     "read": "layout.api.read",
@@ -52,6 +54,7 @@ __all__ = [
     "Snapshot",
     "UnsupportedRelease",
     "diff",
+    "explain",
     "history",
     "inspect",
     "lesson",

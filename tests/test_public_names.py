@@ -17,6 +17,7 @@ def test_the_public_names():
         "Snapshot",
         "UnsupportedRelease",
         "diff",
+        "explain",
         "history",
         "inspect",
         "lesson",

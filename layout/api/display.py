@@ -5,9 +5,12 @@ from typing import Any
 
 def text(shown: Any) -> str:
     from layout.decode.snapshot import Snapshot
+    from layout.explanation.report import Explanation
     from layout.render.lines import plain
     from layout.render.replay_text import replay_lines
 
+    if isinstance(shown, Explanation):
+        return plain([(line, "")] for line in shown.lines())
     return str(styled(shown).plain) if isinstance(shown, Snapshot) else plain(replay_lines(shown))
 
 

@@ -1,24 +1,30 @@
-"""Show the bytes of a simulated tensor, and of everything that it points to.
+"""Show the bytes of a simulated tensor, and what is unusual about its layout.
 
 examples:
   c10-layout show 2,3,4
   c10-layout show 8x3x32x32 --dtype half --memory-format channels_last
-  c10-layout show 4,4 --strides 0,1 --torch 2.1
+  c10-layout show 4,4 --strides 0,1 --offset 2 --torch 2.1
   c10-layout show batch=8,3,32           (a symbolic dimension, with its hint)
 """
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from typing import cast
 
 from layout.abi import Release
 from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
+from layout.aten.tensor import Tensor
 from layout.cli import options, pages
+from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError
+from layout.explanation.account import account
+from layout.explanation.report import Finding
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
+from layout.render.lines import hanging, print_lines
 from layout.render.terminal import console
-from layout.rules import formats
+from layout.rules import arguments, formats
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     strides.add_argument(
         "--memory-format", default="contiguous", help="channels_last or channels_last_3d"
     )
+    parser.add_argument("--offset", type=int, default=0, help="the storage offset, in elements")
     parser.add_argument("--explain", action="store_true", help="explain every field")
     pages.add_html(parser)
     options.add_release(parser)
@@ -57,6 +64,25 @@ def _shape(args: Namespace, release: Release) -> str:
     return " ".join(args.shape)
 
 
+def _move(tensor: Tensor, offset: int) -> None:
+    """Start the tensor `offset` elements into a storage that is larger by as many."""
+    if offset < 0:
+        raise ValueError(f"an offset cannot be negative, as {offset} is")
+    storage, extra = tensor.storage(), arguments.int64(offset * tensor.itemsize())
+    if tensor.has_symbolic_sizes_strides():
+        storage.set_nbytes(storage.sym_nbytes() + extra)
+    else:
+        storage.resize_(arguments.int64(storage.nbytes() + extra))
+    tensor.set_sizes_and_strides(tensor.sym_sizes(), tensor.sym_strides(), offset)
+
+
+def _print_findings(findings: list[Finding]) -> None:
+    """The byte map has told the problems already."""
+    lines = [line for each in findings for line in hanging(f"{each.kind}: ", "bold", each.text)]
+    if lines:
+        print_lines([[], *lines])
+
+
 def run(args: Namespace) -> int:
     file = pages.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
@@ -70,13 +96,18 @@ def run(args: Namespace) -> int:
             tensor = sim.empty(
                 shape, args.dtype, memory_format=args.memory_format, device=args.device
             )
-        snapshot = snapshot_of(tensor)
+        if args.offset:
+            _move(tensor, args.offset)
+        snapshot = cast(TensorSnapshot, snapshot_of(tensor))
+    findings = account({"": snapshot}).findings
     if file:
         from layout.render.page import page
 
         pages.write_page(file, page(snapshot), sim.release)
     if args.json:
-        print(json_report(sim.release, snapshot.to_dict()))
+        listing = [finding.to_dict() for finding in findings]
+        print(json_report(sim.release, snapshot.to_dict() | {"findings": listing}))
     elif not file:
         console().print(byte_map(snapshot, explain=args.explain))
+        _print_findings([finding for finding in findings if finding.kind != "problem"])
     return 1 if snapshot.problems else 0

@@ -48,6 +48,16 @@ def test_one_shape_however_it_is_spelled(cli, argv):
         (["2", "--dtype", "half"], "dtype", "float16"),
         (["2", "--dtype", "bf16"], "dtype", "bfloat16"),
         (["idx0=8,idx0"], "sizes", ["idx0", "idx0"]),
+        *(([word], "sizes", list("BCHW")) for word in ("BxCxHxW", "BXCXHXW", "B x C x H x W")),
+        (["bxcxhxw"], "sizes", list("bchw")),
+        (["Bx3x32"], "sizes", ["B", 3, 32]),
+        (["8xHxW=4"], "sizes", [8, "H", "W"]),
+        *(([word], "sizes", [word]) for word in ("max_len", "MAX_LEN", "pixels", "x", "idx")),
+        (["maxLen,3"], "sizes", ["maxLen", 3]),
+        *(([word], "sizes", [3, 224, 224]) for word in ("3,224,224", "3 224 224", "3,224, 224")),
+        (["1_000_000"], "sizes", [10**6]),
+        (["2,3", "--offset", "5"], "storage_offset", 5),
+        (["n=8,3", "--offset", "5"], "storage_offset", 5),
         (["1000000,1000000,1000000"], "numel", 10**18),
     ],
 )
@@ -60,7 +70,21 @@ def test_options(cli, argv, key, value):
     [
         ([""], "a scalar's shape is written ()"),
         (["2,,3"], "not a whole number"),
-        (["Bx3x32"], "'Bx3' could be one symbol or two dimensions"),
+        *(
+            ([word], f"{word!r} could be one symbol or two dimensions")
+            for word in ("batchx3", "nxm", "batchxseq", "batchxC", "rowsxcolsxdepth")
+        ),
+        (["1,000,000"], "could be one number, or 3 dimensions. Write 1_000_000"),
+        (["1", "000"], "1 000 is ambiguous"),
+        (["(32, 1,024)"], "1,024 is ambiguous"),
+        (["8x50,257"], "50,257 is ambiguous"),
+        (["n=4,096"], "4,096 is ambiguous"),
+        (["4,4", "--strides", "1,000", "1"], "1,000 is ambiguous"),
+        (["0xff"], "hexadecimal"),
+        (["10\N{SUPERSCRIPT SIX}"], "has a power"),
+        (["(None, None, 3)"], "not a whole number"),
+        (["2", "--offset", "-1"], "cannot be negative"),
+        (["2", "--offset", 2**61 - 1], "64-bit"),
         (["2,2", "--strides", "-1,1"], "negative stride"),
         (["2,3", "float32"], "did you mean --dtype float32"),
         (["2,3", "channels_last"], "did you mean --memory-format"),
@@ -85,6 +109,21 @@ def test_bad_input_gets_a_message(cli, argv, message):
     status, out, err = cli("show", *argv)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_an_offset_makes_the_storage_larger(cli):
+    assert shown(cli, "2,3", "--offset", "5")["storage"]["nbytes"] == 4 * (5 + 6)
+    assert shown(cli, "n=8,3", "--offset", "5")["storage"]["nbytes"] == "12*n + 20"
+
+
+def test_it_ends_with_what_explain_finds(cli, sim):
+    argv = ("4,3", "--strides", "1,1", "--offset", "100000")
+    twin = sim.empty(100_006).as_strided((4, 3), (1, 1), 100_000)
+    findings = layout.explain(twin).findings
+    assert [each.kind for each in findings] == ["overlap", "pins storage", "not contiguous"]
+    assert shown(cli, *argv)["findings"] == [each.to_dict() for each in findings]
+    status, out, _ = cli("show", *argv)
+    assert (status, out.split("\n\n")[-1].split()) == (0, " ".join(map(str, findings)).split())
 
 
 @pytest.mark.parametrize("release", ["1.13", "2.1", "2.16"])

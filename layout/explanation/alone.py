@@ -1,0 +1,106 @@
+"""The findings about one tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+from layout.abi.spelling import counted, listed
+from layout.decode.snapshot import StorageSnapshot
+from layout.decode.walker import get
+from layout.errors import CheckError
+from layout.explanation.report import Finding
+from layout.explanation.subject import Subject
+from layout.rules import contiguity, geometry, obstacles, overlap
+from layout.rules.formats import DIM_ORDER
+
+_LAZY_KEYS = {"Conjugate": ("conjugate", "resolve_conj"), "Negative": ("negative", "resolve_neg")}
+_SLOW_PATH = {"has_data_ptr_check_", "has_mutable_data_ptr_check_"}
+_OTHER_REASONS = {
+    "throw_on_mutable_data_ptr_",
+    "throw_on_immutable_data_ptr_",
+    "warn_deprecated_on_mutable_data_ptr_",
+}
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    for problem in subject.snapshot.problems:
+        yield _finding(subject, "problem", problem)
+    if not subject.mystery:
+        yield from _of_order(subject)
+        yield from _of_overlap(subject)
+        yield from _of_alignment(subject)
+    elif subject.storage:
+        text = f"{subject.mystery}, so its contiguity and overlap were not worked out"
+        yield _finding(subject, "undecided", text)
+    if subject.storage and _copies_on_write(subject.storage):
+        text = "torch copies its data at the first write; the raw pointer may reach another tensor"
+        yield _finding(subject, "copy on write", text)
+    for key, (bit, cure) in _LAZY_KEYS.items():
+        if key in subject.snapshot.dispatch_keys:
+            text = f"its {bit} bit is set, so its values differ from the stored ones until {cure}()"
+            yield _finding(subject, "lazy", text)
+
+
+def viewed(subject: Subject, shape: Sequence[int]) -> Finding | str:
+    """The finding if the subject cannot be viewed as `shape`, and otherwise how it can."""
+    if subject.storage is None:
+        return _finding(subject, "cannot view", f"{subject.mystery}, and so no strides")
+    if subject.mystery:
+        return _finding(subject, "undecided", f"{subject.mystery}, so the view was not tried")
+    try:
+        sizes = geometry.infer_size(shape, cast(int, subject.snapshot.numel))
+    except CheckError as error:
+        return _finding(subject, "cannot view", str(error))
+    view = geometry.view(subject.view, sizes)
+    if view is None:
+        return _finding(subject, "cannot view", obstacles.to_view(subject.view, sizes))
+    return subject.about(
+        f"It can be viewed as {listed(sizes)}, with strides {listed(view.strides)}."
+    )
+
+
+def _finding(subject: Subject, kind: str, text: str) -> Finding:
+    return Finding(kind, subject.about(text), (subject.position,))
+
+
+def _of_order(subject: Subject) -> Iterator[Finding]:
+    if text := obstacles.to_contiguity(subject.view):
+        sizes, strides, _ = subject.view
+        packed = [name for name in DIM_ORDER if contiguity.is_packed(name, sizes, strides)]
+        order = contiguity.dims_by_stride(sizes, strides)
+        if packed:
+            text += f"; it is contiguous in {packed[0]}"
+        elif contiguity.is_dense_in(order, sizes, strides):
+            text += f"; permute{listed(order[::-1])} is contiguous"
+        yield _finding(subject, "not contiguous", text)
+
+
+def _of_overlap(subject: Subject) -> Iterator[Finding]:
+    try:
+        pair = overlap.within(subject.view)
+    except overlap.TooHard:
+        yield _finding(subject, "undecided", "finding out whether it overlaps would take too long")
+        return
+    if pair:
+        element = overlap.element_at(subject.view, pair[0])
+        text = f"{' and '.join(map(subject.at, pair))} are both element {element} of the storage"
+        yield Finding("overlap", text, (subject.position,), pair)
+
+
+def _of_alignment(subject: Subject) -> Iterator[Finding]:
+    tensor = subject.snapshot
+    if tensor.numel and (excess := subject.data_ptr % tensor.itemsize):
+        text = (
+            f"its data starts {counted(excess, 'byte')} past a multiple of {tensor.itemsize}, "
+            f"the alignment of {tensor.dtype}"
+        )
+        yield _finding(subject, "misaligned", text)
+
+
+def _copies_on_write(storage: StorageSnapshot) -> bool:
+    """One flag sends a write down the slow path. If no other flag is the reason, this is."""
+    region = storage.regions[0]
+    names = {field.name for field in region.struct or ()}
+    raised = {name for name in names & (_SLOW_PATH | _OTHER_REASONS) if get(region, name)}
+    return bool(raised) and raised <= _SLOW_PATH

@@ -1,0 +1,79 @@
+"""A tensor under discussion: its name, and where its elements are, if its fields can tell."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from layout.abi.spelling import counted, listed
+from layout.decode.snapshot import TensorSnapshot
+from layout.rules import contiguity
+from layout.rules.geometry import Geometry
+from layout.rules.overlap import Index, Placed
+
+
+class Subject:
+    def __init__(self, position: int, name: str, snapshot: TensorSnapshot) -> None:
+        self.position, self.name, self.snapshot = position, name, snapshot
+        self.storage = snapshot.storage
+
+    @cached_property
+    def mystery(self) -> str | None:
+        """Why the fields do not say where each element is. None if they do."""
+        tensor = self.snapshot
+        if tensor.flags["has_symbolic_sizes_strides_"]:
+            return "its sizes are symbolic"
+        if tensor.storage is None:
+            return "it has no storage of its own"
+        if tensor.flags["sizes_strides_policy_"]:
+            return "a subclass answers for its strides"
+        sizes: Any = tensor.sizes
+        if not tensor.itemsize or contiguity.checked_product(sizes) != tensor.numel:
+            return "its fields disagree with each other"
+        return None
+
+    @cached_property
+    def view(self) -> Geometry:
+        """Only for a subject with no mystery, as is `placed`."""
+        fields: Any = self.snapshot.sizes, self.snapshot.strides, self.snapshot.storage_offset
+        return Geometry(*fields)
+
+    @cached_property
+    def placed(self) -> Placed:
+        dtype = self.snapshot.release.dtypes.named(self.snapshot.dtype)
+        return Placed(self.view, 8 * self.data_ptr, 8 * dtype.itemsize // dtype.per_byte)
+
+    @property
+    def data_ptr(self) -> int:
+        return self.storage.data_ptr if self.storage else 0
+
+    @property
+    def is_wrapper(self) -> bool:
+        """Whether its elements are in other tensors, which only its subclass knows about."""
+        keys, device = self.snapshot.dispatch_keys, self.snapshot.device
+        wraps = "Python" in keys or "Functionalize" in keys
+        return wraps and not self.data_ptr and device != "meta" and self.snapshot.numel != 0
+
+    def at(self, index: Index) -> str:
+        """`x[0, 2]`."""
+        return f"{self.name}[{listed(index)[1:-1].removesuffix(',') or '()'}]"
+
+    def summary(self) -> str:
+        tensor, storage = self.snapshot, self.storage
+        facts = [f"sizes {listed(tensor.sizes)}"]
+        if storage is None:
+            facts.append(f"no storage of its own, as a {tensor.type}")
+        else:
+            facts.append(f"strides {listed(tensor.strides)}")
+            facts += [f"offset {tensor.storage_offset}"] * (tensor.storage_offset != 0)
+            facts.append(f"over {in_bytes(storage.nbytes)}")
+        kind = f"{tensor.dtype or 'no dtype'} on {tensor.device or 'no device'}"
+        return self.about(f"{kind}, {', '.join(facts)}")
+
+    def about(self, text: str) -> str:
+        """`text`, under this subject's name if it has one."""
+        return f"{self.name}: {text}" if self.name else text
+
+
+def in_bytes(nbytes: object) -> str:
+    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
