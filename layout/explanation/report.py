@@ -59,7 +59,7 @@ class Explanation:
         return hooks.display.text(self)
 
     def _repr_html_(self) -> str:
-        return hooks.display.widget(self)
+        return hooks.display.widget(self.picture or self.tensors[0])
 
 
 def _cut(lines: list[str], room: int, attribute: str) -> list[str]:

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import math
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from layout.rules.geometry import Geometry
 
 Index = tuple[int, ...]
 Pair = tuple[Index, Index]
 
-MAX_WORK = 20_000
+MAX_WORK: Any = 20_000
 """How many candidate solutions numpy may try for one question: a few milliseconds' worth."""
 
 
