@@ -15,7 +15,7 @@ from layout.api.targets import opened
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
 from layout.render.values import json_values
-from layout.scanning.vtables import UNNAMED, TargetSource
+from layout.scanning.vtables import TargetSource
 from layout.sources.elements import Elements, NoValues
 
 
@@ -62,8 +62,7 @@ def tensor_at(source: TargetSource, address: int) -> TensorSnapshot:
         raise LayoutError(f"{address:#x} is a {found}; give the address of a tensor that uses it")
     if found is None:
         with suppress(MemoryFault):
-            pointee = source.dynamic_type(int.from_bytes(source.read(word, 8), "little")) or ""
-            if "Tensor" in pointee or pointee == UNNAMED:
+            if source.is_a(source.word(word), classes.TENSOR):
                 address, note = word, f"{address:#x} is an at::Tensor that holds this TensorImpl"
     return noted(source.tensor(address), note, *source.target.notes)
 

@@ -11,6 +11,7 @@ from layout.abi.folders import PathLike, typed_path
 from layout.scanning.vtables import TargetSource
 from layout.sources.core_file import CoreFile
 from layout.sources.identify import identify
+from layout.sources.memory import require_linux
 from layout.sources.process import Process
 
 
@@ -18,6 +19,7 @@ from layout.sources.process import Process
 def opened(
     core: PathLike | None, pid: int | None, release: ReleaseLike, library: PathLike | None
 ) -> Iterator[TargetSource]:
+    require_linux()
     if core is not None and pid is None:
         target: CoreFile | Process = CoreFile(typed_path(core))
     elif pid is not None and core is None:

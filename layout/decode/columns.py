@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from layout.abi import Field, Release, Struct
+from layout.abi import Field, Release, Struct, classes
+from layout.decode.source import Source
 from layout.errors import MemoryFault
 from layout.rules import words
 from layout.rules.arguments import MAX_RANK
@@ -120,12 +121,12 @@ class TensorColumns:
 
     @cached_property
     def numel(self) -> Column:
-        symbolic = np.where(self._has("numel_"), _plain(self._shape["numel_.data_"]), UNKNOWN)
+        symbolic = np.where(self._has("numel_"), self._values(self._shape["numel_.data_"]), UNKNOWN)
         return self._choose(self.tensors["numel_"], symbolic)
 
     @cached_property
     def storage_offset(self) -> Column:
-        symbolic = _plain(self._shape["storage_offset_.data_"])
+        symbolic = self._values(self._shape["storage_offset_.data_"])
         return self._choose(self.tensors["storage_offset_"], symbolic)
 
     @cached_property
@@ -164,7 +165,7 @@ class TensorColumns:
     @cached_property
     def nbytes(self) -> Column:
         """The size of the storage; 0 without one."""
-        return _plain(self.storages["size_bytes_.data_"])
+        return self._values(self.storages["size_bytes_.data_"])
 
     @cached_property
     def data_ptr(self) -> Column:
@@ -233,7 +234,32 @@ class TensorColumns:
         sizes, has_sizes = self._words(shape["sizes_.BeginX"][own_rows], rank)
         strides, has_strides = self._words(shape["strides_.BeginX"][own_rows], rank)
         has_strides &= shape["strides_.Size"][own_rows] == rank
-        return _plain(sizes), np.where(has_strides[:, None], _plain(strides), UNKNOWN), has_sizes
+        strides = np.where(has_strides[:, None], self._values(strides), UNKNOWN)
+        return self._values(sizes), strides, has_sizes
+
+    def _values(self, sym_ints: Column) -> Column:
+        """The integers in SymInts, whether inline or in a constant node. The rest are UNKNOWN."""
+        is_pointer = sym_ints < words.MIN_INLINE
+        values = np.where(is_pointer, UNKNOWN, sym_ints)
+        if not (is_pointer.any() and self.release.traits.promotes_negative):
+            return values
+        tag, packed = self.release.traits.pointer_tag, sym_ints[is_pointer].tolist()
+        addresses = [words.unpack(word, tag) * words.has_tag(word, tag) for word in packed]
+        nodes = self._follow("ConstantSymNodeImpl", addresses)
+        types = map(self._types.dynamic_type, nodes["vptr"].tolist())
+        is_constant = [each == classes.CONSTANT_NODE for each in types]
+        values[is_pointer] = np.where(is_constant, nodes[nodes.struct["value_"].fields[0]], UNKNOWN)
+        return values
+
+    @cached_property
+    def _types(self) -> Source:
+        def read(address: int, size: int) -> bytes:
+            rows, readable = self._gather(np.array([words.unsigned(address)], np.uint64), size)
+            if not readable[0]:
+                raise MemoryFault(f"cannot read {size} bytes at {address:#x}", address)
+            return bytes(rows[0])
+
+        return Source(self.release, read)
 
     def _has(self, fact: str) -> Column:
         """Where a lazy field of the symbolic shape has been filled in."""
@@ -245,10 +271,6 @@ class TensorColumns:
         column = plain.copy()
         column[self.is_symbolic] = symbolic
         return column
-
-
-def _plain(sym_ints: Column) -> Column:
-    return np.where(sym_ints < words.MIN_INLINE, UNKNOWN, sym_ints)
 
 
 def _distinct(small: Column) -> list[int]:

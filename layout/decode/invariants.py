@@ -7,11 +7,15 @@ from typing import cast
 
 from layout.abi import Release, classes
 from layout.decode.snapshot import Number, Region, TensorSnapshot
+from layout.decode.source import Source
 from layout.decode.walker import get
 from layout.rules import contiguity, words
 from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
 
-_NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
+EMPTIED = "It was probably resized to 0, as FSDP does on purpose until it needs the values again"
+"""How the problem ends if a storage has no bytes at all."""
+
+NEEDS_NO_DATA = ("Python", "ZeroTensor", "Functionalize", "Fake")
 """Keys of tensors that may have a size but no bytes, because something else does the work."""
 
 
@@ -23,9 +27,16 @@ def of_size_flag(release: Release, storage: Region) -> Iterator[str]:
         yield f"stale flag: {name} is {str(flag).lower()}, but size_bytes_ holds {holds}"
 
 
-def of_storage_size(nbytes: Number) -> Iterator[str]:
-    if isinstance(nbytes, int) and nbytes < 0:
+def of_storage_data(source: Source, data: int, nbytes: Number, device: str | None) -> Iterator[str]:
+    if not isinstance(nbytes, int):
+        return
+    if nbytes < 0:
         yield f"the storage's size is negative: {nbytes}"
+    elif nbytes and data and device == "cpu" and not source.is_mapped(data, nbytes):
+        yield (
+            f"the storage's data is no longer mapped: some of its {nbytes} bytes at {data:#x} "
+            "were freed or unmapped by whatever owned them"
+        )
 
 
 def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
@@ -109,9 +120,10 @@ def _of_extent(
     needed = -(-(last + 1) * dtype.itemsize // dtype.per_byte)
     if first < 0:
         yield f"the shape reaches element {first}, before the start of its storage"
-    if any(key in tensor.dispatch_keys for key in _NEEDS_NO_DATA):
+    if any(key in tensor.dispatch_keys for key in NEEDS_NO_DATA):
         return
     if needed > storage.nbytes:
-        yield f"the shape outruns its storage: it needs {needed} bytes, of {storage.nbytes}"
+        why = "" if storage.nbytes else f". {EMPTIED}"
+        yield f"the shape outruns its storage: it needs {needed} bytes, of {storage.nbytes}{why}"
     elif not storage.data_ptr and storage.device != "meta":
         yield "the tensor has elements, but its storage's data pointer is null"

@@ -59,10 +59,11 @@ def _storage(walker: Walker, region: Region) -> StorageSnapshot:
     is_routine = device == "meta" and isinstance(nbytes, Symbolic)
     findings = walker.notes if is_routine else walker.problems
     findings += invariants.of_size_flag(walker.release, region)
-    walker.problems += invariants.of_storage_size(nbytes)
+    data = get(region, "data_ptr_.ptr_.data_")
+    walker.problems += invariants.of_storage_data(walker.source, data, nbytes, device)
     return StorageSnapshot(
         nbytes=nbytes,
-        data_ptr=get(region, "data_ptr_.ptr_.data_"),
+        data_ptr=data,
         device=device,
         resizable=bool(get(region, "resizable_")),
         **walker.counts(region),

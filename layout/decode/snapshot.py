@@ -58,7 +58,8 @@ class Snapshot:
         """The values as JSON types. A symbolic one is a string."""
         skipped = ("regions", "labels")
         names = (field.name for field in dataclasses.fields(self) if field.name not in skipped)
-        return {name: _as_json(getattr(self, name)) for name in names}
+        values = {name: _as_json(getattr(self, name)) for name in names}
+        return values | {"release": self.release.name, "platform": self.release.platform}
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: dict(v) if isinstance(v, Mapping) else v for k, v in vars(self).items()}

@@ -18,14 +18,6 @@ from layout.rules import words
 from layout.rules.arguments import MAX_RANK
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK
 
-_FAMILY = {
-    "TensorImpl": "Tensor",
-    "StorageImpl": "Storage",
-    "VersionCounter": "VersionCounter",
-    "SymNodeImpl": "Node",
-}
-"""A word that the names of a class and of all its subclasses have."""
-
 
 class Walker:
     """Gathers the regions and problems of one snapshot."""
@@ -100,16 +92,21 @@ class Walker:
 
     # The pieces that several structs share
 
-    def counted(self, region: Region) -> str | None:
-        """Check a refcounted object's header, and give its dynamic type."""
+    def dynamic_type(self, region: Region) -> str | None:
+        """The class that a struct's vptr names, which has to be of the struct's own family."""
         vptr = get(region, "vptr")
         dynamic_type = self.source.dynamic_type(vptr)
         if dynamic_type:
             self.labels[vptr] = f"vtable of {dynamic_type}"
-            if _FAMILY[region.kind] not in dynamic_type:
+            if not self.source.is_a(vptr, classes.OF_STRUCT[region.kind]):
                 self.problems.append(f"{region.kind}.vptr is the vtable of a {dynamic_type}")
         else:
             self.problems.append(f"{region.kind}.vptr is {vptr:#x}, which is not a vtable")
+        return dynamic_type
+
+    def counted(self, region: Region) -> str | None:
+        """Check a refcounted object's header, and give its dynamic type."""
+        dynamic_type = self.dynamic_type(region)
         if (
             not self.release.strong_count.read(region.data)
             and dynamic_type != classes.UNDEFINED_TENSOR

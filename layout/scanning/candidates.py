@@ -11,7 +11,7 @@ from layout.abi import classes
 from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
-from layout.scanning.vtables import UNNAMED, TargetSource
+from layout.scanning.vtables import TargetSource
 
 _WIDEST = 16
 """Higher ranks go to the decoder one by one, rather than widen a whole batch."""
@@ -56,7 +56,7 @@ class Candidates(TensorColumns):
         is_cut_off = doubtful & ~self.storages.readable & (self._good_tags == 3)
         lost = tensors["storage_"][is_cut_off].tolist()
         is_cut_off[is_cut_off] = [self._source.target.segment_at(at) is not None for at in lost]
-        has_links = self.has_storage | self._is_a(counters, "VersionCounter") | is_cut_off
+        has_links = self.has_storage | self._is_a(counters, classes.VERSION_COUNTER) | is_cut_off
         live &= has_links | is_bare & ~self._is_dense
         if self.release.strong_count.bit_width == 64:
             live &= ~self._is_split(live)
@@ -79,7 +79,7 @@ class Candidates(TensorColumns):
 
     @cached_property
     def has_storage(self) -> Column:
-        return self._is_a(self.storages, "Storage")
+        return self._is_a(self.storages, classes.STORAGE)
 
     @cached_property
     def is_odd(self) -> Column:
@@ -188,10 +188,7 @@ class Candidates(TensorColumns):
         """Where there is a live object with `kind` in the name of its class."""
         is_held = self._is_held(records)
         vptrs = set(records["vptr"][is_held].tolist())
-        names = ((vptr, self._source.dynamic_type(vptr) or "") for vptr in vptrs)
-        right = np.array(
-            [vptr for vptr, name in names if kind in name or name == UNNAMED], np.uint64
-        )
+        right = np.array([vptr for vptr in vptrs if self._source.is_a(vptr, kind)], np.uint64)
         return np.asarray(is_held & np.isin(records["vptr"], right))
 
 

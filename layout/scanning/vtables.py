@@ -10,7 +10,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
 import numpy as np
@@ -18,12 +18,9 @@ import numpy as np
 from layout.abi import classes
 from layout.decode.objects import decode_tensor
 from layout.decode.snapshot import TensorSnapshot
-from layout.decode.source import Source
+from layout.decode.source import UNNAMED, Source
 from layout.errors import LayoutError, MemoryFault
 from layout.sources.target import MappedFile, Target
-
-UNNAMED = "unnamed class"
-"""The type of an object whose name is in a library that is not at hand."""
 
 _BLOCK = 2**20
 _LARGEST_LIBC10 = 64 * 2**20
@@ -37,18 +34,17 @@ class TargetSource(Source):
 
     target: Target = field(kw_only=True)
 
-    def dynamic_type(self, vptr: int) -> str | None:
-        name = super().dynamic_type(vptr)
+    def class_name(self, vptr: int) -> str | None:
+        name = super().class_name(vptr)
         if name is None and self.target.file_at(vptr):
             try:
-                self.read(self._word(self._word(vptr - 8) + 8), 1)
+                self.read(self.word(self.word(vptr - 8) + 8), 1)
             except MemoryFault as fault:
                 return UNNAMED if self.target.file_at(fault.address or 0) else None
         return name
 
     def tensor(self, address: int) -> TensorSnapshot:
-        snapshot = decode_tensor(self, address)
-        return replace(snapshot, problems=tuple(p for p in snapshot.problems if UNNAMED not in p))
+        return decode_tensor(self, address)
 
 
 def tensor_vtables(source: TargetSource) -> dict[int, str]:

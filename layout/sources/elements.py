@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 from layout.abi.classes import DENSE_TENSORS
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
-from layout.sources.target import Target
 
 _BLOCK = 4 * 2**20
 _LARGEST_EXPANSION = 2**28
@@ -26,6 +26,11 @@ class NoValues(LayoutError):
 
     def __init__(self, reason: object) -> None:
         super().__init__(f"its values cannot be read: {reason}")
+
+
+class Memory(Protocol):
+    @property
+    def read(self) -> Callable[[int, int], bytes]: ...
 
 
 class _Float8(NamedTuple):
@@ -47,7 +52,7 @@ _QUANTIZED = {"qint8": "int8", "quint8": "uint8", "qint32": "int32"}
 class Elements:
     """Raises NoValues, at once or when they are read, unless they are all in CPU memory."""
 
-    def __init__(self, target: Target, tensor: TensorSnapshot) -> None:
+    def __init__(self, target: Memory, tensor: TensorSnapshot) -> None:
         if reason := _obstacle(tensor):
             raise NoValues(reason)
         assert tensor.storage is not None

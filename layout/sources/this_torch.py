@@ -80,7 +80,7 @@ def _expressions(tensor: Any, snapshot: TensorSnapshot) -> dict[int, str]:
 def _probed(version: str) -> Source:
     torch, memory = sys.modules["torch"], ProcessMemory()
     library = Path(torch._C.__file__).with_name("lib") / "libc10.so"
-    candidate = Source(release_of(version, library), memory.read)
+    candidate = Source.of_process(release_of(version, library), memory.read)
     # Torch's modes belong to a thread, so in a new one the caller's neither see nor alter probes.
     with ThreadPoolExecutor(1) as pool:
         facts = pool.submit(list, probes.probe_facts(torch, candidate)).result()

@@ -141,7 +141,9 @@ def test_a_storage_resized_to_nothing(torch):
     tensor = torch.ones(2, 3)
     tensor.untyped_storage().resize_(0)
     snap = layout.inspect(tensor)
-    assert snap.problems == ("the shape outruns its storage: it needs 24 bytes, of 0",)
+    (problem,) = snap.problems
+    assert problem.startswith("the shape outruns its storage: it needs 24 bytes, of 0. ")
+    assert "FSDP" in problem
 
 
 def test_a_failed_resize(torch):
@@ -159,11 +161,12 @@ def test_a_stale_field_in_a_real_tensor(torch):
     assert layout.inspect(tensor).problems == ("stale numel: numel_ is 5, but the sizes give 6",)
 
 
-def test_data_is_never_read(torch):
+def test_data_that_is_not_mapped_is_a_problem(torch):
     storage = torch._C._construct_storage_from_data_pointer(0xDEAD0000, torch.device("cpu"), 24)
     tensor = torch.empty(0).set_(storage, 0, (2, 3), (3, 1))
     snap = layout.inspect(tensor)
-    assert (snap.storage.data_ptr, snap.problems) == (0xDEAD0000, ())
+    assert snap.storage.data_ptr == 0xDEAD0000
+    assert "no longer mapped: some of its 24 bytes at 0xdead0000" in snap.problems[0]
 
 
 def test_probes_are_deaf_to_modes_and_silent(torch, unprobed):

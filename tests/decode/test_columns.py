@@ -59,6 +59,15 @@ def test_columns_agree_with_inspect(each_sim):
     assert columns.data_ptr[0] == tensors[0].numpy().ctypes.data
 
 
+@pytest.mark.parametrize("release", ["2.1", "2.13"])
+def test_a_promoted_number_is_a_number_in_a_table_too(release):
+    with layout.Simulator(release) as sim:
+        tensor = sim.empty((2,))
+        tensor.storage().set_nbytes(sim.sym_int(-(2**63)))
+        assert layout.inspect(tensor).storage.nbytes == -(2**63)
+        assert layout.table([tensor])["nbytes"].tolist() == [-(2**63)]
+
+
 def test_symbolic_contiguity_is_not_the_placeholder_flag(each_sim):
     n = each_sim.symbol("n", hint=4)
     packed, gappy = each_sim.empty((n, 3)), each_sim.empty_strided((n, 3), (6, 2))

@@ -85,7 +85,8 @@ def test_a_cycle_ends(sim, scribble):
 def test_a_storage_that_is_too_small_or_null(each_sim, scribble):
     tensor = each_sim.empty((2, 3))
     tensor.storage().resize_(0)
-    assert problems(tensor) == "the shape outruns its storage: it needs 24 bytes, of 0"
+    assert problems(tensor).startswith("the shape outruns its storage: it needs 24 bytes, of 0. ")
+    assert "FSDP" in problems(tensor)
     tensor.storage().set_nbytes(24)
     assert problems(tensor) == "the tensor has elements, but its storage's data pointer is null"
     scribble(tensor, "key_set_", tensor.key_set() | each_sim.release.dispatch_keys.of("Python"))

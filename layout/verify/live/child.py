@@ -52,7 +52,7 @@ class Log:
 def run(folder: Path, release: Release, log: Log) -> None:
     log.begin("importing torch")
     try:
-        source = Source(release, ProcessMemory().read)
+        source = Source.of_process(release, ProcessMemory().read)
         source.read(id(source), 1)  # A sandbox may forbid it.
         torch = _import_torch(folder)
     except (ImportError, OSError, LayoutError) as error:
