@@ -24,8 +24,8 @@ from layout.c10.machine import Machine
 from layout.memory.block import Block
 from layout.memory.events import Trace
 from layout.memory.tracer import Tracer
-from layout.timeline.director import MAX_STEPS, Director, calls_of
-from layout.timeline.steps import Replay
+from layout.timeline.director import Director, calls_of
+from layout.timeline.steps import MAX_STEPS, Replay
 
 
 def replay(

@@ -14,7 +14,7 @@ from argparse import ArgumentParser, Namespace
 from layout.api.replay import replay
 from layout.cli import options, player
 from layout.cli.pages import chosen_page
-from layout.timeline.director import MAX_STEPS
+from layout.timeline.steps import MAX_STEPS
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -9,8 +9,7 @@ from layout import abi
 from layout.abi import ReleaseLike
 from layout.api.replay import load, run
 from layout.errors import unknown_name
-from layout.timeline.director import MAX_STEPS
-from layout.timeline.steps import Replay
+from layout.timeline.steps import MAX_STEPS, Replay
 
 LESSONS = {
     "strides": "a view is new metadata over the same storage, and when `view` must fail",

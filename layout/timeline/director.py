@@ -14,9 +14,7 @@ from layout.memory.events import LIBC_CALLS, Call, Event, Trace
 from layout.rules.constants import SHAPE_BLOCK
 from layout.timeline.reasons import Reason, reason
 from layout.timeline.stage import Actor, Stage
-from layout.timeline.steps import BlockState, Change, Replay, Row, Span, Step, field_name
-
-MAX_STEPS = 5000
+from layout.timeline.steps import MAX_STEPS, BlockState, Change, Replay, Row, Span, Step, field_name
 
 
 class Director:

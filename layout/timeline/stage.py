@@ -20,7 +20,7 @@ from layout.memory.events import Event, Trace
 from layout.rules import words
 from layout.timeline.rows import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Shape
-from layout.timeline.still import shape_of
+from layout.timeline.tensors import shape_of
 
 _BASE = 0x7E00_0000_0000
 _STATIC_BASE = 0x7F00_0000_0000

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from layout import hooks
 from layout.abi import Release
+from layout.timeline.tensors import Shape as Shape
+from layout.timeline.tensors import TensorState
 
+MAX_STEPS = 5000
 SHOWN_BYTES = 2048
 """A replay keeps this much of each block."""
 
@@ -41,16 +46,6 @@ class Row(NamedTuple):
     def bits(self, data: bytes) -> int:
         whole = int.from_bytes(data[self.span], "little")
         return whole >> self.bit_offset % 8 & (1 << self.bit_width) - 1
-
-
-class Shape(NamedTuple):
-    """How a tensor's elements lie in its storage."""
-
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
-    dtype: str
-    itemsize: int
 
 
 @dataclass(frozen=True)
@@ -108,12 +103,23 @@ class Step:
     changes: tuple[Change, ...] = ()
     blocks: tuple[BlockState, ...] = dataclasses.field(default=(), repr=False)
     """The blocks that it touched, as it left them."""
+    statement: int = 0
+    """Steps with the same number are those of one statement, run once."""
+    subject: tuple[int, ...] = ()
+    """The blocks that its statement is about, tensors first."""
+    account: str = ""
+    """What the statement did to the named tensors. Only its last step has this and what follows."""
+    tensors: tuple[TensorState, ...] = ()
+    """The named tensors that the statement made, changed or ended."""
+    redrawn: tuple[TensorState, ...] = dataclasses.field(default=(), repr=False)
+    """Those, and every other named tensor that a picture must now update or drop."""
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("op", "line", "text", "method", "branch", "why")
+        plain = ("op", "line", "text", "method", "branch", "why", "account")
         about = ("number", "kind", "nbytes", "segment", "freed")
         return {
             **{name: getattr(self, name) for name in plain},
+            "tensors": [tensor.to_dict() for tensor in self.tensors],
             "source": self.source and self.source._asdict(),
             "dest": self.dest and self.dest._asdict(),
             "changes": [
@@ -144,6 +150,16 @@ class Replay:
     """The traceback, if the script raised."""
     cut: bool = False
     """Whether the script was stopped because it reached the limit on steps."""
+    error_line: int = 0
+    """The line of the script that raised."""
+    bytes_first: bool = False
+    """Whether the bytes are the subject, so that a view of the replay opens on them."""
+
+    @cached_property
+    def statements(self) -> list[range]:
+        """The indices of each statement's steps. Printed text stands alone."""
+        runs = groupby(range(len(self.steps)), lambda index: self.steps[index].statement)
+        return [range(run[0], run[-1] + 1) for run in (list(run) for _, run in runs)]
 
     @property
     def heading(self) -> str:
@@ -162,6 +178,11 @@ class Replay:
         """The live blocks after the first `count` steps, by number."""
         latest = {block.number: block for step in self.steps[:count] for block in step.blocks}
         return {number: block for number, block in latest.items() if not block.freed}
+
+    def tensors_at(self, count: int) -> dict[tuple[int, str, str], TensorState]:
+        """The named tensors after the first `count` steps, by their keys."""
+        latest = {tensor.key: tensor for step in self.steps[:count] for tensor in step.redrawn}
+        return {key: t for key, t in latest.items() if t.effect not in ("freed", "unnamed")}
 
     def to_dict(self) -> dict[str, Any]:
         steps = [step.to_dict() for step in self.steps]

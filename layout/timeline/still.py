@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.timeline.rows import Labeller, Pointee
-from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Shape, Step
+from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
+from layout.timeline.tensors import shape_of
 
 
 def still(snapshot: Snapshot, summary: str) -> Replay:
@@ -32,11 +31,3 @@ def still(snapshot: Snapshot, summary: str) -> Replay:
     remarks += [f"PROBLEM: {problem}." for problem in snapshot.problems]
     step = Step("snapshot", 0, summary, why="\n".join(remarks), blocks=blocks)
     return Replay(snapshot.type, snapshot.release, (step,), real_addresses=True)
-
-
-def shape_of(tensor: TensorSnapshot) -> Shape | None:
-    """None unless the fields alone say where each element is."""
-    if tensor.flags["sizes_strides_policy_"] or not (tensor.storage and tensor.dtype):
-        return None
-    plain: Any = tensor.sizes, tensor.strides, tensor.storage_offset
-    return Shape(plain[0], plain[1], plain[2], tensor.dtype, tensor.itemsize)

@@ -1,0 +1,198 @@
+"""One tensor at one moment, in numbers: all that an account or a picture of it needs."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layout.abi.classes import DENSE_TENSORS
+from layout.decode.snapshot import Number, TensorSnapshot
+from layout.decode.source import Source
+from layout.memory.block import FRESH
+from layout.sources.elements import Elements, NoValues
+
+KEPT_VALUES = 256
+"""Of a tensor with more elements than this, a replay keeps a corner."""
+_CORNER_EDGE = 12
+
+Read = Callable[[int, int], bytes]
+
+
+class Shape(NamedTuple):
+    """How a tensor's elements lie in its storage."""
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+    dtype: str
+    itemsize: int
+
+
+class Values(NamedTuple):
+    """Some elements, from index 0 of each dimension on."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    """numpy's, which is wider than the tensor's where numpy lacks that."""
+    data: bytes
+    unwritten: bytes = b""
+    """An element with these bytes has not been written yet."""
+
+    def tolist(self) -> list[Any]:
+        """One flat list in row-major order, with None for what is unwritten."""
+        numbers, size = np.frombuffer(self.data, self.dtype).tolist(), len(self.unwritten)
+        return [
+            None if size and self.data.startswith(self.unwritten, i * size) else number
+            for i, number in enumerate(numbers)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorState:
+    """`block`, `storage`, `data`, `grad` and `base` are the numbers of blocks."""
+
+    name: str = ""
+    scope: str = ""
+    """The function whose variable holds it. Empty at the top level."""
+    depth: int = 0
+    """How many of the script's functions were running, down to that one."""
+    effect: str = ""
+    """`new`, `view`, `same`, `changed` or `freed`. Among a step's `redrawn`, it may also be
+    `unnamed`, for a name that went while its tensor lives on, or empty."""
+    block: int
+    sizes: tuple[int | str, ...]
+    """A symbolic number is the text of its expression."""
+    strides: tuple[int | str, ...]
+    storage_offset: int | str
+    storage: int | None
+    storage_nbytes: int | str
+    data: int | None
+    dtype: str
+    itemsize: int
+    device: str
+    kind: str
+    """Such as `sparse`, `meta` or `fake`. Empty for a dense tensor with data."""
+    is_strided: bool
+    """Whether the sizes, strides and offset are plain numbers that place the elements."""
+    lazy: tuple[str, ...]
+    """`Conjugate` and `Negative`, where those bits are set. The values have them applied."""
+    version: int | None
+    requires_grad: bool = False
+    grad_fn: str | None = None
+    grad: int | None = None
+    base: int | None = None
+    values: Values | None = dataclasses.field(default=None, repr=False)
+    storage_values: Values | None = dataclasses.field(default=None, repr=False)
+    """The first elements of the storage, read as this tensor's dtype."""
+    note: str = ""
+    """Why there are no values."""
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        """No two live names have the same."""
+        return self.depth, self.scope, self.name
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("name", "scope", "effect", "block", "storage", "storage_offset", "dtype", "device")
+        autograd = ("version", "requires_grad", "grad_fn", "grad", "base")
+        shape = {"sizes": list(self.sizes), "strides": list(self.strides)}
+        return {name: getattr(self, name) for name in names + autograd} | shape
+
+
+_KINDS = {
+    "Sparse": "sparse",
+    "Mkldnn": "mkldnn",
+    "Nested": "nested",
+    "Quantized": "quantized",
+    "Fake": "fake",
+    "FuncTorch": "functorch",
+    "Python": "subclass",
+    "Meta": "meta",
+}
+"""By how the name of a dispatch key starts. The first that a tensor has describes it best."""
+
+
+def tensor_state(
+    tensor: TensorSnapshot,
+    read: Read | None,
+    number_of: Callable[[int], int | None],
+    marks_unwritten: bool = False,
+) -> TensorState:
+    """`number_of` gives the number of the block at an address, and `read` the tensor's data.
+
+    `marks_unwritten` says that fresh memory is full of `cd`, as a simulator's is.
+    """
+    storage, keys = tensor.storage, tensor.dispatch_keys
+    kinds = (kind for start, kind in _KINDS.items() for key in keys if key.startswith(start))
+    details: dict[str, Any] = {}
+    if read:
+        details |= _values(tensor, Source(tensor.release, read), marks_unwritten)
+    return TensorState(
+        block=number_of(tensor.address) or 0,
+        sizes=tuple(map(_plain, tensor.sizes)),
+        strides=tuple(map(_plain, tensor.strides)) if tensor.type in DENSE_TENSORS else (),
+        storage_offset=_plain(tensor.storage_offset),
+        storage=storage and number_of(storage.address),
+        storage_nbytes=_plain(storage.nbytes) if storage else 0,
+        data=number_of(storage.data_ptr) if storage and storage.data_ptr else None,
+        dtype=tensor.dtype or "no dtype",
+        itemsize=tensor.itemsize,
+        device=tensor.device or "no device",
+        kind=next(kinds, ""),
+        is_strided=shape_of(tensor) is not None,
+        lazy=tuple(key for key in keys if key in ("Conjugate", "Negative")),
+        version=tensor.version,
+        **details,
+    )
+
+
+def shape_of(tensor: TensorSnapshot) -> Shape | None:
+    """None unless the fields alone say where each element is."""
+    if tensor.flags["sizes_strides_policy_"] or not (tensor.storage and tensor.dtype):
+        return None
+    plain: Any = tensor.sizes, tensor.strides, tensor.storage_offset
+    return Shape(plain[0], plain[1], plain[2], tensor.dtype, tensor.itemsize)
+
+
+def _plain(number: Number) -> int | str:
+    return number if isinstance(number, int) else str(number)
+
+
+def _values(tensor: TensorSnapshot, source: Any, marks_unwritten: bool) -> dict[str, Any]:
+    def part(source: Any, **view: Any) -> NDArray[Any]:
+        return Elements(source, dataclasses.replace(tensor, **view)).all()
+
+    try:
+        sizes = Elements(source, tensor).sizes
+        nbytes = tensor.storage and tensor.storage.nbytes
+        count = min(nbytes // tensor.itemsize, KEPT_VALUES) if isinstance(nbytes, int) else 0
+        flat = {"strides": (1,), "storage_offset": 0}
+        corner = part(source, sizes=_corner(sizes))
+        stored = part(source, sizes=(count,), dispatch_keys=(), **flat)
+    except NoValues as reason:
+        return {"note": str(reason)}
+    fresh = b""
+    if marks_unwritten and tensor.itemsize > 1:  # A single byte of cd is as likely to be 205.
+        poison = Source(tensor.release, lambda _, size: bytes([FRESH]) * size)
+        fresh = part(poison, sizes=(1,), **flat).tobytes()
+    return {
+        name: Values(array.shape, array.dtype.name, array.tobytes(), fresh)
+        for name, array in (("values", corner), ("storage_values", stored))
+    }
+
+
+def _corner(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """The last dimensions get their share first, as they are the ones that a grid shows."""
+    if math.prod(sizes) <= KEPT_VALUES:
+        return sizes
+    room, kept = KEPT_VALUES, []
+    for size in reversed(sizes):
+        kept.append(min(size, room, _CORNER_EDGE if len(sizes) > 1 else room))
+        room //= kept[-1]
+    return tuple(reversed(kept))
