@@ -29,7 +29,7 @@ def build():
 
 @pytest.fixture(scope="module")
 def driver(build, tmp_path_factory):
-    return real.compile_driver(build, tmp_path_factory.mktemp("driver"))
+    return real.driver(build, tmp_path_factory.mktemp("driver"))
 
 
 def check(build, driver, steps=900):
@@ -131,7 +131,7 @@ def test_a_crash_or_a_hang_is_reported_with_its_step(build, tmp_path, monkeypatc
     fake = tmp_path / "driver"
     fake.write_text(f"#!/bin/sh\nulimit -c 0; echo ready\n{script}\n")
     fake.chmod(0o755)
-    (mismatch,) = check(build, fake, 100).mismatches
+    (mismatch,) = check(build, [fake], 100).mismatches
     assert (mismatch.real, len(mismatch.steps)) == (ending, 1)
 
 
@@ -140,7 +140,7 @@ def test_a_driver_that_cannot_start_says_why(build, tmp_path):
     fake.write_text("#!/bin/sh\necho libgomp is missing >&2; exit 127\n")
     fake.chmod(0o755)
     with pytest.raises(ProbeError, match=r"did not start.*libgomp is missing"):
-        check(build, fake, 10)
+        check(build, [fake], 10)
 
 
 def test_without_the_library_it_does_not_run(tmp_path):

@@ -10,6 +10,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from layout.abi import Release
+from layout.verify import children
 from layout.verify.binary import real
 from layout.verify.binary.model import Episode
 from layout.verify.binary.observation import ABSENT, Namer, Observation, differences
@@ -32,21 +33,23 @@ Difference = tuple[list[Step], Mismatch]
 
 
 def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0) -> CheckResult:
-    if not (build.include and build.library):
-        missing = "lib/libc10.so" if build.include else "include/c10"
-        return CheckResult("binary", "not run", f"there is no {missing}")
+    try:
+        real.launcher(build)
+    except real.CannotRun as reason:
+        return CheckResult("binary", "not run", str(reason))
     with ThreadPoolExecutor() as pool:
-        compiling = pool.submit(real.compile_driver, build, workdir)
+        compiling = pool.submit(real.driver, build, workdir)
         played = []
         for episode in episodes(build.release, steps, seed):
             played.append(episode)
+            children.stop_if_interrupted()
             if compiling.done():
                 compiling.result()  # There is no use in going on after a compile error.
         driver = compiling.result()
     return compare(driver, played)
 
 
-def compare(driver: Path, played: Sequence[Episode]) -> CheckResult:
+def compare(driver: real.Command, played: Sequence[Episode]) -> CheckResult:
     digests: list[str] = []
     differing: list[Difference] = []
     with ThreadPoolExecutor(2) as pool:  # One reads an episode while the driver runs the next.
@@ -61,7 +64,8 @@ def compare(driver: Path, played: Sequence[Episode]) -> CheckResult:
     chosen = islice(reversed(kinds.values()), _MOST_SHRUNK)
     shrunk = (_shortest(driver, played[0].release, each) for each in chosen)
     found = tuple({(each.struct, each.field): each for each in shrunk}.values())
-    summary = f"{sum(len(episode.steps) for episode in played):,} seeded steps on libc10"
+    library = played[0].release.runtime.library.removesuffix(".so")
+    summary = f"{sum(len(episode.steps) for episode in played):,} seeded steps on {library}"
     if differing:
         summary += f"; {len(differing)} of their {len(played)} episodes differ"
     return CheckResult("binary", "mismatch" if found else "agree", summary, found, tuple(digests))
@@ -77,15 +81,11 @@ def episodes(release: Release, steps: int = STEPS, seed: int = 0) -> Iterator[Ep
         yield episode
 
 
-def observe(driver: Path, episode: Episode) -> Iterator[Observation]:
+def observe(driver: real.Command, episode: Episode) -> Iterator[Observation]:
     """The real library's side of an episode."""
     namer = Namer(episode.release, episode.structs)
-    records = real.run(driver, episode.steps)
-    for step, ours, record in zip(episode.steps, episode.observations, records, strict=False):
-        theirs = namer.observe(record, namer.calls(record))
-        if record.result == ABSENT and step.operation.weight < 0:
-            theirs = theirs._replace(result=ours.result, calls=ours.calls, guards=ours.guards)
-        yield theirs
+    for record in real.run(driver, episode.release, episode.steps):
+        yield namer.observe(record, namer.calls(record))
 
 
 def digest(observations: list[Observation]) -> str:
@@ -93,14 +93,18 @@ def digest(observations: list[Observation]) -> str:
 
 
 def _differences(episode: Episode, observed: Iterable[Observation]) -> Iterator[Difference]:
-    for end, theirs in enumerate(observed, start=1):
-        if theirs != episode.observations[end - 1]:
-            subject = _SUBJECTS.get(episode.steps[end - 1].operation.group, "TensorImpl")
-            for each in differences(episode.observations[:end], theirs, episode.structs, subject):
+    for end, theirs in enumerate(islice(observed, len(episode.steps)), start=1):
+        operation, ours = episode.steps[end - 1].operation, episode.observations[end - 1]
+        if operation.may_be_absent and theirs.result == tuple(ABSENT):
+            ours = ours.unanswered()
+        if ours != theirs:
+            history = [*episode.observations[: end - 1], ours]
+            subject = _SUBJECTS.get(operation.group, "TensorImpl")
+            for each in differences(history, theirs, episode.structs, subject):
                 yield episode.steps[:end], each
 
 
-def _shortest(driver: Path, release: Release, difference: Difference) -> Mismatch:
+def _shortest(driver: real.Command, release: Release, difference: Difference) -> Mismatch:
     """Drop ever smaller runs of steps, until every step that is left is needed."""
     steps, mismatch = difference
     run = 0 if mismatch.real == real.HANG else len(steps) // 2  # Each try could hang.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from layout.abi import Release
 from layout.c10.sym_int import SymInt
@@ -38,23 +39,30 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "relation": ("eq", "ne", "lt", "le", "gt", "ge"),
     "size_t": (0, 16, 24, INT64_MAX, 2**63, UINT64_MAX),
 }
-_FORMATS = (formats.CONTIGUOUS, formats.PRESERVE, formats.CHANNELS_LAST, formats.CHANNELS_LAST_3D)
+_PATTERNS = {
+    **dict.fromkeys(("any", "negatable", "offset", "bool"), r"[A-Za-z]\w*"),
+    **dict.fromkeys(("dtype", "device", "format"), r"'[\w:]+'"),
+    **dict.fromkeys(("symbol", "size_symbol"), r"'\w+', -?\w+"),
+    "float": r"-?\d[\d.e+]*",
+}
+FORMATS = (formats.CONTIGUOUS, formats.PRESERVE, formats.CHANNELS_LAST, formats.CHANNELS_LAST_3D)
 """In the order of c10::MemoryFormat."""
 _SYMBOLS = {"x": 4, "y": 3, "one": 1, "zero": 0, "u": None, "minus": -7}
 
 
-class Argument(NamedTuple):
-    python: str
-    words: str
+def _lists(*lists: Sequence[object]) -> str:
+    return ", ".join(f"[{', '.join(map(str, each))}]" for each in lists)
 
 
-def _plain(value: object) -> Argument:
-    return Argument(str(value), str(int(value) if isinstance(value, bool) else value))
-
-
-def _lists(*lists: Sequence[object]) -> Argument:
-    python = ", ".join(f"[{', '.join(map(str, each))}]" for each in lists)
-    return Argument(python, " ".join(str(word) for each in lists for word in (len(each), *each)))
+def pattern(placeholder: str) -> str:
+    """A regular expression for what can stand in a placeholder."""
+    if placeholder.lower() in VARIABLES:
+        return "|".join(VARIABLES[placeholder.lower()])
+    if placeholder.endswith(("sizes", "geometry", "ints", "one_each")):
+        return r"\[.*\]" if placeholder.startswith("sym_") else r"\[[^a-z]*\]"
+    if placeholder in ("comparison", "operator", "float_operator", "relation"):
+        return "|".join(map(re.escape, _CHOICES[placeholder]))
+    return _PATTERNS.get(placeholder, r"-?\d+")
 
 
 def _can_be_a_size(value: SymInt) -> bool:
@@ -74,16 +82,15 @@ class Arguments:
     def start(self, variables: Mapping[str, Any]) -> None:
         self._variables, self._subject = variables, ""
 
-    def draw(self, name: str) -> Argument:
+    def draw(self, name: str) -> str:
         if name in VARIABLES:
             self._subject = self._existing(VARIABLES[name])
-            return _plain(self._subject)
+            return self._subject
         if name.lower() in VARIABLES:
-            return _plain(self._choice(VARIABLES[name.lower()]))
+            return self._choice(VARIABLES[name.lower()])
         if name in _CHOICES:
-            return _plain(self._choice(_CHOICES[name]))
-        value = getattr(self, f"_{name}")()
-        return value if isinstance(value, Argument) else _plain(value)
+            return str(self._choice(_CHOICES[name]))
+        return str(getattr(self, f"_{name}")())
 
     def _existing(self, names: Sequence[str]) -> str:
         return self._choice([name for name in names if name in self._variables] or names)
@@ -111,10 +118,10 @@ class Arguments:
     def _int(self) -> int:
         return self._choice(_EDGES) if self._random() < 0.3 else self._between(-9, 20)
 
-    def _ints(self) -> Argument:
+    def _ints(self) -> str:
         return _lists([self._int() for _ in range(self._choice(_CHOICES["rank"]))])
 
-    def _one_each(self) -> Argument:
+    def _one_each(self) -> str:
         count = self._subject_rank() + (self._random() < 0.1)
         return _lists([self._int() for _ in range(count)])
 
@@ -127,44 +134,41 @@ class Arguments:
     def _size(self) -> int:
         return self._choice(_LARGE if self._random() < 0.1 else _SMALL)
 
-    def _dtype(self) -> Argument:
-        dtype = self._choice(self._dtypes)
-        return Argument(repr(dtype.name), str(dtype.number))
+    def _dtype(self) -> str:
+        return repr(self._choice(self._dtypes).name)
 
-    def _device(self) -> Argument:
-        device = self._choice(("meta", "cuda:0", "cuda:3"))
-        return Argument(repr(device), device)
+    def _device(self) -> str:
+        return repr(self._choice(("meta", "cuda:0", "cuda:3")))
 
-    def _format(self) -> Argument:
-        number = self._choice((0, 0, 0, 1, 2, 2, 2, 3, 3))
-        return Argument(repr(_FORMATS[number]), str(number))
+    def _format(self) -> str:
+        return repr(FORMATS[self._choice((0, 0, 0, 1, 2, 2, 2, 3, 3))])
 
-    def _symbol(self) -> Argument:
+    def _symbol(self) -> str:
         return self._symbol_among(list(_SYMBOLS))
 
-    def _size_symbol(self) -> Argument:
+    def _size_symbol(self) -> str:
         return self._symbol_among(["x", "x", "y", "y", "one", "one", "zero", "u"])
 
-    def _symbol_among(self, names: list[str]) -> Argument:
+    def _symbol_among(self, names: list[str]) -> str:
         name = self._choice(names)
-        return Argument(f"{name!r}, {_SYMBOLS[name]}", f"{name} {_SYMBOLS[name]}")
+        return f"{name!r}, {_SYMBOLS[name]}"
 
     # Shapes
 
-    def _small_sizes(self) -> Argument:
+    def _small_sizes(self) -> str:
         return _lists([self._choice((0, 1, 1, 1, 1, 2, 2, 2)) for _ in range(self._choice(_RANKS))])
 
-    def _sizes(self) -> Argument:
+    def _sizes(self) -> str:
         return _lists(self._shape(large=True)[0])
 
-    def _geometry(self) -> Argument:
+    def _geometry(self) -> str:
         sizes, strides = self._shape(large=True)
         return _lists(sizes, strides + [1] * (self._random() < 0.03))
 
-    def _sym_sizes(self) -> Argument:
+    def _sym_sizes(self) -> str:
         return _lists(self._with_symbols(self._shape(large=False)[0] or [1], at_least_one=True))
 
-    def _sym_geometry(self) -> Argument:
+    def _sym_geometry(self) -> str:
         sizes, strides = self._shape(large=False)
         sizes, strides = sizes or [1], strides or [1]
         return _lists(self._with_symbols(sizes, at_least_one=True), self._with_symbols(strides))

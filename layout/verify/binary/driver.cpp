@@ -4,6 +4,8 @@
 #include <c10/core/TensorImpl.h>
 #include <c10/core/UndefinedTensorImpl.h>
 
+#include <sys/resource.h>
+
 #include <iostream>
 #include <sstream>
 
@@ -135,6 +137,8 @@ void warm_up() {
 }
 
 int main() {
+  rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
   watch::blocks = new std::map<void*, size_t>;
   warm_up();
   for (string python, line; getline(std::cin, python) && getline(std::cin, line);) {

@@ -15,7 +15,7 @@ from layout.memory.block import Block
 from layout.memory.heap import CheckedHeap
 from layout.verify.binary.algebra import SpelledSymbols
 from layout.verify.binary.observation import ABSENT, THROWS, Call, Namer, Observation, Record
-from layout.verify.binary.steps import Step, Steps
+from layout.verify.binary.steps import Step, Steps, through_exports
 
 _NULL_PAGE = 4096
 _MAX_BYTES = 1 << 16
@@ -23,16 +23,22 @@ _NODE = "SymNodeImpl"
 
 
 class _RecordingHeap(CheckedHeap):
-    """Notes each call as the driver does. Symbolic nodes are left out, and never fail."""
+    """Notes each call as the driver does. What that cannot see is left out, and never fails."""
 
-    record: Record
+    def __init__(self, sees_data: bool) -> None:
+        super().__init__(_MAX_BYTES)
+        self.record = Record()
+        self.unseen: set[int] = set()
+        self._sees_data = sees_data
 
     def malloc(
         self, nbytes: int, kind: str, struct: Struct | None = None, alignment: int = 0
     ) -> int:
-        if kind == _NODE:
-            self.record.made_nodes = True
-            return self._allocate(nbytes, kind, struct, "heap", 0).address
+        if kind == _NODE or (alignment and not self._sees_data):
+            self.record.made_nodes |= kind == _NODE
+            address = self._allocate(nbytes, kind, struct, "heap", alignment).address
+            self.unseen.add(address)
+            return address
         address = super().malloc(nbytes, kind, struct, alignment)
         self.record.calls.append(Call("malloc", nbytes, alignment, address, 0))
         return address
@@ -45,7 +51,7 @@ class _RecordingHeap(CheckedHeap):
 
     def release(self, block: Block, op: str) -> None:
         super().release(block, op)
-        if op == "free" and block.kind != _NODE:
+        if op == "free" and block.address not in self.unseen:
             self.record.calls.append(Call("free", 0, 0, 0, block.address))
 
 
@@ -60,7 +66,7 @@ class Episode:
         """The layout of each variable and block, by name."""
         self._sim = Simulator(release)
         self.machine = self._sim.machine
-        self._heap = self.machine.heap = _RecordingHeap(_MAX_BYTES)
+        self._heap = self.machine.heap = _RecordingHeap(not through_exports(release))
         self.machine.symbols = SpelledSymbols()
         self._undefined = self._sim.undefined()
         self._variables: dict[str, Any] = {}
@@ -145,7 +151,7 @@ class Episode:
             else:
                 state[name], self.structs[name] = (0, bytes(handle)), handle.struct
         for address, block in self.machine.heap.live.items():
-            if block.segment == "heap" and block.kind != _NODE:
+            if block.segment == "heap" and address not in self._heap.unseen:
                 state[str(address)] = address, bytes(block.buffer())
         return state
 

@@ -20,7 +20,8 @@ _NOT_EQUAL = re.compile(r"^ne\(")
 THROWS = ["throws"]
 ABSENT = ["absent"]
 _LOWEST_ADDRESS = 4096
-_STATIC = "an address in the library"
+UNWATCHED = "some address"
+"""A pointer to no block that is watched, such as a vtable."""
 
 
 class Call(NamedTuple):
@@ -52,6 +53,10 @@ class Observation(NamedTuple):
     nodes: tuple[tuple[str, int], ...]
     memory: dict[str, tuple[int | str, ...]]
     """The words of whatever changed. Padding is zero, and a pointer is the name of its target."""
+
+    def unanswered(self) -> Observation:
+        """What is left to compare where the model answers a question that the release lacks."""
+        return self._replace(result=tuple(ABSENT), calls=(), guards=())
 
 
 class Namer:
@@ -117,7 +122,7 @@ class Namer:
         named = [word if 0 <= word < _LOWEST_ADDRESS else self._word(word) for word in values]
         for index in _pointer_words(layout):
             if index < len(named) and isinstance(named[index], int) and named[index]:
-                named[index] = _STATIC
+                named[index] = UNWATCHED
         return tuple(named)
 
     def _word(self, word: int) -> int | str:

@@ -1,10 +1,14 @@
 // Stand between libc10 and the allocator. As in the model's heap, new bytes are 0xcd, realloc
 // always moves, and an address is never used twice.
 #pragma once
+#include <c10/core/alignment.h>
+#include <dlfcn.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <new>
 
 extern "C" void* __libc_memalign(size_t, size_t);
 extern "C" void* __libc_malloc(size_t);
@@ -65,4 +69,24 @@ extern "C" void free(void* block) noexcept {
   watch::Pause pause;
   printf("call free 0 0 0 %zu\n", size_t(block));
   watch::blocks->erase(block);
+}
+
+// Some builds take a storage's data from a mimalloc inside libc10, where no malloc sees it. These
+// stand in front of c10::alloc_cpu and c10::free_cpu, and swap such a block for a watched one.
+#define ALLOC_CPU "_ZN3c109alloc_cpuEm"
+#define FREE_CPU "_ZN3c108free_cpuEPv"
+void* watched_alloc_cpu(size_t) asm(ALLOC_CPU);
+void watched_free_cpu(void*) asm(FREE_CPU);
+
+void* watched_alloc_cpu(size_t size) {
+  static auto real = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_NEXT, ALLOC_CPU));
+  void* block = real(size);
+  if (!block || !watch::on || watch::knows(block)) return block;
+  block = watch::allocate(size, size_t(block) % c10::gAlignment ? 0 : c10::gAlignment, nullptr);
+  return block ? block : throw std::bad_alloc();
+}
+
+void watched_free_cpu(void* block) {
+  static auto real = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_NEXT, FREE_CPU));
+  watch::knows(block) ? free(block) : real(block);
 }
