@@ -6,6 +6,7 @@ import dataclasses
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -52,14 +53,9 @@ def check(build: TorchBuild, workdir: Path, *, steps: int = STEPS, seed: int = 0
 def compare(driver: real.Command, played: Sequence[Episode]) -> CheckResult:
     digests: list[str] = []
     differing: list[Difference] = []
-    with ThreadPoolExecutor(2) as pool:  # One reads an episode while the driver runs the next.
-        runs = pool.map(lambda episode: list(observe(driver, episode)), played)
-        for episode, observed in zip(played, runs, strict=True):
-            digests.append(digest(observed))
-            differing += islice(_differences(episode, observed), 1)
-            if observed and observed[-1].result[:1] == (real.HANG,):
-                pool.shutdown(cancel_futures=True)
-                break
+    for episode, observed in zip(played, observe(driver, played), strict=False):
+        digests.append(digest(observed))
+        differing += islice(_differences(episode, observed), 1)
     kinds = {(each[1].struct, each[1].field): each for each in reversed(differing)}
     chosen = islice(reversed(kinds.values()), _MOST_SHRUNK)
     shrunk = (_shortest(driver, played[0].release, each) for each in chosen)
@@ -81,11 +77,33 @@ def episodes(release: Release, steps: int = STEPS, seed: int = 0) -> Iterator[Ep
         yield episode
 
 
-def observe(driver: real.Command, episode: Episode) -> Iterator[Observation]:
-    """The real library's side of an episode."""
-    namer = Namer(episode.release, episode.structs)
-    for record in real.run(driver, episode.release, episode.steps):
-        yield namer.observe(record, namer.calls(record))
+def observe(driver: real.Command, played: Sequence[Episode]) -> Iterator[list[Observation]]:
+    """The real library's side of each episode, up to the first that hangs."""
+    size = real.episodes_per_run(played[0].release)
+    batches = (played[start : start + size] for start in range(0, len(played), size))
+    with ThreadPoolExecutor(2) as pool:  # One reads a batch while the driver runs the next.
+        for batch in pool.map(partial(_observe_batch, driver), batches):
+            yield from batch
+            if _hung(batch[-1]):
+                pool.shutdown(cancel_futures=True)
+                return
+
+
+def _observe_batch(driver: real.Command, batch: Sequence[Episode]) -> list[list[Observation]]:
+    release = batch[0].release
+    seen: list[list[Observation]] = []
+    records = real.run(driver, release, [episode.steps for episode in batch])
+    for episode in batch:
+        namer, own = Namer(release, episode.structs), islice(records, len(episode.steps))
+        observed = [namer.observe(record, namer.calls(record)) for record in own]
+        if episode.steps and not observed:  # A crash in an earlier one ended the run.
+            return seen if _hung(seen[-1]) else seen + _observe_batch(driver, batch[len(seen) :])
+        seen.append(observed)
+    return seen
+
+
+def _hung(observed: list[Observation]) -> bool:
+    return any(each.result == (real.HANG,) for each in observed[-1:])
 
 
 def digest(observations: list[Observation]) -> str:
@@ -93,7 +111,7 @@ def digest(observations: list[Observation]) -> str:
 
 
 def _differences(episode: Episode, observed: Iterable[Observation]) -> Iterator[Difference]:
-    for end, theirs in enumerate(islice(observed, len(episode.steps)), start=1):
+    for end, theirs in enumerate(observed, start=1):
         operation, ours = episode.steps[end - 1].operation, episode.observations[end - 1]
         if operation.may_be_absent and theirs.result == tuple(ABSENT):
             ours = ours.unanswered()
@@ -112,6 +130,7 @@ def _shortest(driver: real.Command, release: Release, difference: Difference) ->
         before = len(steps)
         for start in reversed(range(0, before, run)):
             fewer = Episode.of(release, steps[:start] + steps[start + run :])
-            steps, mismatch = next(_differences(fewer, observe(driver, fewer)), (steps, mismatch))
+            (observed,) = observe(driver, [fewer])
+            steps, mismatch = next(_differences(fewer, observed), (steps, mismatch))
         run = run // 2 or int(len(steps) < before)
     return dataclasses.replace(mismatch, steps=tuple(map(str, steps)))

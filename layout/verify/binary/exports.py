@@ -31,6 +31,8 @@ DLL = Dll(sys.argv[1])
 FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
 INTS = "V?$ArrayRef@_J@{}@"
 CPP_EXCEPTION = "0xe06d7363"
+LEFT_OVER: list[object] = []
+"""What finished episodes made. Some of it is too broken to destroy."""
 
 _Value = TypeVar("_Value", bound="Value")
 
@@ -41,7 +43,8 @@ def on_stack(*words: int) -> int:
     return address
 
 
-def array_ref(words: Sequence[int]) -> int:
+def array_ref(values: Sequence[int | SymInt]) -> int:
+    words = [each if isinstance(each, int) else read(each.this)[0] for each in values]
     return on_stack(on_stack(*words), len(words))
 
 
@@ -163,7 +166,7 @@ class SymInt(Value):
         partialmethod, [_arithmetic] * 7, ("?H", "?G", "?D", "?K", "?L", "min@", "max@")
     )
     __iadd__, __imul__, __itruediv__ = map(partialmethod, [_update] * 3, ("?Y", "?X", "?_0"))
-    __eq__, __ne__, __lt__, __le__, __gt__, __ge__, is_same = map(  # type: ignore[assignment]
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__, is_same = map(
         partialmethod, [_compare] * 7, ("?8", "?9", "?M", "?N", "?O", "?P", "is_same@")
     )
     is_symbolic = partialmethod(Value.ask, "is_symbolic@", "QEBA_NXZ")
@@ -175,14 +178,12 @@ class SymInt(Value):
     guard_int = partialmethod(Value.call, "guard_int@", "QEBA_JPEBD_J@Z", on_stack(0), 0)
 
     def maybe_as_int(self) -> bool | None:
-        method = self.method(
-            "maybe_as_int@", *(f"QEBA?AV?$optional@_J@{n}@XZ" for n in ("std@", 2))
-        )
-        optional = method(self.this, on_stack(0, 0))
-        is_standard = hasattr(
-            DLL._library, "?maybe_as_int@SymInt@c10@@QEBA?AV?$optional@_J@std@@XZ"
-        )
-        return read(optional + 8 * is_standard, "?")[0] or None
+        signature, optional = "QEBA?AV?$optional@_J@{}@XZ", on_stack(0, 0)
+        try:
+            has_value = self.call("maybe_as_int@", signature.format("std@"), optional) + 8
+        except Absent:  # c10's own optional, which came before, has its flag first.
+            has_value = self.call("maybe_as_int@", signature.format(2), optional)
+        return read(has_value, "?")[0] or None
 
 
 class Storage(Value):
@@ -208,12 +209,8 @@ class Tensor(Value):
         self.call("set_sizes_contiguous@", f"QEAAX{INTS.format(2)}@Z", array_ref(sizes))
 
     def set_sizes_and_strides(self, *lists: Sequence[Any]) -> None:
-        kind = "_J"
-        if any(isinstance(value, SymInt) for values in lists for value in values):
-            kind = "VSymInt@c10@@"
-            lists = tuple(
-                [read(v.this)[0] if isinstance(v, SymInt) else v for v in each] for each in lists
-            )
+        is_symbolic = any(isinstance(value, SymInt) for values in lists for value in values)
+        kind = "VSymInt@c10@@" if is_symbolic else "_J"
         signatures = (f"QEAAXV?$ArrayRef@{kind}@2@0V?$optional@{kind}@{n}@@Z" for n in ("std@", 2))
         method = self.method("set_sizes_and_strides@", *signatures)
         method(self.this, *map(array_ref, lists), on_stack(0, 0))
@@ -323,13 +320,10 @@ def free_the_exception(older: set[int], variables: dict[str, Value]) -> None:
         DLL.free(block)
 
 
-def main() -> None:
-    run("sim.empty([2], 'uint8').size(5)", {})  # The first error and tensor set up statics.
-    print("ready")
+def play(steps: list[tuple[int, str]]) -> None:
     variables: dict[str, Value] = {}
     last: dict[object, bytes] = {}
-    DLL.watching = True
-    for DLL.until_failure, python in SCRIPT["steps"]:
+    for DLL.until_failure, python in steps:
         older = set(DLL.blocks)
         results = run(python, variables)
         if results == ("throws",):
@@ -346,6 +340,18 @@ def main() -> None:
                 last[name] = data
                 print("bytes", name, address, data.hex())
         print("end", flush=True)
+    LEFT_OVER.append(variables)
+
+
+def main() -> None:
+    run("sim.empty([2], 'uint8').size(5)", {})  # The first error and tensor set up statics.
+    print("ready")
+    undefined = ctypes.string_at(Simulator.UNDEFINED, SIZEOF["TensorImpl"])
+    DLL.watching = True
+    for steps in SCRIPT["episodes"]:
+        play(steps)
+        DLL.blocks.clear()
+        ctypes.memmove(Simulator.UNDEFINED, undefined, len(undefined))
     os._exit(0)
 
 

@@ -20,7 +20,7 @@ _NOT_EQUAL = re.compile(r"^ne\(")
 THROWS = ["throws"]
 ABSENT = ["absent"]
 _LOWEST_ADDRESS = 4096
-UNWATCHED = "some address"
+UNWATCHED = "an address in the library"
 """A pointer to no block that is watched, such as a vtable."""
 
 

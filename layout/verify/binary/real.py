@@ -71,30 +71,37 @@ def driver(build: TorchBuild, workdir: Path) -> Command:
     return linked(build, _HERE / "driver.cpp", workdir / "driver")
 
 
-def run(driver: Command, release: Release, steps: Sequence[Step]) -> Iterator[Record]:
+def episodes_per_run(release: Release) -> int:
+    """A new process for each is the simplest clean start, but Wine takes seconds over one."""
+    return 50 if through_exports(release) else 1
+
+
+def run(driver: Command, release: Release, episodes: Sequence[Sequence[Step]]) -> Iterator[Record]:
     """A record for each step. If the library crashes or hangs, that is the last one's result."""
     # The driver is its own allocator. A preloaded one would take `operator new` past it.
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-    ended = children.run(driver, TIMEOUT, _script(release, steps), env=environment)
+    ended = children.run(
+        driver, TIMEOUT + 2 * len(episodes[1:]), _script(release, episodes), env=environment
+    )
     ending = HANG if ended.status is None else f"a crash: {ended.signal or ended.status}"
     _, ready, reports = ended.stdout.partition("ready\n")
     if not ready:
         cause = ended.stderr.strip()[-500:]
         raise ProbeError(f"the driver did not start, after {ending}. {cause}".strip())
     yield from map(_parse, f"\n{reports}".split("\nend")[:-1])
-    if ended.status != 0:
-        yield Record([ending])
+    yield Record([ending])  # Only a driver that stopped early leaves a step for this to answer.
 
 
-def _script(release: Release, steps: Sequence[Step]) -> str:
+def _script(release: Release, episodes: Sequence[Sequence[Step]]) -> str:
     if not through_exports(release):
+        (steps,) = episodes
         return "".join(f"{s.operation.template}\n{s.failing} {s.words(release)}\n" for s in steps)
     structs = ("SizesAndStrides", "TensorImpl", "intrusive_ptr_target")
     script = {
         "sizeof": {name: release.struct(name).size for name in structs},
         "dtypes": {dtype.name: dtype.number for dtype in release.dtypes},
         "cpu_key": release.enum("DispatchKey")["CPU"],
-        "steps": [(step.failing, step.python) for step in steps],
+        "episodes": [[(step.failing, step.python) for step in steps] for steps in episodes],
     }
     return json.dumps(script)
 

@@ -72,10 +72,10 @@ class Step(NamedTuple):
         for name, text in zip(placeholders, self.arguments, strict=True):
             if name == "dtype":
                 text = str(release.dtypes.named(text.strip("'")).number)
-            elif name in ("format", "bool"):
-                text = str(
-                    (FORMATS if name == "format" else ("False", "True")).index(text.strip("'"))
-                )
+            elif name == "format":
+                text = str(FORMATS.index(text.strip("'")))
+            elif name == "bool":
+                text = str(int(text == "True"))
             words.append(re.sub(r"\[(.*?)\]", lambda m: f"{len(m[1].split())} {m[1]}", text))
         return re.sub(r"[',]", "", " ".join(words))
 
