@@ -6,6 +6,7 @@ Most of its accessors leave traces, so only `shape_of` is ever called on a user'
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from inspect import signature
 from typing import Any, NamedTuple
 
 from layout.decode.objects import decode_tensor
@@ -47,6 +48,26 @@ def probe_facts(torch: Any, source: Source) -> Iterator[Fact]:
         snapshot = decode_tensor(source, tensor._cdata)
         yield Fact("TensorImpl", "policy bits", "; ".join(snapshot.notes) or "clear", "clear")
         yield from facts(torch, tensor, snapshot)
+
+
+def symbolic_facts(torch: Any, source: Source) -> Iterator[Fact]:
+    """The facts of a symbolic shape, once torch has filled in its count of elements."""
+    tensor = fake(torch.empty(2, 3, 5, dtype=torch.float32, device="cpu"))
+    has_numel = not isinstance(tensor.numel(), int)
+    snapshot = decode_tensor(source, tensor._cdata)
+    yield from facts(torch, tensor, snapshot)
+    yield Fact("TensorImpl", "numel_ is symbolic", snapshot.numel == Symbolic(), has_numel)
+
+
+def fake(real: Any, symbolic: bool = True) -> Any:
+    """A fake tensor like `real`. The first one takes seconds, for all that it imports."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    shape_env = ShapeEnv() if symbolic else None
+    if "shape_env" in signature(FakeTensorMode.__init__).parameters:
+        return FakeTensorMode(shape_env=shape_env).from_tensor(real)
+    return FakeTensorMode().from_tensor(real, shape_env=shape_env)
 
 
 def facts(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:

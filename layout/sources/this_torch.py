@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from layout.abi.release import Release, release_of
 from layout.decode.objects import decode, decode_tensor
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.decode.source import Source
-from layout.errors import UnsupportedRelease
 from layout.sources import probes
-from layout.sources.memory import ProcessMemory
+from layout.sources.fitting import Fit, fit, refuse_unless
 
-_DIFFERENCES_LISTED = 5
+_S = TypeVar("_S", bound=Snapshot)
 
 
 def is_tensor(obj: object) -> bool:
@@ -31,7 +28,7 @@ def is_storage(obj: object) -> bool:
 
 def source() -> Source:
     """This process's memory, once probe tensors have shown that the release's layout fits."""
-    return _probed(str(sys.modules["torch"].__version__))
+    return _fit().source
 
 
 def addresses(tensors: Sequence[Any]) -> list[int]:
@@ -42,10 +39,14 @@ def addresses(tensors: Sequence[Any]) -> list[int]:
 
 
 def storage_snapshot(storage: Any) -> Snapshot:
-    return decode(source(), "StorageImpl", probes.untyped(storage)._cdata)
+    return _noted(decode(source(), "StorageImpl", probes.untyped(storage)._cdata))
 
 
 def tensor_snapshot(tensor: Any) -> TensorSnapshot:
+    return _noted(_decoded(tensor))
+
+
+def _decoded(tensor: Any) -> TensorSnapshot:
     memory, (address,) = source(), addresses([tensor])
     snapshot = decode_tensor(memory, address)
     flags = snapshot.flags
@@ -66,7 +67,7 @@ def _expressions(tensor: Any, snapshot: TensorSnapshot) -> dict[int, str]:
     torch = sys.modules["torch"]
     with torch._C.DisableTorchFunction():
         sizes, strides, (offset,) = shape = probes.shape_of(torch, tensor)
-    _refuse_unless(probes.shape_facts(snapshot, shape), snapshot.release)
+    refuse_unless(probes.shape_facts(snapshot, shape), snapshot.release)
     numbers = {
         **{f"sizes_[{d}]": size for d, size in enumerate(sizes)},
         **{f"strides_[{d}]": stride for d, stride in enumerate(strides)},
@@ -77,28 +78,19 @@ def _expressions(tensor: Any, snapshot: TensorSnapshot) -> dict[int, str]:
 
 
 @cache
-def _probed(version: str) -> Source:
-    torch, memory = sys.modules["torch"], ProcessMemory()
-    library = Path(torch._C.__file__).with_name("lib") / "libc10.so"
-    candidate = Source.of_process(release_of(version, library), memory.read)
+def _probed(version: str) -> Fit:
     # Torch's modes belong to a thread, so in a new one the caller's neither see nor alter probes.
     with ThreadPoolExecutor(1) as pool:
-        facts = pool.submit(list, probes.probe_facts(torch, candidate)).result()
-    _refuse_unless(facts, candidate.release)
-    return candidate
+        return pool.submit(fit, sys.modules["torch"], version).result()
 
 
-def _refuse_unless(facts: Iterable[probes.Fact], release: Release) -> None:
-    wrong = {(fact.struct, fact.field): fact for fact in facts if not fact.holds}
-    if wrong:
-        lines = [
-            f"\n  {struct}::{field} reads as {decoded}, but should be {real}"
-            for struct, field, decoded, real in wrong.values()
-        ]
-        raise UnsupportedRelease(
-            f"this build is not laid out as torch {release} is, so it will not be read. "
-            f"`c10-layout verify` reports its real layout.{''.join(lines[:_DIFFERENCES_LISTED])}"
-        )
+def _fit() -> Fit:
+    return _probed(str(sys.modules["torch"].__version__))
+
+
+def _noted(snapshot: _S) -> _S:
+    notes = _fit().notes
+    return dataclasses.replace(snapshot, notes=snapshot.notes + notes) if notes else snapshot
 
 
 def _is_a(obj: object, name: str) -> bool:

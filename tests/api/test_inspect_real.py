@@ -1,6 +1,7 @@
 """`layout.inspect` on real tensors and storages."""
 
 import contextlib
+import errno
 import gc
 import json
 import weakref
@@ -11,6 +12,7 @@ import pytest
 import layout
 from layout.decode.snapshot import Symbolic
 from layout.sources import probes, this_torch
+from tests.sources import sandbox
 
 pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -184,7 +186,7 @@ def test_probes_are_deaf_to_modes_and_silent(torch, unprobed):
     ("version", "message"),
     [
         ("2.99.0", "torch 2.99 is not supported"),
-        ("2.14.0.dev20260101", "nightly"),
+        ("2.6.0a0+git1234567", "not laid out as torch 2.6, 2.5 or 2.7 is"),
         ("2.9.1", r"(?s)not laid out as torch 2.9 is.*data_type_ reads as \S+ but should be"),
         ("1.13.1", "not laid out as torch 1.13 is"),
     ],
@@ -194,6 +196,45 @@ def test_a_torch_that_is_not_what_it_says_is_refused(torch, sim, monkeypatch, ve
     for read in (layout.inspect, sim.from_torch, lambda tensor: layout.table([tensor])):
         with pytest.raises(layout.UnsupportedRelease, match=message):
             read(torch.ones(2))
+
+
+@pytest.mark.parametrize(
+    ("version", "fitted"),
+    [
+        ("2.13.0a0+ecf3bae40a.nv25.01", "2.13"),
+        ("2.12.0a0+gitdeadbee", "2.13"),
+        ("2.14.0.dev20260101+cpu", "2.13"),
+    ],
+)
+def test_the_probes_decide_what_a_pre_release_is(torch, sim, kinds, monkeypatch, version, fitted):
+    tensor, symbolic = torch.ones(2, 3), kinds["symbolic"]()
+    monkeypatch.setattr(torch, "__version__", version)
+    for snap in map(layout.inspect, (tensor, symbolic, tensor.untyped_storage())):
+        assert (snap.release.name, snap.problems) == (fitted, ())
+        assert f"torch {version} is no release" in snap.notes[-2]
+        assert f"the probes fit {fitted}, so it is read as {fitted}" in snap.notes[-2]
+        assert "could not confirm" in snap.notes[-1]
+    assert layout.table([tensor])["numel"].tolist() == [6]
+    assert sim.from_torch(tensor).sizes() == (2, 3)
+
+
+def test_what_tells_two_fitting_releases_apart_is_named(torch, monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.14.0a0")
+    monkeypatch.setattr(probes, "symbolic_facts", lambda *args: [probes.Fact("", "", 1, 2)])
+    fitted, doubts = layout.inspect(torch.ones(2)).notes
+    assert "fit 2.14, 2.13 and 2.15, so it is read as 2.14" in fitted
+    assert "symbolic shapes" in doubts
+    assert "SymbolicShapeMeta" in doubts
+
+
+@pytest.mark.needs("linux")
+def test_in_a_sandbox_that_denies_readv():
+    script = """
+import layout, torch
+tensor = torch.ones(2, 3).t()
+print(layout.inspect(tensor).strides, layout.table([tensor, tensor[0]])["sizes"].tolist())
+"""
+    assert sandbox.python(errno.EPERM, "-c", script) == "(1, 3) [[3, 2], [2, -1]]\n"
 
 
 def test_a_symbolic_shape_that_reads_wrongly_is_refused(torch, kinds, monkeypatch):

@@ -8,6 +8,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from layout.abi import platforms
 from layout.verify import children
 from layout.verify.build import TorchBuild
 from layout.verify.result import CheckResult, Mismatch
@@ -22,7 +23,7 @@ _CHILD = ("-m", "layout.verify.live.child")
 
 def check(build: TorchBuild) -> CheckResult:
     """Import the build in a child process, where a wrong byte can crash nothing that matters."""
-    if reason := _why_not_importable(build.folder):
+    if reason := _why_not_importable(build):
         return CheckResult(NAME, "not run", reason)
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         log = Path(scratch, "log.jsonl")
@@ -41,7 +42,10 @@ def check(build: TorchBuild) -> CheckResult:
     return CheckResult(NAME, "mismatch" if mismatches else "failed", summary, mismatches)
 
 
-def _why_not_importable(folder: Path) -> str | None:
+def _why_not_importable(build: TorchBuild) -> str | None:
+    folder, platform = build.folder, build.release.platform
+    if platform != platforms.host():
+        return f"needs this torch to be installed, and verify to be run, on {platform}"
     if not (folder / "__init__.py").is_file():
         return "needs an installed torch, not a wheel, libtorch or headers alone"
     if not any((folder / f"_C{suffix}").is_file() for suffix in EXTENSION_SUFFIXES):
@@ -52,7 +56,7 @@ def _why_not_importable(folder: Path) -> str | None:
 def _run_child(build: TorchBuild, log: Path) -> str:
     """Run it to its end, and say what that was."""
     release = build.release
-    arguments = (str(build.folder), release.name, str(int(release.cxx11_abi)), str(log))
+    arguments = (str(build.folder), str(release), str(int(release.cxx11_abi)), str(log))
     # It runs in the scratch folder, so that nothing in the user's is imported, or dumped there.
     ended = children.run([sys.executable, *_CHILD, *arguments], TIMEOUT, cwd=log.parent)
     if ended.status is None:

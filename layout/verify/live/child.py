@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import json
 import os
-import resource
 import sys
 import warnings
 from collections.abc import Iterable
@@ -53,7 +52,6 @@ def run(folder: Path, release: Release, log: Log) -> None:
     log.begin("importing torch")
     try:
         source = Source.of_process(release, ProcessMemory().read)
-        source.read(id(source), 1)  # A sandbox may forbid it.
         torch = _import_torch(folder)
     except (ImportError, OSError, LayoutError) as error:
         log.write("not run", f"cannot use this torch here: {error}")
@@ -64,6 +62,8 @@ def run(folder: Path, release: Release, log: Log) -> None:
         log.write("summary", "plain probe tensors decode wrongly, so nothing more was tried")
         return
     summary = _decode_specimens(torch, source, log)
+    log.begin("decoding the facts that torch caches for a symbolic shape")
+    log.compare(probes.symbolic_facts(torch, source))
     for doing, facts in handover.steps(torch, source):
         log.begin(doing)
         log.compare(facts)
@@ -98,11 +98,14 @@ def _decode_specimens(torch: Any, source: Source, log: Log) -> str:
 
 
 def main(folder: str, release: str, cxx11_abi: str, log: str) -> None:
-    os.nice(5)  # The binary check ends with a stretch on one core, which this can fill.
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.nice(5)  # The binary check ends with a stretch on one core, which this can fill.
     gc.disable()  # It would only slow down the import of torch.
     warnings.simplefilter("ignore")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with open(log, "a") as file:
+    with open(log, "a", encoding="utf-8") as file:
         run(Path(folder), abi.release(release, cxx11_abi=cxx11_abi == "1"), Log(file))
     os._exit(0)  # Torch and the simulator now share blocks, so neither may clean up.
 

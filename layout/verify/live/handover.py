@@ -7,6 +7,7 @@ frees blocks that the simulator still lists, so this is for a process that never
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,8 +26,12 @@ from layout.sources.probes import Fact
 _CODE_POINTERS = {
     "TensorImpl": ("vptr",),
     "VersionCounter": ("vptr",),
-    "StorageImpl": ("vptr", "allocator_", "data_ptr_.ptr_.ctx_.deleter"),
+    "StorageImpl": (
+        "vptr",
+        "allocator_",
+    ),
 }
+_DELETER = "data_ptr_.ptr_.ctx_.deleter"
 _SHAPES = {(2, 3, 4): (3, 2, 1, 2, 1, 2, 2), (1, 2, 1, 3, 2, 2): (4, 5)}
 """A shape, and what it is resized to: out of line with more data, and back inline with less."""
 
@@ -34,6 +39,10 @@ _COMPARED = ("sizes", "strides", "numel", "flags", "key_set", "version")
 
 _HANDED_OVER: list[object] = []
 """Kept until the process exits."""
+
+_deleted: list[int] = []
+_delete = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_deleted.append)
+"""Torch's own deleter will not do: some builds have a private heap, such as mimalloc's."""
 
 
 def steps(torch: Any, real: Source) -> Iterator[tuple[str, Iterator[Fact]]]:
@@ -56,7 +65,10 @@ def _hand_over(
     yield Fact("TensorImpl", "printed", repr(tensor), repr(native))
     yield Fact("TensorImpl", "sum", tensor.sum().item(), native.sum().item())
 
+    old_data, grows = tensor.data_ptr(), math.prod(resized) > math.prod(sizes)
+    _deleted.clear()
     tensor.resize_(resized)
+    yield Fact("StorageImpl", "what the deleter is given", _deleted[:], [old_data] * grows)
     kept.resize_(resized)
     by_torch = decode_tensor(real, given.address)
     by_model = decode_tensor(source_of(machine), kept.address)
@@ -86,6 +98,9 @@ def _borrow_code(machine: Machine, tensor: Tensor, donor: TensorSnapshot) -> Non
         memory = machine.heap.window(region.address, len(region.data))
         for path in _CODE_POINTERS.get(region.kind, ()):
             field_of(region, path).write(memory, get(donors[region.kind], path))
+        if region.kind == "StorageImpl":
+            deleter = ctypes.cast(_delete, ctypes.c_void_p).value
+            field_of(region, _DELETER).write(memory, deleter or 0)
 
 
 def _capsule(address: int) -> object:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import torch
+
+from layout.sources.probes import fake
 
 _HIGHEST_RANK = 300
 
@@ -53,16 +54,6 @@ def _from_numpy() -> Any:
     return torch.from_numpy(numpy.zeros((4, 6))[1:, ::2])
 
 
-def _fake(real: Any, symbolic: bool = True) -> Any:
-    from torch._subclasses.fake_tensor import FakeTensorMode
-    from torch.fx.experimental.symbolic_shapes import ShapeEnv
-
-    shape_env = ShapeEnv() if symbolic else None
-    if "shape_env" in signature(FakeTensorMode.__init__).parameters:
-        return FakeTensorMode(shape_env=shape_env).from_tensor(real)
-    return FakeTensorMode().from_tensor(real, shape_env=shape_env)
-
-
 def _nested(**layout: Any) -> Any:
     return torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)], **layout)
 
@@ -98,8 +89,8 @@ SPECIMENS: dict[str, Callable[[], Any]] = {
     "wrapper subclass": lambda: torch.Tensor._make_wrapper_subclass(Wrapper, (2, 3)),
     "from numpy": _from_numpy,
     "shared": lambda: _block().share_memory_(),
-    "fake": lambda: _fake(_block(), symbolic=False),
-    "symbolic": lambda: _fake(_block()),
-    "symbolic of rank 7": lambda: _fake(torch.empty(2, 3, 1, 4, 5, 6, 7)),
+    "fake": lambda: fake(_block(), symbolic=False),
+    "symbolic": lambda: fake(_block()),
+    "symbolic of rank 7": lambda: fake(torch.empty(2, 3, 1, 4, 5, 6, 7)),
 }
 """Each makes a new tensor, or raises if this torch lacks the kind."""
