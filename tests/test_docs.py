@@ -12,6 +12,7 @@ from layout.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+INTERNAL = ("machine", "check", "MACHINE")
 
 
 def snippets(page):
@@ -62,6 +63,5 @@ def test_the_readme_lists_every_page_and_the_reference_every_name():
     with layout.Simulator("2.13") as sim:
         values = (sim.sizes_and_strides(), sim.sym_int(), sim.sym_bool(), sim.sym_float())
         for each in (sim, sim.heap, *values, sim.storage(), sim.empty(0)):
-            marked = [name for name in dir(type(each)) if not name.startswith("_")]
-            names += [name for name in marked if hasattr(getattr(type(each), name), "__wrapped__")]
+            names += [name for name in dir(each) if name[0] != "_" and name not in INTERNAL]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []

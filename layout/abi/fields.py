@@ -108,7 +108,7 @@ class Struct:
     alignment: int
     doc: str
     fields: tuple[Field, ...]
-    _pointer_type: Any = dataclasses.field(repr=False, default=None)
+    pointer_type: Any = dataclasses.field(repr=False, default=None)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A cffi type cannot be pickled, and only the model needs it."""

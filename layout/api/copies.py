@@ -10,7 +10,6 @@ from layout.aten.tensor import Tensor
 from layout.c10 import allocator
 from layout.c10.machine import Machine
 from layout.c10.storage_impl import Storage
-from layout.c10.sym_int import SymInt
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, UnsupportedRelease
 from layout.rules import key_set
@@ -26,25 +25,23 @@ def from_torch(machine: Machine, real: object) -> Tensor:
     assert snapshot.storage is not None
     dtype, device = release.dtypes.named(snapshot.dtype), release.devices.named(snapshot.device)
     keys, nbytes = key_set.for_tensor(release, device), cast(int, snapshot.storage.nbytes)
-    storage = Storage._create(
-        machine, SymInt._of(machine, nbytes), device, snapshot.storage.resizable
-    )
+    storage = Storage.create(machine, nbytes, device, snapshot.storage.resizable)
     if nbytes and allocator.holds_bytes(machine, device):
         data = this_torch.source().read(snapshot.storage.data_ptr, nbytes)
         machine.heap.window(storage.data(), nbytes)[:] = _resolved(data, snapshot)
-    twin = Tensor._create(machine, storage, keys, dtype, device)
+    twin = Tensor.make(machine, storage, keys, dtype, device)
     twin.set_sizes_and_strides(*cast(Any, (snapshot.sizes, snapshot.strides)))
     twin.set_storage_offset(cast(int, snapshot.storage_offset))
-    twin._version_counter().fields.version_ = snapshot.version or 0
+    twin.version_counter().fields.version_ = snapshot.version or 0
     return twin
 
 
 def to_torch(tensor: Tensor) -> Any:
-    view, storage, name = tensor._geometry(), tensor._storage(), tensor.dtype()
-    tensor._check_strided(view)
+    view, storage, name = tensor.geometry(), tensor.unsafe_storage(), tensor.dtype()
+    tensor.check_strided(view)
     nbytes, data = storage.nbytes(), b""
     if tensor.device() != "meta":
-        tensor._memory()  # Refuses a device whose values are not simulated.
+        tensor.memory()  # Refuses a device whose values are not simulated.
         data = tensor.machine.heap.read(storage.data(), nbytes) if nbytes else b""
     torch = _import_torch()
     if not hasattr(torch, name):

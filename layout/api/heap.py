@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from layout.c10.handle import public
 from layout.c10.machine import Machine
+from layout.c10.marks import public
 from layout.errors import MemoryFault
-from layout.memory.block import Block
+from layout.memory.block import Block, OwnsMemory
 from layout.memory.libc import ffi
 from layout.rules import arguments
 
 _KIND = "bytes"
+_ASKED = "The script asked for these bytes itself, so no method keeps anything in step with them."
 
 
 def _address(pointer: Any) -> int:
@@ -21,7 +22,7 @@ def _address(pointer: Any) -> int:
     return 0 if pointer is None else arguments.size_t(pointer)
 
 
-class Heap:
+class Heap(OwnsMemory):
     """Addresses are integers, and 0 is null. cffi pointers such as `.raw` are accepted too."""
 
     def __init__(self, machine: Machine) -> None:
@@ -31,8 +32,7 @@ class Heap:
     def blocks(self) -> tuple[Block, ...]:
         """The live blocks, oldest first, once collected handles have been destroyed."""
         machine = self.machine
-        if not machine.depth:
-            machine.drain()
+        machine.drain()
         return tuple(block for block in machine.heap.live.values() if block.segment != "static")
 
     @property
@@ -40,7 +40,7 @@ class Heap:
         """How many times `malloc` and `realloc` have been called, failures included."""
         return self.machine.heap.allocations
 
-    @public
+    @public("sim.heap.fail_nth")
     def fail_nth(self, n: int | None) -> None:
         """Make the nth `malloc` or `realloc` from now fail, once. 1 is the next; None cancels."""
         if n is not None and operator.index(n) < 1:
@@ -48,44 +48,44 @@ class Heap:
         heap = self.machine.heap
         heap.failing_allocation = 0 if n is None else heap.allocations + n
 
-    @public
+    @public("sim.heap.malloc")
     def malloc(self, nbytes: int) -> int:
         return self.machine.heap.malloc(arguments.size_t(nbytes), _KIND)
 
-    @public
+    @public("sim.heap.realloc")
     def realloc(self, pointer: Any, nbytes: int) -> int:
         """Always moves the block. A size of 0 gives an empty block."""
         return self.machine.heap.realloc(_address(pointer), arguments.size_t(nbytes), _KIND)
 
-    @public
+    @public("sim.heap.free")
     def free(self, pointer: Any) -> None:
         self.machine.heap.free(_address(pointer))
 
-    @public
+    @public("sim.heap.memcpy", memcpy=_ASKED)
     def memcpy(self, dest: Any, source: Any, nbytes: int) -> None:
         self.machine.heap.memcpy(_address(dest), _address(source), arguments.size_t(nbytes))
 
-    @public
+    @public("sim.heap.memmove", memmove=_ASKED)
     def memmove(self, dest: Any, source: Any, nbytes: int) -> None:
         self.machine.heap.memmove(_address(dest), _address(source), arguments.size_t(nbytes))
 
-    @public
+    @public("sim.heap.memset", memset=_ASKED)
     def memset(self, dest: Any, byte: int, nbytes: int) -> None:
         """As in C, only the low eight bits of `byte` count."""
         self.machine.heap.memset(
             _address(dest), operator.index(byte) & 0xFF, arguments.size_t(nbytes)
         )
 
-    @public
+    @public("sim.heap.read")
     def read(self, pointer: Any, nbytes: int) -> bytes:
         return self.machine.heap.read(_address(pointer), arguments.size_t(nbytes))
 
-    @public
+    @public("sim.heap.write", write=_ASKED)
     def write(self, pointer: Any, data: bytes) -> None:
         """Store bytes, as an assignment through a pointer would."""
         data = memoryview(data).tobytes()
         self.machine.heap.window(_address(pointer), len(data))[:] = data
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self.machine.closed:
             raise MemoryFault("this simulator is closed")

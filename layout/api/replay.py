@@ -167,7 +167,7 @@ class _Recorder:
                     watched.tracer.before_call = lambda: None
 
     def _statement_done(self, line: int, /, **assigned: object) -> None:
-        if any(watched.machine.depth for watched in self.watched):
+        if any(watched.machine.in_call for watched in self.watched):
             return  # A public call is running the script's code, as it does a generator's.
         self._catch_up()
         self._line = line
@@ -177,7 +177,7 @@ class _Recorder:
                 watched.machine.drain()
         self._catch_up()
         for name, value in assigned.items():
-            if isinstance(value, Handle) and value._parent is None:
+            if isinstance(value, Handle) and value.parent is None:
                 self.variables.setdefault(value.block, name)
         if line in self.script.one_step:
             self.director.merge_from(self._first_step_in(self.script.one_step))

@@ -21,7 +21,6 @@ def source_of(machine: Machine) -> Source:
 
 def snapshot_of(handle: Handle) -> Snapshot:
     machine = handle.machine
-    if not machine.depth:
-        machine.drain()  # So that counts leave out the handles that are already gone.
+    machine.drain()  # So that counts leave out the handles that are already gone.
     struct = handle.STRUCT.removeprefix("Constant")
     return decode(source_of(machine), struct, handle.address)

@@ -16,15 +16,18 @@ from layout.api.tracing import tracing
 from layout.aten import factories
 from layout.aten.tensor import Tensor
 from layout.c10 import undefined_tensor
-from layout.c10.handle import checked, public
+from layout.c10.handle import checked
 from layout.c10.machine import Machine
+from layout.c10.marks import public
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_int import SymInt
 from layout.c10.sym_node import SymNode
+from layout.c10.symbols import check_symbolic_rank
 from layout.errors import CheckError, unknown_name
+from layout.memory.block import OwnsMemory
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
 from layout.rules import arguments, formats, key_set
@@ -32,17 +35,17 @@ from layout.rules import arguments, formats, key_set
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
 
-class Simulator:
+class Simulator(OwnsMemory):
     """Makes c10 objects in real, checked memory, laid out as in one release of torch.
 
     `release` defaults to the installed torch's, or else the newest. A simulator refuses to hold
     more than `max_bytes` at once. Closing it destroys its objects, and raises if any block leaked.
     """
 
-    _MACHINE: ClassVar[type[Machine]] = Machine
+    MACHINE: ClassVar[type[Machine]] = Machine
 
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
-        self.machine = self._MACHINE(abi.release(release), arguments.size_t(max_bytes))
+        self.machine = self.MACHINE(abi.release(release), arguments.size_t(max_bytes))
         self.heap = Heap(self.machine)
         for notify in hooks.on_new_simulator:
             notify(self)
@@ -58,31 +61,30 @@ class Simulator:
 
     # Values
 
-    @public
+    @public("sim.sizes_and_strides", "Makes a shape on its own, with one dimension of size 0.")
     def sizes_and_strides(self) -> SizesAndStrides:
-        """A shape on its own, with one dimension of size 0."""
-        return SizesAndStrides._default(self.machine)
+        return SizesAndStrides.default(self.machine)
 
-    @public
+    @public("sim.sym_int")
     def sym_int(self, value: int | SymNode = 0) -> SymInt:
         """From an integer, or from a node that stands for one."""
         if not isinstance(value, SymNode):
-            return SymInt._of(self.machine, arguments.int64(value))
+            return SymInt.of(self.machine, arguments.int64(value))
         node = checked(self.machine, value, SymNode)
-        if node.constant_int() is None and node._term().kind is not int:
+        if node.constant_int() is None and node.term().kind is not int:
             raise CheckError(f"the node {node} does not stand for an integer")
-        return SymInt._from_node(node.copy())
+        return SymInt.from_node(node.copy())
 
-    @public
+    @public("sim.sym_bool")
     def sym_bool(self, value: bool = False) -> SymBool:
         self.release.require(self.release.traits.has_sym_bool, "SymBool")
-        return SymBool._of(self.machine, bool(value))
+        return SymBool.of(self.machine, bool(value))
 
-    @public
+    @public("sim.sym_float")
     def sym_float(self, value: float = 0.0) -> SymFloat:
-        return SymFloat._of(self.machine, float(value))
+        return SymFloat.of(self.machine, float(value))
 
-    @public
+    @public("sim.symbol", "Makes a node for the symbol, and a SymInt that points at it.")
     def symbol(self, name: str, hint: int | None = None) -> SymInt:
         """A symbolic integer. `hint` is its value in this run; a positive one implies `> 0`."""
         if not isinstance(name, str):
@@ -91,19 +93,19 @@ class Simulator:
             raise ValueError("a symbol needs a name")
         machine = self.machine
         term = machine.symbols.symbol(name, None if hint is None else arguments.int64(hint))
-        return SymInt._from_node(SymNode._symbolic(machine, term))
+        return SymInt.from_node(SymNode.make(machine, term))
 
     # Storages and tensors
 
-    @public
+    @public("sim.storage", "Makes a StorageImpl, with a block for any data that it needs.")
     def storage(
         self, nbytes: int | SymInt = 0, *, device: object = "cpu", resizable: bool = True
     ) -> Storage:
         """A StorageImpl, with unwritten data unless its size is symbolic."""
         machine, place = self.machine, key_set.simulated_device(self.release, device)
-        return Storage._create(machine, SymInt._convert(machine, nbytes), place, bool(resizable))
+        return Storage.create(machine, nbytes, place, bool(resizable))
 
-    @public
+    @public("sim.empty", "Makes a tensor as torch.empty does, and writes no element.")
     def empty(
         self,
         size: Shape,
@@ -113,7 +115,7 @@ class Simulator:
         device: object = "cpu",
         layout: object = "strided",
     ) -> Tensor:
-        """As `torch.empty`. The data is unwritten, so every byte of it is 0xcd."""
+        """As `torch.empty`. Data that nothing has written yet reads as bytes of 0xcd."""
         common = (Tensor, self.machine, self._dimensions(size), self._dtype(dtype))
         place = key_set.simulated_device(self.release, device)
         name = str(layout).strip().lower().removeprefix("torch.").lstrip("_")
@@ -124,7 +126,7 @@ class Simulator:
             raise unknown_name("layout", name, ["strided", *factories.STORAGELESS])
         return factories.empty_storageless(*common, place, name)
 
-    @public
+    @public("sim.empty_strided", "Makes a tensor with these strides, and writes no element.")
     def empty_strided(
         self, size: Shape, stride: Shape, dtype: object = "float32", *, device: object = "cpu"
     ) -> Tensor:
@@ -134,7 +136,11 @@ class Simulator:
             Tensor, self.machine, sizes, strides, self._dtype(dtype), place
         )
 
-    @public
+    @public(
+        "sim.tensor",
+        "Makes a tensor, and copies the values in.",
+        write="The values are copied into the storage's data.",
+    )
     def tensor(self, data: Any, dtype: object = None) -> Tensor:
         """A copy of any array-like. As in torch, Python floats become float32."""
         from layout.aten import array_likes, values
@@ -143,10 +149,14 @@ class Simulator:
         array, name, strides = array_likes.read(data, None if dtype is None else self._dtype(dtype))
         shape = array.shape
         tensor = self.empty_strided(shape, strides, name) if strides else self.empty(shape, name)
-        values.array_over(tensor._memory(), tensor._geometry(), array.dtype)[...] = array
+        values.array_over(tensor.memory(), tensor.geometry(), array.dtype)[...] = array
         return tensor
 
-    @public
+    @public(
+        "sim.from_torch",
+        "Makes a twin of a real tensor.",
+        write="The twin gets a copy of what the real tensor holds.",
+    )
     def from_torch(self, tensor: Any) -> Tensor:
         """A twin of a real dense tensor: its shape and offset, over a copy of its whole storage.
 
@@ -156,9 +166,8 @@ class Simulator:
 
         return copies.from_torch(self.machine, tensor)
 
-    @public
+    @public("sim.undefined", "Gives the one static object that every undefined tensor points at.")
     def undefined(self) -> Tensor:
-        """What a default-constructed `at::Tensor` points at."""
         return undefined_tensor.undefined(Tensor, self.machine)
 
     # Watching and ending
@@ -173,7 +182,7 @@ class Simulator:
             raise fault
 
     def __enter__(self) -> Simulator:
-        self._check()
+        self.check()
         return self
 
     def __exit__(
@@ -190,8 +199,8 @@ class Simulator:
     def __repr__(self) -> str:
         return f"<{'closed ' * self.machine.closed}Simulator of torch {self.release}>"
 
-    def _check(self) -> None:
-        self.heap._check()
+    def check(self) -> None:
+        self.heap.check()
 
     def _dtype(self, dtype: object) -> DType:
         if isinstance(dtype, Integral):
@@ -206,9 +215,12 @@ class Simulator:
             shape = parse_shape(shape, self.symbol)
         elif isinstance(shape, Integral | SymInt):
             shape = [shape]
-        return [self._dimension(size) for size in arguments.per_dimension(shape)]
+        sizes = [self._dimension(size) for size in arguments.per_dimension(shape)]
+        if SymInt in map(type, sizes):
+            check_symbolic_rank(len(sizes))
+        return sizes
 
     def _dimension(self, size: Any) -> Any:
         if not isinstance(size, SymInt):
             return arguments.int64(size)
-        return size if checked(self.machine, size, SymInt)._has_node() else size.expect_int()
+        return size if checked(self.machine, size, SymInt).has_node() else size.expect_int()

@@ -9,6 +9,7 @@ from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
 from layout.c10.machine import Machine
+from layout.c10.marks import internal
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
@@ -94,24 +95,33 @@ def empty_storageless(
         raise CheckError("an mkldnn tensor can only be on the cpu")
     dynamic_type, feature = STORAGELESS[layout]
     keys = key_set.for_tensor(machine.release, device, feature)
-    tensor = kind._create(machine, None, keys, dtype, device, dynamic_type)
+    tensor = kind.make(machine, None, keys, dtype, device, dynamic_type)
+    _construct_subclass(tensor, sizes, layout)
+    return tensor
+
+
+@internal(
+    "TensorImpl::TensorImpl",
+    write="This subclass keeps its values elsewhere, so it has no storage to give.",
+)
+def _construct_subclass(tensor: TensorImpl, sizes: list[Any], layout: str) -> None:
+    machine = tensor.machine
     tensor.fields.storage_access_should_throw_ = True
     if layout == "sparse_coo" and machine.traits.sparse_is_never_contiguous:
         tensor.set_sizes_and_strides(sizes, [0] * len(sizes))
     else:  # The strides and flags stay as the constructor left them.
-        tensor._shape().set_sizes(sizes)
-        tensor._refresh_numel()
+        tensor.stored_shape().set_sizes(sizes)
+        tensor.refresh_numel()
     tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
     setattr(tensor.fields, contiguity.DENSE_FLAG, layout == "mkldnn")
-    return tensor
 
 
 def _over_new_storage(
     kind: type[_Tensor], machine: Machine, nbytes: Any, dtype: DType, device: Device
 ) -> _Tensor:
     keys = key_set.for_tensor(machine.release, device)
-    storage = Storage._create(machine, SymInt._convert(machine, nbytes), device, resizable=True)
-    return kind._create(machine, storage, keys, dtype, device)
+    storage = Storage.create(machine, nbytes, device, resizable=True)
+    return kind.make(machine, storage, keys, dtype, device)
 
 
 def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
@@ -121,7 +131,7 @@ def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
 
 
 def _is_symbolic(values: list[Any]) -> bool:
-    return any(isinstance(value, SymInt) for value in values)
+    return SymInt in map(type, values)
 
 
 def _known(size: Any) -> Any:
@@ -129,7 +139,7 @@ def _known(size: Any) -> Any:
     if not isinstance(size, SymInt):
         return size
     plain = size.maybe_as_int()
-    return size._node()._term().hint if plain is None else plain
+    return size.unowned_node().term().hint if plain is None else plain
 
 
 def _check_not_negative(sizes: list[Any]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from layout.abi.devices import Device
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
+from layout.c10.marks import internal
 from layout.errors import CheckError, MemoryFault
 
 ALIGNMENT = 64
@@ -34,12 +35,12 @@ def holds_bytes(machine: Machine, device: Device) -> bool:
     return device.type == "cpu" and machine.allocates_data
 
 
+@internal(
+    "Allocator::allocate",
+    malloc="The data gets a block of its own, aligned to a cache line and left unwritten.",
+)
 def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
-    """An empty allocation is a null pointer, as is every allocation on the meta device.
-
-    malloc: The data gets a block of its own, aligned to a cache line and left unwritten.
-    """
-    data = 0
+    data = 0  # For no bytes, and on the meta device.
     if nbytes >= 2**63 and device.type != "meta":
         raise CheckError(f"the allocator takes a size of {nbytes} for a negative number")
     if nbytes and device.type != "meta":
@@ -56,26 +57,31 @@ class DataPtr(Handle):
     __slots__ = ()
     STRUCT = "DataPtr"
 
-    def _assign(self, new: Allocation) -> None:
-        """The storage takes over the data, along with the deleter that will free it."""
-        self._clear()
-        raw = self.fields
-        raw.ptr_.data_ = new.data
-        raw.ptr_.ctx_.pointer, raw.ptr_.ctx_.deleter = new.context, new.deleter
+    @internal(
+        "DataPtr::operator=(DataPtr&&)",
+        write="The storage takes over the data, along with the deleter that will free it.",
+    )
+    def assign(self, new: Allocation) -> None:
+        raw, owner = self.fields, self.fields.ptr_.ctx_
+        self.destruct()
+        raw.ptr_.data_, owner.pointer, owner.deleter = new.data, new.context, new.deleter
         raw.device_.type_, raw.device_.index_ = new.device.number, new.device.index
 
-    def _clear(self) -> None:
-        """Run the deleter on the context. The deleter and the device stay."""
-        machine, pointer = self.machine, self.fields.ptr_
-        context, pointer.ctx_.pointer = pointer.ctx_.pointer, 0
-        deleter = pointer.ctx_.deleter
+    @internal("DataPtr::clear", write="The data is gone. The deleter and the device stay.")
+    def clear(self) -> None:
+        self.destruct()
+        self.fields.ptr_.data_ = self.fields.ptr_.ctx_.pointer = 0
+
+    @internal("DataPtr::~DataPtr", free="The storage is done with its data, so the deleter runs.")
+    def destruct(self) -> None:
+        machine, owner = self.machine, self.fields.ptr_.ctx_
+        context, deleter = owner.pointer, owner.deleter
         if context and deleter == machine.static_address(FREE):
             machine.heap.free(context)
         elif context and deleter != machine.static_address(DELETE_NOTHING):
             raise MemoryFault(f"a call through {deleter:#x}, which is not a deleter", deleter)
-        pointer.data_ = 0
 
-    def _device(self) -> Device:
+    def device(self) -> Device:
         return stored_device(self.machine, self.fields.device_.type_, self.fields.device_.index_)
 
 

@@ -9,10 +9,12 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from layout.abi import Field
+from layout.abi import Field, Release
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
+from layout.c10.marks import branch, constructor, internal, public
 from layout.errors import MemoryFault
+from layout.memory.libc import ffi
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -25,99 +27,142 @@ class Counted(Handle):
 
     __slots__ = ()
 
+    @classmethod
+    @constructor(
+        "make_intrusive",
+        malloc="The counts live inside the object, so one allocation serves for both.",
+        write="The new object has one strong reference, and the weak one that strong ones share.",
+        free="The constructor threw, so the object's memory is given back.",
+    )
+    def make(cls, machine: Machine, *args: Any) -> Self:
+        self = cls.borrow(machine, machine.new(cls.struct_in(machine)))
+        try:
+            self.construct(*args)
+        except BaseException:
+            self.destruct_target()
+            machine.heap.free(self.this)
+            raise
+        self.set_counts(1)
+        return machine.own(self)
+
+    @public("intrusive_ptr::use_count")
     def use_count(self) -> int:
-        return self._count(self.machine.release.strong_count)
+        return self.machine.release.strong_count.read(ffi.buffer(self.fields))
 
+    @public("intrusive_ptr::weak_use_count", "Counts weak references, and one for all the strong.")
     def weak_use_count(self) -> int:
-        """Weak references, plus the one that the strong references share."""
-        return self._count(self.machine.release.weak_count)
+        return self.machine.release.weak_count.read(ffi.buffer(self.fields))
 
+    @public("intrusive_ptr::intrusive_ptr(const intrusive_ptr&)", "Shares the same object.")
     def copy(self) -> Self:
-        """Another strong reference to the same object."""
-        return self._own(self.machine, self._incref())
+        return self.own(self.machine, self.retain())
 
+    @public(
+        "weak_intrusive_ptr::weak_intrusive_ptr",
+        "A weak reference keeps the struct's memory, but not what the struct owns.",
+        write="A weak reference is counted apart, so it does not keep the object alive.",
+    )
     def weak(self) -> Weak[Self]:
-        """A weak reference, which keeps the struct's memory but not what the struct owns."""
         self._add(self.machine.release.weak_count, 1)
         kind: Any = type(self)
-        weak: Weak[Self] = _weak_kind(kind)._own(self.machine, self._address)
+        weak: Weak[Self] = _weak_kind(kind).own(self.machine, self.this)
         return weak
 
-    @classmethod
-    def _new(cls, machine: Machine, dynamic_type: str) -> Self:
-        """`make_intrusive`: a zeroed object with one reference, for a constructor to fill in.
+    def __eq__(self, other: object) -> bool:
+        """Two references are equal if they lead to one object."""
+        if not isinstance(other, Counted):
+            return NotImplemented
+        return (self.block, self.this) == (other.block, other.this)
 
-        malloc: The counts live inside the object, so one allocation serves for both.
-        """
-        self = cls._own(machine, machine.new(cls._struct_in(machine)))
-        self.fields.vptr = machine.vtable(dynamic_type)
-        self._add(machine.release.strong_count, 1)
-        self._add(machine.release.weak_count, 1)
-        return self
+    def __hash__(self) -> int:
+        return self.this
+
+    # The references that fields hold
+
+    @internal("intrusive_ptr::retain_", write="One more strong reference leads to this object.")
+    def retain(self) -> int:
+        """Gives the pointer for the new reference to hold."""
+        self._add(self.machine.release.strong_count, 1)
+        return self.this
+
+    def hand_over(self) -> int:
+        """Move this handle's reference into a field, without touching the count."""
+        del self.machine.owned[self.key]
+        return self.this
 
     @classmethod
-    def _drop(cls, machine: Machine, address: int) -> None:
+    def drop(cls, machine: Machine, address: int) -> None:
         """Give up the reference that a field held, if it held one."""
         if address:
-            cls._borrow(machine, address)._destruct()
+            cls.borrow(machine, address).destruct()
 
-    def _incref(self) -> int:
-        """Count one more strong reference, and return the pointer for it to hold."""
-        self._add(self.machine.release.strong_count, 1)
-        return self._address
+    @internal("intrusive_ptr::~intrusive_ptr", write="A strong reference has gone.")
+    def destruct(self) -> None:
+        release, memory = self.machine.release, ffi.buffer(self.fields)
+        if self.block.segment == "static":  # The undefined tensor, which is never counted.
+            return
+        span, sole = _counts(release, 1)
+        if memory[span] == sole and release.traits.sole_owner_stores_zero:
+            self._clear_counts()
+            self._delete()
+        elif self._add(release.strong_count, -1) == 0:
+            if release.weak_count.read(memory) == 1:
+                self._delete()
+            else:
+                self.release_resources()
+                self.drop_weak()
 
-    def _release(self) -> int:
-        """Hand this handle's reference over to a field, without touching the count."""
-        del self.machine.owned[self._key]
-        return self._address
+    @branch("sole owner", write="No other reference exists, so one plain store clears both counts.")
+    def _clear_counts(self) -> None:
+        self.set_counts(0)
 
-    def _destruct(self) -> None:
-        """One strong reference fewer; the last one to go takes the object with it."""
-        release = self.machine.release
-        alone = self._count(release.weak_count) == 1
-        if self._add(release.strong_count, -1) == 0:
-            if alone and not release.traits.sole_owner_stores_zero:
-                self._destruct_members()
-                self.machine.heap.free(self._address)
-                return
-            if not alone:
-                self._release_resources()
-            self._drop_weak()
-
-    def _drop_weak(self) -> None:
-        """The struct's memory has to last as long as any weak reference can look at its counts."""
+    @branch(write="A weak reference has gone: a real one, or the one that the strong ones shared.")
+    def drop_weak(self) -> None:
         if self._add(self.machine.release.weak_count, -1) == 0:
-            self._destruct_members()
-            self.machine.heap.free(self._address)
+            self._delete()
 
-    def _release_resources(self) -> None:
+    @branch(free="No reference of either kind is left, so the object's own memory goes.")
+    def _delete(self) -> None:
+        self.destruct_target()
+        self.machine.heap.free(self.this)
+
+    def set_counts(self, count: int) -> None:
+        span, both = _counts(self.machine.release, count)
+        ffi.buffer(self.fields)[span] = both
+
+    def _add(self, field: Field, step: int) -> int:
+        if self.block.segment == "static":
+            return 1
+        self.machine.heap.locate(self.this, self.struct.size)
+        memory = ffi.buffer(self.fields)
+        count = field.read(memory) + step
+        if count < 0:
+            raise MemoryFault(f"a reference count drops below zero in {self.block}", self.this)
+        field.write(memory, count)
+        return count
+
+    # The target
+
+    def construct(self, *args: Any) -> None:
+        """A constructor. This one is the base's, and takes the name of the whole object's class."""
+        self.zero_fields()
+        self.fields.vptr = self.machine.vtable(*args)
+
+    def release_resources(self) -> None:
         """Free what can be freed while weak references remain."""
 
-    def _destruct_members(self) -> None:
+    def destruct_target(self) -> None:
         """The target's own destructor."""
 
-    def _dynamic_type(self) -> str:
+    def dynamic_type(self) -> str:
         return self.machine.dynamic_type(self.fields.vptr)
 
-    def _virtual(self, method: str) -> str:
+    def virtual(self, method: str) -> str:
         """Look in the vtable, as a virtual call does, and return the class that answers."""
-        dynamic_type = self._dynamic_type()
+        dynamic_type = self.dynamic_type()
         if observer := self.machine.heap.observer:
             observer.virtual_call(self.block, method)
         return dynamic_type
-
-    def _count(self, field: Field) -> int:
-        return field.read(self._bytes)
-
-    def _add(self, field: Field, step: int) -> int:
-        memory = self.machine.heap.window(self._address, self.struct.size)
-        if self.block.segment == "static":  # The undefined tensor, which is never counted.
-            return 1
-        count = field.read(memory) + step
-        if count < 0:
-            raise MemoryFault(f"a reference count drops below zero in {self.block}", self._address)
-        field.write(memory, count)
-        return count
 
 
 class Weak(Handle, Generic[_Target]):
@@ -126,24 +171,38 @@ class Weak(Handle, Generic[_Target]):
     __slots__ = ()
     _TARGET: type[_Target]
 
+    @public("weak_intrusive_ptr::use_count")
     def use_count(self) -> int:
         return self._target().use_count()
 
+    @public("weak_intrusive_ptr::weak_use_count")
     def weak_use_count(self) -> int:
         return self._target().weak_use_count()
 
+    @public("weak_intrusive_ptr::expired")
     def expired(self) -> bool:
         return self.use_count() == 0
 
+    @public("weak_intrusive_ptr::lock", "Gives a strong reference, unless the last one has gone.")
     def lock(self) -> _Target | None:
-        """A strong reference, unless the last one has gone."""
         return None if self.expired() else self._target().copy()
 
-    def _target(self) -> _Target:
-        return self._TARGET._borrow(self.machine, self._address)
+    @internal("weak_intrusive_ptr::~weak_intrusive_ptr")
+    def destruct(self) -> None:
+        self._target().drop_weak()
 
-    def _destruct(self) -> None:
-        self._target()._drop_weak()
+    def _target(self) -> _Target:
+        return self._TARGET.borrow(self.machine, self.this)
+
+
+@cache
+def _counts(release: Release, count: int) -> tuple[slice, bytes]:
+    """Where the two counts lie, side by side, and their bytes when both are `count`."""
+    strong, weak = release.strong_count, release.weak_count
+    memory = bytearray(weak.offset + weak.size)
+    strong.write(memory, count)
+    weak.write(memory, count)
+    return slice(strong.offset, len(memory)), bytes(memory[strong.offset :])
 
 
 @cache

@@ -3,46 +3,72 @@
 from __future__ import annotations
 
 import struct
+import weakref
 from collections import deque
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from layout.abi import Release, Struct, classes
+from layout.c10.interrupts import Interrupts
 from layout.c10.symbols import Symbols
 from layout.errors import CheckError, LayoutError, MemoryFault
-from layout.memory.block import Block, Origin
+from layout.memory.block import FRESH, Block, Origin, OwnsMemory
+from layout.memory.events import Frame
 from layout.memory.heap import MAX_BYTES, CheckedHeap
 
 if TYPE_CHECKING:
     from layout.c10.handle import Handle
 
+_Handle = TypeVar("_Handle", bound="Handle")
+
 BORROWED = 0
 """The key of handles that own nothing. It is valid for as long as the machine is open."""
 
 _LEAKS_LISTED = 10
+_DROPPED = "Python has dropped the last handle, so the C++ destructor runs."
+_CLOSING = "The simulator is closing, so it destroys what is left."
 
 
-class Machine:
+class _Duty(weakref.ref[Any]):
+    """What an owning handle has to destroy. This outlives the handle.
+
+    Unlike `__del__`, a weak reference can report its end with no Python code for Ctrl-C to cut.
+    """
+
+    __slots__ = ("what",)
+    what: tuple[int, type[Handle], Block, int]
+
+
+class _Structs(dict[str, Struct]):
+    def __init__(self, release: Release) -> None:
+        self._release = release
+
+    def __missing__(self, name: str) -> Struct:
+        return self.setdefault(name, self._release.struct(name))
+
+
+class Machine(OwnsMemory):
     """The state that all the objects of one simulator share."""
 
     def __init__(self, release: Release, max_bytes: int = MAX_BYTES) -> None:
         self.release = release
         self.traits = release.traits
+        self.structs = _Structs(release)
         self.heap = CheckedHeap(max_bytes)
         self.allocates_data = True
         """When false, storages get an address but no bytes, so any shape fits."""
         self.closed = False
-        self.depth = 0
-        """How many public methods are running."""
+        self.in_call = False
         self.temporaries: list[Handle] = []
-        """The values that those methods made, which end when they do."""
+        """The values that the running methods made, which end when they do."""
         self.owned: dict[int, Any] = {BORROWED: None}
-        """What each owning handle has to destroy. This outlives a handle that is collected."""
-        self.collected: deque[int] = deque()
+        self.collected: deque[_Duty] = deque()
         self.statics: dict[str, int] = {}
         self._keys = count(1)
         self._dynamic_types: dict[int, str] = {}
+        self._interrupts = Interrupts()
 
     @cached_property
     def symbols(self) -> Symbols:
@@ -51,20 +77,18 @@ class Machine:
     # Objects
 
     def new(self, struct: Struct) -> int:
-        """C++'s `new`, with every field zero."""
+        """C++'s `operator new`: room for a constructor to fill in."""
         address = self.heap.malloc(struct.size, struct.name, struct)
         if not address:
             raise CheckError(f"std::bad_alloc: no memory for a {struct.name}")
-        self.zero_fields(self.heap.live[address], struct)
         return address
 
     @staticmethod
-    def zero_fields(block: Block, struct: Struct) -> None:
-        """Constructors write fields, so padding keeps whatever was there."""
-        memory = block.buffer()
-        memory[:] = (int.from_bytes(memory, "little") & ~struct.mask).to_bytes(
-            struct.size, "little"
-        )
+    @cache
+    def zeroed(struct: Struct) -> bytes:
+        """A fresh block, once every field is zero."""
+        fresh = int.from_bytes(bytes([FRESH]) * struct.size, "little")
+        return (fresh & ~struct.mask).to_bytes(struct.size, "little")
 
     # The library's image
 
@@ -86,51 +110,102 @@ class Machine:
             raise MemoryFault(f"a virtual call through {vptr:#x}, which is not a vtable", vptr)
         return self._dynamic_types[vptr]
 
+    # Calls
+
+    def call(
+        self,
+        origin: Origin,
+        frame: Frame,
+        method: Callable[..., Any],
+        subject: Any,
+        args: Any,
+        kwargs: Any,
+    ) -> Any:
+        """The scope of a call from outside the model. No interrupt can cut it short."""
+        heap, error = self.heap, ""
+        try:
+            self._interrupts.hold()
+            heap.origin = origin
+            if heap.observer:
+                heap.observer.begin_call(collected=frame.doc is _DROPPED)
+            self.in_call = True
+            try:
+                return self.scope(frame, method, subject, args, kwargs)
+            except BaseException as raised:
+                error = f"{type(raised).__name__}: {raised}"
+                raise
+            finally:
+                self.in_call = False
+                self.temporaries.clear()  # Only the result is left, and that is the user's now.
+                if heap.observer:
+                    heap.observer.end_call(error)
+        finally:
+            self._interrupts.release()
+
+    def scope(
+        self, frame: Frame, method: Callable[..., Any], subject: Any, args: Any, kwargs: Any
+    ) -> Any:
+        start, result, observer = len(self.temporaries), None, self.heap.observer
+        if observer:
+            observer.enter(frame, subject)
+        try:
+            result = method(subject, *args, **kwargs)
+            return result
+        finally:
+            try:
+                if len(self.temporaries) > start:
+                    self.end_scope(start, result)
+            finally:
+                if observer:
+                    observer.leave()
+
+    def end_scope(self, start: int, result: object) -> None:
+        """Destroy the temporaries from `start` on, newest first, except for the result."""
+        ending = self.temporaries[start:]
+        returned = set(map(id, result)) if type(result) is tuple else {id(result)}
+        self.temporaries[start:] = [handle for handle in ending if id(handle) in returned]
+        for handle in reversed(ending):
+            if handle.key in self.owned and id(handle) not in returned:
+                self.destroy(handle)
+
     # Lifetimes
 
-    def own(self, kind: type[Handle], block: Block, address: int) -> int:
-        key = next(self._keys)
-        self.owned[key] = kind, block, address
-        return key
+    def own(self, handle: _Handle) -> _Handle:
+        """Make a handle an owner, and a temporary of the running method."""
+        key = handle.key = next(self._keys)
+        duty = self.owned[key] = _Duty(handle, self.collected.append)
+        duty.what = key, type(handle), handle.block, handle.this
+        self.temporaries.append(handle)
+        return handle
 
-    def destroy(self, key: int) -> None:
-        """Run a handle's destructor, and give back its stack slot if it has one."""
-        kind, block, address = self.owned.pop(key)
+    def destroy(self, handle: Handle) -> None:
+        """Run an owner's destructor, and give back its stack slot if it has one."""
+        del self.owned[handle.key]
+        block = handle.block
         if block.freed:
-            raise MemoryFault(f"use after free: a destructor runs on {block}", address)
+            raise MemoryFault(f"use after free: a destructor runs on {block}", handle.this)
         try:
-            kind._borrow(self, address)._destruct()
+            handle.destruct()
         finally:
             if block.segment == "stack" and not block.freed:
                 self.heap.release(block, "pop")
 
-    def end_scope(self, start: int, result: object) -> None:
-        """Destroy the temporaries from `start` on, newest first, except those in `result`."""
-        ending = self.temporaries[start:]
-        del self.temporaries[start:]
-        returned = set(map(id, result)) if type(result) is tuple else {id(result)}
-        if self.depth > 1:  # They are now temporaries of the caller.
-            self.temporaries += [handle for handle in ending if id(handle) in returned]
-        for handle in reversed(ending):
-            if id(handle) not in returned and handle._key in self.owned:
-                self.destroy(handle._key)
-
     def drain(self) -> None:
-        """Destroy what Python has collected. This only ever happens between public calls."""
-        while self.collected:
-            key = self.collected.popleft()
-            if key in self.owned:
-                kind = self.owned[key][0]
-                self._destroy_alone(key, (f"~{kind.__name__}, once collected", "", 0), True)
+        """Destroy what Python has collected. This only ever happens between calls."""
+        while self.collected and not self.in_call:
+            if (duty := self.collected[0]).what[0] in self.owned:
+                name = f"~{duty.what[1].__name__}, once collected"
+                self._destroy_alone(duty, name, _DROPPED)
+            self.collected.popleft()
 
     def close(self) -> LayoutError | None:
         """Destroy every object and free all memory. Gives the first fault, or else the leaks."""
         if self.closed:
             return None
         faults: list[LayoutError] = []
-        for key in sorted(self.owned.keys() - {BORROWED}, reverse=True):
+        for duty in reversed(list(filter(None, self.owned.values()))):
             try:
-                self._destroy_alone(key, ("Simulator.close", "", 0), False)
+                self._destroy_alone(duty, "Simulator.close", _CLOSING)
             except LayoutError as fault:
                 faults.append(fault)
         leaks = [block for block in self.heap.live.values() if block.segment != "static"]
@@ -141,24 +216,21 @@ class Machine:
             faults.append(MemoryFault(headline + "".join(lines) + more, leaks[0].address))
         if self.heap.observer:
             self.heap.observer.closing()
-        self.closed = True
-        self.owned.clear()
-        self.heap.observer = None
-        self.heap.close()
+        try:
+            self._interrupts.hold()
+            self.closed, self.heap.observer = True, None
+            self.owned.clear()
+            self.heap.close()
+        finally:
+            self._interrupts.release()
         return faults[0] if faults else None
 
-    def _destroy_alone(self, key: int, origin: Origin, collected: bool) -> None:
-        self.heap.origin = origin
-        if self.heap.observer:
-            self.heap.observer.begin_call(collected)
-        self.depth += 1
-        try:
-            self.destroy(key)
-        finally:
-            self.end_scope(0, None)
-            self.depth -= 1
-            if self.heap.observer:
-                self.heap.observer.end_call()
+    def _destroy_alone(self, duty: _Duty, name: str, why: str) -> None:
+        key, kind, block, address = duty.what
+        handle = object.__new__(kind) if block.freed else kind.borrow(self, address)
+        handle.key, handle.block, handle.this = key, block, address
+        frame = Frame(name, why, cpp="~{0}")
+        self.call((name, "", 0), frame, self.destroy, handle, (), {})
 
 
 def build_vtable(heap: CheckedHeap, name: str) -> int:

@@ -7,15 +7,21 @@ sizes and then `rank` strides, so the strides have to move whenever the rank cha
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterable
 from typing import Any
 
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
+from layout.c10.marks import branch, constructor, internal, public
 from layout.errors import CheckError
+from layout.memory.libc import ffi
 from layout.rules import arguments
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
+
+_NEW_SHAPE = "A new shape is inline, with one dimension of size 0 and stride 1."
+_RANK_LAST = "The rank is set last, because it selects the member of the union."
+_START_AT_ZERO = "The new dimensions start at zero, which the allocator does not promise."
+_MAY_HAVE_MOVED = "The block may have moved, so the pointer takes what realloc returned."
 
 
 def storage_bytes(rank: int) -> int:
@@ -31,25 +37,30 @@ class SizesAndStrides(Handle):
     # Construction, copy and move
 
     @classmethod
-    def _default(cls, machine: Machine) -> SizesAndStrides:
-        """A new shape starts inline, so it needs no allocation."""
-        self = cls._local(machine)
-        self._construct()
+    @constructor("SizesAndStrides::SizesAndStrides", write=_NEW_SHAPE)
+    def default(cls, machine: Machine) -> SizesAndStrides:
+        self = cls.local(machine)
+        self.construct()
         return self
 
-    def _construct(self) -> None:
-        """A new shape has one dimension, of size 0 and stride 1."""
+    def construct(self) -> None:
         self.fields.size_ = 1
         self.fields.inlineStorage_[MAX_INLINE] = 1
 
-    def _destruct(self) -> None:
-        """Only a shape that spilled out of line has a block to free."""
+    @internal(
+        "SizesAndStrides::~SizesAndStrides", free="A shape that spilled out of line owns its block."
+    )
+    def destruct(self) -> None:
         if not self._is_inline():
             self.machine.heap.free(self.fields.outOfLineStorage_)
 
+    @public(
+        "SizesAndStrides::SizesAndStrides(const SizesAndStrides&)",
+        "Copies the rank, sizes and strides.",
+        write="The copy gets the same rank.",
+    )
     def copy(self) -> SizesAndStrides:
-        """The copy constructor."""
-        new = self._local(self.machine)
+        new = self.local(self.machine)
         rank = new.fields.size_ = self.fields.size_
         if self._is_inline():
             new._copy_inline(self)
@@ -58,13 +69,17 @@ class SizesAndStrides(Handle):
             new._copy_out_of_line(self)
         return new
 
+    @public(
+        "SizesAndStrides::operator=(const SizesAndStrides&)",
+        "Copies the rank, sizes and strides.",
+        write="The rank, and the pointer to any block, now describe the copied shape.",
+    )
     def copy_from(self, other: SizesAndStrides) -> None:
-        """Copy assignment."""
-        other = self._peer(other, SizesAndStrides)
-        if self._address == other._address:
+        other = self.peer(other, SizesAndStrides)
+        if self.this == other.this:
             return
         if other._is_inline():
-            self._destruct()
+            self.destruct()
             self._copy_inline(other)
         else:
             if self._is_inline():
@@ -74,82 +89,97 @@ class SizesAndStrides(Handle):
             self._copy_out_of_line(other)
         self.fields.size_ = other.fields.size_
 
+    @public("SizesAndStrides::SizesAndStrides(SizesAndStrides&&)", "Leaves this one with rank 0.")
     def move(self) -> SizesAndStrides:
-        """The move constructor. It leaves this object with no dimensions."""
-        new = self._local(self.machine)
+        new = self.local(self.machine)
         new._take(self)
         return new
 
+    @public("SizesAndStrides::operator=(SizesAndStrides&&)", "Leaves the other with rank 0.")
     def move_from(self, other: SizesAndStrides) -> None:
-        """Move assignment. It leaves `other` with no dimensions."""
-        other = self._peer(other, SizesAndStrides)
-        if self._address != other._address:
-            self._destruct()
+        other = self.peer(other, SizesAndStrides)
+        if self.this != other.this:
+            self.destruct()
             self._take(other)
 
+    @public("SizesAndStrides::operator==", "Inline shapes compare all ten slots, dead ones too.")
     def __eq__(self, other: object) -> bool:
-        """Compares all ten inline slots, so what lies in the dead ones counts."""
+        if isinstance(other, tuple | list):
+            raise TypeError("a SizesAndStrides is not a sequence; compare its sizes() or strides()")
         if not isinstance(other, SizesAndStrides):
             return NotImplemented
         machine, rank = self.machine, self.fields.size_
         machine.release.require(
             machine.traits.has_sizes_and_strides_equality, "SizesAndStrides::operator=="
         )
-        if rank != self._peer(other, SizesAndStrides).fields.size_:
+        if rank != self.peer(other, SizesAndStrides).fields.size_:
             return False
-        nbytes = storage_bytes(max(rank, MAX_INLINE))
-        read = machine.heap.read
-        return read(self._sizes_data(), nbytes) == read(other._sizes_data(), nbytes)
+        count = 2 * self._first_stride()
+        return list(self._words(0, count)) == list(other._words(0, count))
 
     # Reading and writing
 
+    @public("SizesAndStrides::size", "Reads the rank.")
     def size(self) -> int:
-        """The number of dimensions."""
         return int(self.fields.size_)
 
+    @public("SizesAndStrides::isInline", "Tests whether the rank is at most 5.")
     def is_inline(self) -> bool:
         return self._is_inline()
 
+    @public("SizesAndStrides::sizes_arrayref")
     def sizes(self) -> tuple[int, ...]:
-        return self._load(self._sizes_data(), self.fields.size_)
+        return tuple(self._words(0, self.fields.size_))
 
+    @public("SizesAndStrides::strides_arrayref")
     def strides(self) -> tuple[int, ...]:
-        return self._load(self._strides_data(), self.fields.size_)
+        return tuple(self._words(self._first_stride(), self.fields.size_))
 
+    @public("SizesAndStrides::size_at")
     def size_at(self, index: int) -> int:
-        return self._load(self._element(self._sizes_data(), index), 1)[0]
+        return int(self._words(self._dimension(index), 1)[0])
 
+    @public("SizesAndStrides::stride_at")
     def stride_at(self, index: int) -> int:
-        return self._load(self._element(self._strides_data(), index), 1)[0]
+        return int(self._words(self._first_stride() + self._dimension(index), 1)[0])
 
+    @public("SizesAndStrides::size_at", write="One size is overwritten, wherever it is kept.")
     def set_size_at(self, index: int, value: int) -> None:
-        """Overwrite one size, wherever the sizes are kept."""
-        self._store(self._element(self._sizes_data(), index), [arguments.int64(value)])
+        self._words(self._dimension(index), 1)[0] = arguments.int64(value)
 
+    @public("SizesAndStrides::stride_at", write="One stride is overwritten, wherever it is kept.")
     def set_stride_at(self, index: int, value: int) -> None:
-        """Overwrite one stride, wherever the strides are kept."""
-        self._store(self._element(self._strides_data(), index), [arguments.int64(value)])
+        self._words(self._first_stride() + self._dimension(index), 1)[0] = arguments.int64(value)
 
+    @public(
+        "SizesAndStrides::set_sizes",
+        "Takes on the rank of the sizes, and then their values.",
+        write="The rank is right by now, so the sizes are copied in.",
+    )
     def set_sizes(self, sizes: Iterable[int]) -> None:
-        """Take on the rank of `sizes`, then their values."""
         sizes = arguments.int64s(sizes)
         self.resize(len(sizes))
-        self._store(self._sizes_data(), sizes)
+        self._words(0, len(sizes))[0 : len(sizes)] = sizes
 
+    @public(
+        "SizesAndStrides::set_strides",
+        "Overwrites the strides. Unlike set_sizes, this never changes the rank.",
+        write="Each stride says how many elements one step along its dimension skips.",
+    )
     def set_strides(self, strides: Iterable[int]) -> None:
-        """Overwrite the strides. Unlike `set_sizes`, this never changes the rank."""
         strides = arguments.int64s(strides)
         if len(strides) != self.fields.size_:
             raise CheckError(f"{len(strides)} strides were given for rank {self.fields.size_}")
-        self._store(self._strides_data(), strides)
+        self._words(self._first_stride(), len(strides))[0 : len(strides)] = strides
 
     # Resizing
 
+    @public(
+        "SizesAndStrides::resize",
+        "Changes the rank. New dimensions get size 0 and stride 0.",
+        write=_RANK_LAST,
+    )
     def resize(self, rank: int) -> None:
-        """Change the rank. New dimensions get size 0 and stride 0.
-
-        write: The rank is set last, because it selects the member of the union.
-        """
         raw = self.fields
         old, new = raw.size_, arguments.rank(rank)
         if new == old:
@@ -166,34 +196,34 @@ class SizesAndStrides(Handle):
             self._shrink_on_heap(old, new)
         raw.size_ = new
 
+    @branch("resize inline", memset="Both ranks fit inline, so the new slots are just zeroed.")
     def _resize_inline(self, old: int, new: int) -> None:
-        """Both ranks fit inline, so nothing moves: new slots are zeroed and dropped ones linger."""
         if old < new:
             heap, slots = self.machine.heap, self._slots()
             heap.memset(slots + old * WORD, 0, (new - old) * WORD)
             heap.memset(slots + (MAX_INLINE + old) * WORD, 0, (new - old) * WORD)
 
+    @branch(
+        "heap to inline",
+        memcpy="Five values come back whatever the new rank is, through a saved pointer.",
+        free="Only the saved copy of the pointer still knows where the block is.",
+    )
     def _heap_to_inline(self, old: int) -> None:
-        """The pointer is saved first, because the first size copied in will overwrite it.
-
-        Five sizes and five strides are copied whatever the new rank is. The block has at least six
-        of each, and a fixed count compiles to a few moves.
-
-        free: Only the saved copy of the pointer still knows where the block is.
-        """
         heap, slots = self.machine.heap, self._slots()
-        block = self.fields.outOfLineStorage_
+        block = self.fields.outOfLineStorage_  # The first size copied in will overwrite it.
+        # The block has at least six of each, and a fixed count compiles to a few moves.
         heap.memcpy(slots, block, MAX_INLINE * WORD)
         heap.memcpy(slots + MAX_INLINE * WORD, block + old * WORD, MAX_INLINE * WORD)
         heap.free(block)
 
+    @branch(
+        "inline to heap",
+        malloc="The new rank does not fit inline, so it gets one block for sizes and strides.",
+        memcpy="The old values are copied out while the union still holds them.",
+        memset=_START_AT_ZERO,
+        write="The pointer is stored last, because it shares its word with the first inline size.",
+    )
     def _inline_to_heap(self, old: int, new: int) -> None:
-        """The pointer is stored last, because it shares its word with the first inline size.
-
-        malloc: The new rank does not fit inline, so it gets one block for sizes and strides.
-        memcpy: The old values are copied out while the union still holds them.
-        memset: The new dimensions start at zero, which malloc does not promise.
-        """
         heap, slots = self.machine.heap, self._slots()
         block = heap.malloc(storage_bytes(new), SHAPE_BLOCK)
         if not block:
@@ -205,43 +235,60 @@ class SizesAndStrides(Handle):
         heap.memset(block + new * WORD + kept, 0, added)
         self.fields.outOfLineStorage_ = block
 
+    @branch(
+        "grow on heap",
+        realloc="The block grows first, because the strides need room that it does not have.",
+        write=_MAY_HAVE_MOVED,
+        memmove="The strides follow the sizes, so they go to higher offsets, and may overlap.",
+        memset=_START_AT_ZERO,
+    )
     def _grow_on_heap(self, old: int, new: int) -> None:
-        """The block grows first, because the strides move up into room that it does not have.
-
-        write: The block may have moved, so the pointer takes what realloc returned.
-        memmove: The strides follow the sizes, so they move up, onto bytes that they may overlap.
-        memset: The new dimensions start at zero, in place of old strides or fresh bytes.
-        """
         heap = self.machine.heap
         block = self._reallocate(new)
         heap.memmove(block + new * WORD, block + old * WORD, old * WORD)
         heap.memset(block + old * WORD, 0, (new - old) * WORD)
         heap.memset(block + (new + old) * WORD, 0, (new - old) * WORD)
 
+    @branch(
+        "shrink on heap",
+        memmove="The strides go to lower offsets first, as shrinking cuts off where they were.",
+        realloc="The strides have moved, so the end of the block can go.",
+        write=_MAY_HAVE_MOVED,
+    )
     def _shrink_on_heap(self, old: int, new: int) -> None:
-        """The strides move down first, because shrinking the block cuts off where they were.
-
-        realloc: The strides are safely down, so the end of the block can go.
-        write: The block may have moved, so the pointer takes what realloc returned.
-        """
         block = self.fields.outOfLineStorage_
         self.machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
         self._reallocate(new)
 
     # The union
 
+    def load(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The sizes and the strides, at one look."""
+        rank, first_stride = self.fields.size_, self._first_stride()
+        both = tuple(self._words(0, first_stride + rank))
+        return both[:rank], both[first_stride:]
+
     def _is_inline(self) -> bool:
         return bool(self.fields.size_ <= MAX_INLINE)
 
     def _slots(self) -> int:
-        return self._address + self.struct["inlineStorage_"].offset
+        return self.this + WORD  # The union follows the rank.
 
-    def _sizes_data(self) -> int:
-        return self._slots() if self._is_inline() else int(self.fields.outOfLineStorage_)
+    def _words(self, start: int, count: int) -> Any:
+        """Part of the union's ten slots, or of the heap block, as a C array."""
+        raw = self.fields
+        if raw.size_ <= MAX_INLINE:
+            return raw.inlineStorage_[start : start + count]
+        memory = self.machine.heap.window(raw.outOfLineStorage_ + start * WORD, count * WORD)
+        return ffi.from_buffer("int64_t[]", memory)
 
-    def _strides_data(self) -> int:
-        return int(self._sizes_data() + max(self.fields.size_, MAX_INLINE) * WORD)
+    def _first_stride(self) -> int:
+        return int(max(self.fields.size_, MAX_INLINE))
 
+    @branch(
+        malloc="Two shapes never share a block, so the copy needs one of its own.",
+        write="The pointer takes what malloc returned.",
+    )
     def _allocate(self, rank: int) -> None:
         block = self.fields.outOfLineStorage_ = self.machine.heap.malloc(
             storage_bytes(rank), SHAPE_BLOCK
@@ -259,17 +306,17 @@ class SizesAndStrides(Handle):
             raise _no_memory(rank)
         return block
 
+    @branch(memcpy="All ten slots are copied, dead ones too, as a fixed size needs no branch.")
     def _copy_inline(self, other: SizesAndStrides) -> None:
-        """All ten slots are copied, dead ones too, as a fixed size needs no branch."""
         self.machine.heap.memcpy(self._slots(), other._slots(), storage_bytes(MAX_INLINE))
 
+    @branch(memcpy="Sizes and strides lie side by side, so one copy takes both.")
     def _copy_out_of_line(self, other: SizesAndStrides) -> None:
-        """Two shapes never share a block, so its sizes and strides are copied."""
         dest, source = self.fields.outOfLineStorage_, other.fields.outOfLineStorage_
         self.machine.heap.memcpy(dest, source, storage_bytes(other.fields.size_))
 
+    @branch(write="A move takes the rank, and any heap block just changes hands.")
     def _take(self, other: SizesAndStrides) -> None:
-        """Inline slots have to be copied; a heap block just changes hands."""
         if other._is_inline():
             self._copy_inline(other)
         else:
@@ -278,19 +325,10 @@ class SizesAndStrides(Handle):
         self.fields.size_ = other.fields.size_
         other.fields.size_ = 0
 
-    def _element(self, data: int, index: Any) -> int:
-        index = arguments.int64(index)
-        if not 0 <= index < self.fields.size_:
-            raise IndexError(f"dimension {index} does not exist at rank {self.fields.size_}")
-        return int(data + index * WORD)
-
-    def _load(self, address: int, count: int) -> tuple[int, ...]:
-        memory = self.machine.heap.window(address, count * WORD)
-        return struct.unpack_from(f"<{count}q", memory)
-
-    def _store(self, address: int, values: list[int]) -> None:
-        memory = self.machine.heap.window(address, len(values) * WORD)
-        struct.pack_into(f"<{len(values)}q", memory, 0, *values)
+    def _dimension(self, index: Any) -> int:
+        if not 0 <= (dimension := arguments.int64(index)) < self.fields.size_:
+            raise IndexError(f"dimension {dimension} does not exist at rank {self.fields.size_}")
+        return dimension
 
 
 def _no_memory(rank: int) -> CheckError:

@@ -9,30 +9,33 @@ from typing import TYPE_CHECKING
 
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
+from layout.c10.marks import branch, internal
 from layout.c10.sym_int import SymInt
 from layout.errors import CheckError
+from layout.rules.constants import MAX_INLINE, WORD
 
 if TYPE_CHECKING:
     from typing_extensions import Self
-
-WORD = 8
-INLINE = 5
 
 
 @contextmanager
 def local_vector(machine: Machine, values: Sequence[int], *, small: bool) -> Iterator[None]:
     """What a function's own vector costs: a std::vector allocates, a SmallVector only past five."""
-    if small and len(values) <= INLINE:
+    if small and len(values) <= MAX_INLINE:
         yield
         return
-    capacity = _grown(INLINE, len(values)) if small else len(values)
-    block = _allocate(machine, capacity, "int64_t")
+    block = _scratch(machine, values, _grown(MAX_INLINE, len(values)) if small else len(values))
     try:
-        memory = machine.heap.window(block, len(values) * WORD)
-        struct.pack_into(f"<{len(values)}q", memory, 0, *values)
         yield
     finally:
         machine.heap.free(block)
+
+
+@branch(malloc="The function works in a vector of its own.", write="One value for each dimension.")
+def _scratch(machine: Machine, values: Sequence[int], capacity: int) -> int:
+    block = _allocate(machine, capacity, "int64_t")
+    struct.pack_into(f"<{len(values)}q", machine.heap.window(block, len(values) * WORD), 0, *values)
+    return block
 
 
 def _grown(capacity: int, wanted: int) -> int:
@@ -52,26 +55,32 @@ class SmallVector(Handle):
     __slots__ = ()
 
     @classmethod
-    def _empty(cls, machine: Machine) -> Self:
-        self = cls._local(machine)
-        self._construct()
+    def empty(cls, machine: Machine) -> Self:
+        self = cls.local(machine)
+        self.construct()
         return self
 
-    def _construct(self) -> None:
+    @internal("{0}::SmallVector", write="An empty vector points at its own inline room.")
+    def construct(self) -> None:
         self.fields.BeginX = self._inline_room()
         self.fields.Capacity = len(self.fields.InlineElts)
 
-    def _destruct(self) -> None:
-        """A vector has a block to free only if it outgrew its inline room."""
-        self._clear()
+    @internal("{0}::~SmallVector", free="The vector had outgrown its inline room.")
+    def destruct(self) -> None:
+        self.clear()
         if self.fields.BeginX != self._inline_room():
             self.machine.heap.free(self.fields.BeginX)
 
-    def _clear(self) -> None:
+    @internal("{0}::clear", write="Emptying a vector keeps its room.")
+    def clear(self) -> None:
         self.fields.Size = 0
 
-    def _reserve(self, count: int) -> None:
-        """Past its capacity, a vector moves to a heap block at least twice as large."""
+    @internal(
+        "{0}::reserve",
+        malloc="Past its capacity, a vector moves to a block at least twice as large.",
+        write="The elements move to the new block, and the vector points there.",
+    )
+    def reserve(self, count: int) -> None:
         raw, heap = self.fields, self.machine.heap
         if count <= raw.Capacity:
             return
@@ -82,30 +91,34 @@ class SmallVector(Handle):
             heap.free(raw.BeginX)
         raw.BeginX, raw.Capacity = block, capacity
 
-    def _take(self, other: Self) -> None:
-        """Move assignment: a heap block changes hands, and inline elements are moved over."""
+    @internal(
+        "{0}::operator=({0}&&)",
+        write="A heap block changes hands; inline elements have to be moved over.",
+    )
+    def move_from(self, other: Self) -> None:
         raw, theirs = self.fields, other.fields
         if theirs.BeginX == other._inline_room():
-            self._clear()
-            for word in other._words():
-                self._append_word(word)
+            self.clear()
+            for word in other.words():
+                self.push_back(word)
         else:
-            self._destruct()
+            self.destruct()
             raw.BeginX, raw.Size, raw.Capacity = theirs.BeginX, theirs.Size, theirs.Capacity
-            other._construct()
+            other.construct()
         theirs.Size = 0
 
-    def _words(self) -> tuple[int, ...]:
+    def words(self) -> tuple[int, ...]:
         count = self.fields.Size
         return struct.unpack(f"<{count}q", self.machine.heap.read(self.fields.BeginX, count * WORD))
 
-    def _append_word(self, word: int) -> None:
+    @internal("{0}::push_back", write="An element goes at the end, and is counted.")
+    def push_back(self, word: int) -> None:
         end = self.fields.BeginX + self.fields.Size * WORD
         struct.pack_into("<q", self.machine.heap.window(end, WORD), 0, word)
         self.fields.Size += 1
 
     def _inline_room(self) -> int:
-        return self._address + self.struct["InlineElts"].offset
+        return self.this + self.struct["InlineElts"].offset
 
 
 class DimVector(SmallVector):
@@ -117,26 +130,28 @@ class SymDimVector(SmallVector):
     __slots__ = ()
     STRUCT = "SymDimVector"
 
-    def _elements(self) -> list[SymInt]:
+    def elements(self) -> list[SymInt]:
         begin = self.fields.BeginX
-        return [SymInt._borrow(self.machine, begin + i * WORD) for i in range(len(self._words()))]
+        return [SymInt.borrow(self.machine, begin + i * WORD) for i in range(len(self.words()))]
 
-    def _clear(self) -> None:
-        self._resize(0)
+    def clear(self) -> None:
+        self.resize(0)
 
-    def _resize(self, count: int) -> None:
-        for element in reversed(self._elements()[count:]):
-            element._destruct()
+    @internal("{0}::resize", write="Elements past the new size are destroyed.")
+    def resize(self, count: int) -> None:
+        for element in reversed(self.elements()[count:]):
+            element.destruct()
             self.fields.Size -= 1
-        self._reserve(count)
+        self.reserve(count)
         while self.fields.Size < count:
-            self._append_word(0)
+            self.push_back(0)
 
-    def _assign_clones(self, values: Sequence[SymInt]) -> None:
-        """Each element gets a node of its own, so that no two tensors share one."""
-        self._clear()
-        self._reserve(len(values))
+    @branch(write="The vector has taken the clone's word.")
+    def assign_clones(self, values: Sequence[SymInt]) -> None:
+        """A symbolic element gets a node of its own, so that no two tensors share one."""
+        self.clear()
+        self.reserve(len(values))
         for value in values:
             clone = value.clone()
-            self._append_word(clone.fields.data_)
+            self.push_back(clone.fields.data_)
             clone.fields.data_ = 0

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 
-from layout.c10.sym_value import ValueBesideNode
+from layout.c10.marks import public
+from layout.c10.sym_value import GUARDS, ValueBesideNode
 from layout.errors import CheckError
 
 
@@ -13,48 +14,59 @@ class SymBool(ValueBesideNode):
 
     __slots__ = ()
     STRUCT = "SymBool"
-    _DATA_WITH_NODE = False
+    DATA_WITH_NODE = False
 
+    @public("SymBool::maybe_as_bool")
     def maybe_as_bool(self) -> bool | None:
-        return self._plain()
+        return self.plain()
 
+    @public("SymBool::expect_bool")
     def expect_bool(self) -> bool:
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
             raise CheckError(f"expected a plain bool, but this is the expression {self}")
         return plain
 
+    @public("SymBool::guard_bool", GUARDS)
     def guard_bool(self) -> bool:
-        """The value in this run. For an expression, that records a guard."""
-        plain = self._plain()
-        return bool(self._node()._guard()) if plain is None else plain
+        plain = self.plain()
+        return bool(self.unowned_node().guard()) if plain is None else plain
 
+    @public("SymBool::sym_and")
     def sym_and(self, other: SymBool | bool) -> SymBool:
-        return self._binary("sym_and", self._operand(other), operator.and_, SymBool)
+        return self.binary("sym_and", self._operand(other), operator.and_, SymBool)
 
+    @public("SymBool::sym_or")
     def sym_or(self, other: SymBool | bool) -> SymBool:
-        return self._binary("sym_or", self._operand(other), operator.or_, SymBool)
+        return self.binary("sym_or", self._operand(other), operator.or_, SymBool)
 
+    @public("SymBool::sym_not")
     def sym_not(self) -> SymBool:
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
-            return self._from_node(self._node()._apply("sym_not"))
-        return self._of(self.machine, not plain)
+            return self.from_node(self.unowned_node().apply("sym_not"))
+        return self.of(self.machine, not plain)
 
     __and__ = __rand__ = sym_and
     __or__ = __ror__ = sym_or
     __invert__ = sym_not
     __bool__ = guard_bool
+    __hash__ = object.__hash__
 
+    @public("SymBool::operator==", "Compares the two values in this run.")
+    def __eq__(self, other: object) -> bool:
+        return bool(self) == (bool(other) if isinstance(other, SymBool) else other)
+
+    @public("operator<<")
     def __str__(self) -> str:
         """As C++ streams print it: 0, 1 or the expression."""
-        plain = self._plain()
-        return str(self._node() if plain is None else int(plain))
+        plain = self.plain()
+        return str(self.unowned_node() if plain is None else int(plain))
 
     def _operand(self, other: object) -> SymBool:
         if isinstance(other, bool):
-            return self._of(self.machine, other)
-        return self._peer(other, SymBool)
+            return self.of(self.machine, other)
+        return self.peer(other, SymBool)
 
-    def _plain(self) -> bool | None:
-        return None if self._has_node() else bool(self.fields.data_)
+    def plain(self) -> bool | None:
+        return None if self.has_node() else bool(self.fields.data_)

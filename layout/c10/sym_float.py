@@ -8,9 +8,10 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+from layout.c10.marks import public
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_number import SymNumber
-from layout.c10.sym_value import ValueBesideNode
+from layout.c10.sym_value import GUARDS, ValueBesideNode
 from layout.errors import CheckError
 
 
@@ -33,53 +34,60 @@ _ARITHMETIC: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
 class SymFloat(SymNumber, ValueBesideNode):
     __slots__ = ()
     STRUCT = "SymFloat"
-    _DATA_WITH_NODE = math.nan
+    DATA_WITH_NODE = math.nan
 
+    @public("SymFloat::is_symbolic")
     def is_symbolic(self) -> bool:
-        return self._has_node()
+        return self.has_node()
 
+    @public("SymFloat::expect_float")
     def expect_float(self) -> float:
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
             raise CheckError(f"expected a plain float, but this is the expression {self}")
         return plain
 
+    @public("SymFloat::guard_float", GUARDS)
     def guard_float(self) -> float:
-        """The value in this run. For an expression, that records a guard."""
-        plain = self._plain()
-        return float(self._node()._guard()) if plain is None else plain
+        plain = self.plain()
+        return float(self.unowned_node().guard()) if plain is None else plain
 
     __float__ = guard_float
 
+    @public("SymFloat::guard_float", GUARDS)
+    def __bool__(self) -> bool:
+        return self.guard_float() != 0
+
+    @public("operator<<")
     def __str__(self) -> str:
         """As C++ streams print it: six significant digits, or the expression."""
-        plain = self._plain()
-        return str(self._node()) if plain is None else f"{plain:g}"
+        plain = self.plain()
+        return str(self.unowned_node()) if plain is None else f"{plain:g}"
 
-    def _operands(self, left: Any, right: Any) -> tuple[SymFloat, SymFloat] | None:
+    def operands(self, left: Any, right: Any) -> tuple[SymFloat, SymFloat] | None:
         if not all(isinstance(each, Real | SymNumber) for each in (left, right)):
             return None
-        return self._convert(left), self._convert(right)
+        return self.convert(left), self.convert(right)
 
-    def _convert(self, value: Any) -> SymFloat:
+    def convert(self, value: Any) -> SymFloat:
         if not isinstance(value, SymNumber):
-            return self._of(self.machine, float(value))
-        number: Any = self._peer(value, SymNumber)
+            return self.of(self.machine, float(value))
+        number: Any = self.peer(value, SymNumber)
         return number if isinstance(number, SymFloat) else number.to_sym_float()
 
-    def _arithmetic(self, op: str, other: SymFloat) -> SymFloat:
+    def arithmetic(self, op: str, other: SymFloat) -> SymFloat:
         if op in ("min", "max"):
             self._require_comparisons()
         method, plain = _ARITHMETIC[op]
-        return self._binary(method, other, plain, SymFloat)
+        return self.binary(method, other, plain, SymFloat)
 
-    def _compare(self, op: str, other: SymFloat) -> SymBool:
+    def compare(self, op: str, other: SymFloat) -> SymBool:
         self._require_comparisons()
-        return super()._compare(op, other)
+        return super().compare(op, other)
 
     def _require_comparisons(self) -> None:
         machine = self.machine
         machine.release.require(machine.traits.has_float_comparisons, "comparison of SymFloats")
 
-    def _plain(self) -> float | None:
-        return None if self._has_node() else float(self.fields.data_)
+    def plain(self) -> float | None:
+        return None if self.has_node() else float(self.fields.data_)

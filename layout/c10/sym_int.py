@@ -13,9 +13,11 @@ from typing import Any, NoReturn
 
 from layout.c10.handle import checked
 from layout.c10.machine import Machine
+from layout.c10.marks import constructor, public
 from layout.c10.sym_float import SymFloat
-from layout.c10.sym_node import SymNode
+from layout.c10.sym_node import ConstantSymNode, SymNode
 from layout.c10.sym_number import SymNumber
+from layout.c10.sym_value import GUARDS
 from layout.errors import CheckError
 from layout.rules import arguments, words
 
@@ -40,6 +42,9 @@ _ARITHMETIC: dict[str, tuple[str, Callable[[int, int], int]]] = {
 }
 """For each operator, the node's method and the plain function. They round differently."""
 
+_COPY = "SymInt::SymInt(const SymInt&)"
+_SAME_WORD = "The copy ends up with the same word, so if that is a pointer both share one node."
+
 
 class SymInt(SymNumber):
     """`+ - * / %` are C++'s. Mixing in a float gives a SymFloat."""
@@ -50,148 +55,180 @@ class SymInt(SymNumber):
     # Construction, copy and move
 
     @classmethod
-    def _of(cls, machine: Machine, value: int) -> SymInt:
-        """An integer from -2^62 up is stored as it is, with no allocation."""
+    @constructor("SymInt::SymInt", write="An integer from -2^62 up is stored as it is.")
+    def of(cls, machine: Machine, value: int) -> SymInt:
         if words.is_pointer(value):
-            return cls._promote_to_negative(machine, value)
-        self = cls._local(machine)
+            return cls.promote_to_negative(machine, value)
+        self = cls.local(machine)
         self.fields.data_ = value
         return self
 
     @classmethod
-    def _promote_to_negative(cls, machine: Machine, value: int) -> SymInt:
+    @constructor("SymInt::promote_to_negative")
+    def promote_to_negative(cls, machine: Machine, value: int) -> SymInt:
         """This integer's bits would be taken for a pointer, so it moves into a node of its own."""
         if not machine.traits.promotes_negative:
             raise CheckError(f"in torch {machine.release}, a SymInt cannot hold {value} < -2^62")
-        return cls._from_node(SymNode._constant(machine, value))
+        return cls.from_node(ConstantSymNode.make(machine, value))
 
     @classmethod
-    def _from_node(cls, node: SymNode) -> SymInt:
-        """The word takes over the node's reference, as its address under the tag."""
-        self = cls._local(node.machine)
-        self.fields.data_ = words.pack(node._release(), node.machine.traits.pointer_tag)
+    @constructor(
+        "SymInt::SymInt",
+        write="The word takes over the node's reference: its address, under the tag.",
+    )
+    def from_node(cls, node: SymNode) -> SymInt:
+        self = cls.local(node.machine)
+        self.fields.data_ = words.pack(node.hand_over(), node.machine.traits.pointer_tag)
         return self
 
     @classmethod
-    def _convert(cls, machine: Machine, value: Any) -> SymInt:
+    def convert(cls, machine: Machine, value: Any) -> SymInt:
         """C++'s implicit conversion from an integer."""
         if isinstance(value, SymInt):
             return checked(machine, value, SymInt)
-        return cls._of(machine, arguments.int64(value))
+        return cls.of(machine, arguments.int64(value))
 
+    @public(
+        _COPY,
+        "Gives the same word, and counts one more reference if it is a pointer.",
+        write=_SAME_WORD,
+    )
     def copy(self) -> SymInt:
-        """The copy constructor: the same word, and one more reference if it is a pointer."""
-        new = self._local(self.machine)
-        new.copy_from(self)
+        new = self.local(self.machine)
+        new.construct_copy(self)
         return new
 
+    def construct_copy(self, other: SymInt) -> None:
+        if other.has_node() and not self.machine.traits.copies_word_first:
+            self.move_from(self.from_node(other.to_sym_node()))
+            return
+        self.fields.data_ = other.fields.data_
+        if self.has_node():
+            self.unowned_node().retain()
+
+    @public(
+        "SymInt::SymInt(SymInt&&)",
+        "Leaves zero here, even in place of a plain integer.",
+        write="The word changes hands, and zero is left in its place.",
+    )
     def move(self) -> SymInt:
-        """The move constructor. It leaves zero here, even in place of a plain integer."""
-        new = self._local(self.machine)
+        new = self.local(self.machine)
         new.fields.data_, self.fields.data_ = self.fields.data_, 0
         return new
 
+    @public("SymInt::operator=(const SymInt&)", "Takes the other's value.", write=_SAME_WORD)
     def copy_from(self, other: SymInt | int) -> None:
-        """Copy assignment."""
         if not isinstance(other, SymInt):
-            return self.move_from(self._convert(self.machine, other))
-        if self._address == self._peer(other, SymInt)._address:
-            return None
-        if other._has_node():
-            other._node()._incref()
-        # Older releases copy a plain integer straight over a pointer, and so leak its node.
-        if other._has_node() or self.machine.traits.copy_assignment_releases_node:
-            self._destruct()
-        self.fields.data_ = other.fields.data_
-        return None
+            self.move_from(self.convert(self.machine, other))
+        elif self.this != self.peer(other, SymInt).this:
+            # Older releases copy a plain integer straight over a pointer, and so leak its node.
+            if self.machine.traits.copy_assignment_releases_node:
+                self.destruct()
+            self.construct_copy(other)
 
+    @public(
+        "SymInt::operator=(SymInt&&)",
+        "Unlike the move constructor, this zeroes the other only to take its node.",
+        write="The word is taken. If it is a pointer, its reference comes along uncounted.",
+    )
     def move_from(self, other: SymInt) -> None:
-        """Move assignment. Unlike the constructor, it zeroes `other` only to take its node."""
-        if self._address == self._peer(other, SymInt)._address:
+        if self.this == self.peer(other, SymInt).this:
             return
-        self._destruct()
+        self.destruct()
         self.fields.data_ = other.fields.data_
-        if other._has_node():
+        if other.has_node():
             other.fields.data_ = 0
 
+    @public(
+        "SymInt::release",
+        "Hands the node over without touching its count.",
+        write="The reference has been handed over, so zero is left in its place.",
+    )
     def release(self) -> SymNode:
-        """Hand the node over without touching its count, and leave zero here."""
-        if not self._has_node():
+        if not self.has_node():
             raise CheckError("this SymInt is a plain integer, so it has no node to release")
-        node = SymNode._own(self.machine, self._node_address())
+        node = SymNode.own(self.machine, self.node_address())
         self.fields.data_ = 0
         return node
 
+    @public("SymInt::clone", "Gives an equal SymInt that shares no node with this one.")
     def clone(self) -> SymInt:
-        """An equal SymInt that shares no node with this one."""
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
-            return self._from_node(self._node()._clone())
-        return self._of(self.machine, plain)
+            return self.from_node(self.unowned_node().clone())
+        return self.of(self.machine, plain)
 
     # What the word holds
 
     @property
     def word(self) -> int:
         """The 64 bits, as an unsigned number."""
-        self._check()
+        self.check()
         return words.unsigned(self.fields.data_)
 
+    @public("SymInt::is_symbolic", "A promoted integer is on the heap, but it is not symbolic.")
     def is_symbolic(self) -> bool:
-        """A promoted integer is on the heap, but it is not symbolic."""
-        return self._has_node() and self._node().constant_int() is None
+        return self.has_node() and self.unowned_node().constant_int() is None
 
+    @public("SymInt::is_same", "Tests for equal integers, or the very same node. It never guards.")
     def is_same(self, other: SymInt) -> bool:
-        """Equal integers, or the very same node. It never guards."""
-        return bool(self.fields.data_ == self._peer(other, SymInt).fields.data_)
+        return bool(self.fields.data_ == self.peer(other, SymInt).fields.data_)
 
+    @public("SymInt::maybe_as_int")
     def maybe_as_int(self) -> int | None:
-        return self._plain()
+        return self.plain()
 
+    @public("SymInt::as_int_unchecked", "Reads the word as an integer, even if it is a pointer.")
     def as_int_unchecked(self) -> int:
-        """The word as an integer, even if it is a pointer."""
         return int(self.fields.data_)
 
+    @public("SymInt::expect_int")
     def expect_int(self) -> int:
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
             raise CheckError(f"expected a plain integer, but this is the expression {self}")
         return plain
 
+    @public("SymInt::guard_int", GUARDS)
     def guard_int(self) -> int:
-        """The value in this run. For an expression, that records a guard."""
-        plain = self._plain()
-        return arguments.int64(int(self._node()._guard())) if plain is None else plain
+        plain = self.plain()
+        return arguments.int64(int(self.unowned_node().guard())) if plain is None else plain
 
+    @public("SymInt::expect_size")
     def expect_size(self) -> bool:
         """Whether this can be a size. With no hint, that is assumed and recorded."""
         machine = self.machine
         machine.release.require(machine.traits.has_expect_size, "SymInt::expect_size")
-        plain = self._plain()
+        plain = self.plain()
         if plain is not None:
             return plain >= 0
         symbols = machine.symbols
-        return symbols.assume(symbols.apply("ge", self._node()._term(), symbols.constant(0)))
+        return symbols.assume(symbols.apply("ge", self.unowned_node().term(), symbols.constant(0)))
 
+    @public("SymInt::operator SymFloat")
     def to_sym_float(self) -> SymFloat:
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
-            return SymFloat._from_node(self._node()._apply("sym_float"))
-        return SymFloat._of(self.machine, float(plain))
+            return SymFloat.from_node(self.unowned_node().apply("sym_float"))
+        return SymFloat.of(self.machine, float(plain))
 
     __int__ = guard_int
 
+    @public("SymInt::operator!=")
     def __bool__(self) -> bool:
         return bool(self != 0)
 
+    @public("operator<<")
     def __str__(self) -> str:
-        return str(self._node() if self._has_node() else self.fields.data_)
+        return str(self.unowned_node() if self.has_node() else self.fields.data_)
 
     # The operators that SymFloat lacks
 
+    @public("SymInt::operator%")
     def __mod__(self, other: Any) -> Any:
         return self._remainder(self, other)
 
+    @public("SymInt::operator%")
     def __rmod__(self, other: Any) -> Any:
         return self._remainder(other, self)
 
@@ -200,20 +237,24 @@ class SymInt(SymNumber):
 
     __rfloordiv__ = __floordiv__
 
+    @public("operator-")
     def __neg__(self) -> SymInt:
         """INT64_MIN has no opposite, and stays as it is."""
         self._require_operator("negation")
-        plain = self._plain()
+        plain = self.plain()
         if plain is None:
-            return self._from_node(self._node()._apply("neg"))
-        return self._of(self.machine, words.signed(-plain))
+            return self.from_node(self.unowned_node().apply("neg"))
+        return self.of(self.machine, words.signed(-plain))
 
+    @public("SymInt::operator+=")
     def __iadd__(self, other: Any) -> Any:
         return self._in_place("add", other)
 
+    @public("SymInt::operator*=")
     def __imul__(self, other: Any) -> Any:
         return self._in_place("mul", other)
 
+    @public("SymInt::operator/=")
     def __itruediv__(self, other: Any) -> Any:
         self._require_operator("/=")
         return self._in_place("div", other)
@@ -221,57 +262,57 @@ class SymInt(SymNumber):
     def _remainder(self, left: Any, right: Any) -> Any:
         if not (_is_integer(left) and _is_integer(right)):
             return NotImplemented
-        return self._operator("mod", left, right)
+        return self.operate("mod", left, right)
 
     def _in_place(self, op: str, other: Any) -> Any:
         if not _is_integer(other):
             return NotImplemented  # Python goes on to `x = x + other`.
-        self.move_from(self._operator(op, self, other))
+        self.move_from(self.operate(op, self, other))
         return self
 
-    def _operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
+    def operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
         if _is_integer(left) and _is_integer(right):
-            return self._convert(self.machine, left), self._convert(self.machine, right)
+            return self.convert(self.machine, left), self.convert(self.machine, right)
         if not all(isinstance(each, Real | SymNumber) for each in (left, right)):
             return None
         as_float = self.to_sym_float()
-        return as_float._operands(*(as_float if each is self else each for each in (left, right)))
+        return as_float.operands(*(as_float if each is self else each for each in (left, right)))
 
-    def _arithmetic(self, op: str, other: SymInt) -> SymInt:
+    def arithmetic(self, op: str, other: SymInt) -> SymInt:
         if op in ("min", "max"):
             self._require_operator(op)
         method, plain = _ARITHMETIC[op]
-        return self._binary(method, other, plain, SymInt)
+        return self.binary(method, other, plain, SymInt)
 
-    def _decide(self, op: str, other: SymInt) -> bool:
-        a, b = self._plain(), other._plain()
+    def decide(self, op: str, other: SymInt) -> bool:
+        a, b = self.plain(), other.plain()
         if a is not None and b is not None:
             return bool(getattr(operator, op)(a, b))
         if self.machine.traits.has_sym_bool:
-            return super()._decide(op, other)
+            return super().decide(op, other)
         if op == "ne":  # Before SymBool, a comparison asked the resulting node at once.
-            return not self._decide("eq", other)
-        base = (self if a is None else other)._node()
-        return bool(self.wrap_node(base)._apply(op, other.wrap_node(base))._guard())
+            return not self.decide("eq", other)
+        base = (self if a is None else other).unowned_node()
+        return bool(self.wrap_node(base).apply(op, other.wrap_node(base)).guard())
 
     def _require_operator(self, what: str) -> None:
         self.machine.release.require(self.machine.traits.has_full_arithmetic, f"{what} for SymInt")
 
     # The tagged word
 
-    def _has_node(self) -> bool:
+    def has_node(self) -> bool:
         return words.is_pointer(self.fields.data_)
 
-    def _node_address(self) -> int:
+    def node_address(self) -> int:
         return words.unpack(self.fields.data_, self.machine.traits.pointer_tag)
 
-    def _plain(self) -> int | None:
-        if not self._has_node():
+    def plain(self) -> int | None:
+        if not self.has_node():
             return int(self.fields.data_)
-        node = self._node()
+        node = self.unowned_node()
         constant = node.constant_int()
         if constant is None and self.machine.traits.folds_constant_nodes:
-            value = self.machine.symbols.value(node._term())  # As in s0 - s0.
+            value = self.machine.symbols.value(node.term())  # As in s0 - s0.
             return None if value is None else arguments.int64(int(value))
         return constant
 

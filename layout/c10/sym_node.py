@@ -5,11 +5,14 @@ A constant node holds an integer in its own bytes. A symbolic node stands for an
 
 from __future__ import annotations
 
+from typing import Any
+
 from layout.abi import classes
 from layout.c10.intrusive_ptr import Counted
-from layout.c10.machine import Machine
+from layout.c10.marks import branch, internal, public
 from layout.c10.symbols import Term, Value
 from layout.errors import CheckError, MemoryFault
+from layout.memory.libc import ffi
 
 
 class SymNode(Counted):
@@ -18,66 +21,63 @@ class SymNode(Counted):
     __slots__ = ()
     STRUCT = "SymNodeImpl"
 
+    @public("SymNodeImpl::constant_int")
     def constant_int(self) -> int | None:
         """The value of a constant node; None for a symbolic one."""
         return self._constant_value()
 
+    @public("SymNodeImpl::has_hint")
     def has_hint(self) -> bool:
-        return self.constant_int() is not None or self._term().hint is not None
+        return self.constant_int() is not None or self.term().hint is not None
 
+    @public("SymNodeImpl::str")
     def __str__(self) -> str:
-        return self._text()
+        return self.text()
 
-    def _text(self) -> str:
+    def text(self) -> str:
         constant = self._constant_value()
-        return str(self._term().expression if constant is None else constant)
+        return str(self.term().expression if constant is None else constant)
 
     def _constant_value(self) -> int | None:
-        if self._dynamic_type() != classes.CONSTANT_NODE:
+        if self.dynamic_type() != classes.CONSTANT_NODE:
             return None
-        node = ConstantSymNode._borrow(self.machine, self._address)
-        return node.struct["value_"].fields[0].read(node._bytes)
+        node = ConstantSymNode.borrow(self.machine, self.this)
+        return node.struct["value_"].fields[0].read(ffi.buffer(node.fields))
 
-    @classmethod
-    def _constant(cls, machine: Machine, value: int) -> SymNode:
-        node = ConstantSymNode._new(machine, classes.CONSTANT_NODE)
-        node.struct["value_"].fields[0].write(node._bytes, value)
-        return node
+    @internal("SymNodeImpl::SymNodeImpl", write="The node's expression is kept in Python.")
+    def construct(self, term: Term) -> None:
+        super().construct(classes.PYTHON_NODE)
+        self.machine.symbols.terms[self.this] = term
 
-    @classmethod
-    def _symbolic(cls, machine: Machine, term: Term) -> SymNode:
-        node = SymNode._new(machine, classes.PYTHON_NODE)
-        machine.symbols.terms[node._address] = term
-        return node
-
-    def _term(self) -> Term:
-        dynamic_type = self._dynamic_type()
+    def term(self) -> Term:
+        dynamic_type = self.dynamic_type()
         if dynamic_type == classes.CONSTANT_NODE:
             raise CheckError("a constant node cannot build expressions; only a symbolic one can")
-        if dynamic_type != classes.PYTHON_NODE or self._address not in self.machine.symbols.terms:
-            raise MemoryFault(f"{self.block} is used as a node, but is not one", self._address)
-        return self.machine.symbols.terms[self._address]
+        if dynamic_type != classes.PYTHON_NODE or self.this not in self.machine.symbols.terms:
+            raise MemoryFault(f"{self.block} is used as a node, but is not one", self.this)
+        return self.machine.symbols.terms[self.this]
 
-    def _wrap(self, value: Value) -> SymNode:
+    def wrap(self, value: Value) -> SymNode:
         """A plain value as a node of this node's kind, so that the two can be combined."""
-        self._term()
-        return self._symbolic(self.machine, self.machine.symbols.constant(value))
+        self.term()
+        return SymNode.make(self.machine, self.machine.symbols.constant(value))
 
-    def _apply(self, op: str, *others: SymNode) -> SymNode:
-        """An operation on a symbolic operand is a virtual call that makes a new node."""
-        self._virtual(op)
-        terms = (node._term() for node in (self, *others))
-        return self._symbolic(self.machine, self.machine.symbols.apply(op, *terms))
+    @branch(virtual="Only the node's own class knows how to build the new expression.")
+    def apply(self, op: str, *others: SymNode) -> SymNode:
+        self.virtual(op)
+        terms = (node.term() for node in (self, *others))
+        return SymNode.make(self.machine, self.machine.symbols.apply(op, *terms))
 
-    def _clone(self) -> SymNode:
-        return self._symbolic(self.machine, self._term())
+    def clone(self) -> SymNode:
+        return SymNode.make(self.machine, self.term())
 
-    def _guard(self) -> Value:
-        self._virtual("guard")
-        return self.machine.symbols.guard(self._term())
+    @branch(virtual="The node answers with its hint, and records what that assumes.")
+    def guard(self) -> Value:
+        self.virtual("guard")
+        return self.machine.symbols.guard(self.term())
 
-    def _destruct_members(self) -> None:
-        self.machine.symbols.terms.pop(self._address, None)
+    def destruct_target(self) -> None:
+        self.machine.symbols.terms.pop(self.this, None)
 
 
 class ConstantSymNode(SymNode):
@@ -85,3 +85,10 @@ class ConstantSymNode(SymNode):
 
     __slots__ = ()
     STRUCT = "ConstantSymNodeImpl"
+
+    @internal(
+        "ConstantSymNodeImpl::ConstantSymNodeImpl", write="The node holds the integer itself."
+    )
+    def construct(self, value: Any) -> None:
+        Counted.construct(self, classes.CONSTANT_NODE)
+        self.struct["value_"].fields[0].write(ffi.buffer(self.fields), value)

@@ -1,118 +1,95 @@
-"""The operators of SymInt and SymFloat, which each lead to one `_arithmetic` or `_compare`."""
+"""The operators of SymInt and SymFloat, which each lead to one `arithmetic` or `compare`."""
 
 from __future__ import annotations
 
 import operator
 from typing import TYPE_CHECKING, Any
 
+from layout.c10.marks import public
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_value import SymValue
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+_FAST_PATH = "Two plain operands take the fast path. Otherwise both become nodes, and combine."
+_UNDECIDED = "Gives a SymBool, so nothing has to be decided yet."
+_DECIDED = "Gives a plain bool. For an expression, that records a guard."
+
+
+def _operator(op: str, sign: str, reflected: bool = False) -> Any:
+    def method(self: SymNumber, other: Any) -> Any:
+        return self.operate(op, other, self) if reflected else self.operate(op, self, other)
+
+    name = f"__{'r' * reflected}{op.replace('div', 'truediv')}__"
+    return public("{0}::operator" + sign, _FAST_PATH)(_named(name, method))
+
+
+def _comparisons(op: str, sign: str) -> tuple[Any, Any]:
+    def symbolic(self: SymNumber, other: Any) -> SymBool:
+        self.machine.release.require(self.machine.traits.has_sym_bool, f"sym_{op}")
+        a, b = self.required_operands(other)
+        return a.compare(op, b)
+
+    def guarded(self: SymNumber, other: Any) -> Any:
+        operands = self.operands(self, other)
+        return operands[0].decide(op, operands[1]) if operands else NotImplemented
+
+    return (
+        public("{0}::sym_" + op, _UNDECIDED)(_named(f"sym_{op}", symbolic)),
+        public("{0}::operator" + sign, _DECIDED)(_named(f"__{op}__", guarded)),
+    )
+
+
+def _named(name: str, method: Any) -> Any:
+    method.__name__, method.__qualname__ = name, f"SymNumber.{name}"
+    return method
+
 
 class SymNumber(SymValue):
-    """`sym_eq` and its kin give a SymBool. `==` and its kin give a bool, which records a guard."""
-
     __slots__ = ()
 
-    def __add__(self, other: Any) -> Any:
-        return self._operator("add", self, other)
+    __add__, __radd__ = _operator("add", "+"), _operator("add", "+", reflected=True)
+    __sub__, __rsub__ = _operator("sub", "-"), _operator("sub", "-", reflected=True)
+    __mul__, __rmul__ = _operator("mul", "*"), _operator("mul", "*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("div", "/"), _operator("div", "/", reflected=True)
 
-    def __radd__(self, other: Any) -> Any:
-        return self._operator("add", other, self)
+    sym_eq, __eq__ = _comparisons("eq", "==")
+    sym_ne, __ne__ = _comparisons("ne", "!=")
+    sym_lt, __lt__ = _comparisons("lt", "<")
+    sym_le, __le__ = _comparisons("le", "<=")
+    sym_gt, __gt__ = _comparisons("gt", ">")
+    sym_ge, __ge__ = _comparisons("ge", ">=")
 
-    def __sub__(self, other: Any) -> Any:
-        return self._operator("sub", self, other)
-
-    def __rsub__(self, other: Any) -> Any:
-        return self._operator("sub", other, self)
-
-    def __mul__(self, other: Any) -> Any:
-        return self._operator("mul", self, other)
-
-    def __rmul__(self, other: Any) -> Any:
-        return self._operator("mul", other, self)
-
-    def __truediv__(self, other: Any) -> Any:
-        return self._operator("div", self, other)
-
-    def __rtruediv__(self, other: Any) -> Any:
-        return self._operator("div", other, self)
-
-    def sym_eq(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("eq", other)
-
-    def sym_ne(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("ne", other)
-
-    def sym_lt(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("lt", other)
-
-    def sym_le(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("le", other)
-
-    def sym_gt(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("gt", other)
-
-    def sym_ge(self, other: Any) -> SymBool:
-        return self._symbolic_comparison("ge", other)
-
-    def __eq__(self, other: Any) -> Any:
-        return self._guarded_comparison("eq", other)
-
-    def __ne__(self, other: Any) -> Any:
-        return self._guarded_comparison("ne", other)
-
-    def __lt__(self, other: Any) -> Any:
-        return self._guarded_comparison("lt", other)
-
-    def __le__(self, other: Any) -> Any:
-        return self._guarded_comparison("le", other)
-
-    def __gt__(self, other: Any) -> Any:
-        return self._guarded_comparison("gt", other)
-
-    def __ge__(self, other: Any) -> Any:
-        return self._guarded_comparison("ge", other)
-
+    @public("{0}::min", _FAST_PATH)
     def min(self, other: Any) -> Any:
-        a, b = self._required_operands(other)
-        return a._arithmetic("min", b)
+        a, b = self.required_operands(other)
+        return a.arithmetic("min", b)
 
+    @public("{0}::max", _FAST_PATH)
     def max(self, other: Any) -> Any:
-        a, b = self._required_operands(other)
-        return a._arithmetic("max", b)
+        a, b = self.required_operands(other)
+        return a.arithmetic("max", b)
 
-    def _operator(self, op: str, left: Any, right: Any) -> Any:
-        operands = self._operands(left, right)
-        return operands[0]._arithmetic(op, operands[1]) if operands else NotImplemented
+    def operate(self, op: str, left: Any, right: Any) -> Any:
+        operands = self.operands(left, right)
+        return operands[0].arithmetic(op, operands[1]) if operands else NotImplemented
 
-    def _symbolic_comparison(self, op: str, other: Any) -> SymBool:
-        self.machine.release.require(self.machine.traits.has_sym_bool, f"sym_{op}")
-        a, b = self._required_operands(other)
-        return a._compare(op, b)
-
-    def _guarded_comparison(self, op: str, other: Any) -> Any:
-        operands = self._operands(self, other)
-        return operands[0]._decide(op, operands[1]) if operands else NotImplemented
-
-    def _required_operands(self, other: Any) -> tuple[SymNumber, SymNumber]:
-        operands = self._operands(self, other)
+    def required_operands(self, other: Any) -> tuple[SymNumber, SymNumber]:
+        operands = self.operands(self, other)
         if not operands:
             raise TypeError(f"expected a number, not {type(other).__name__}")
         return operands
 
-    def _compare(self, op: str, other: Self) -> SymBool:
-        return self._binary(op, other, getattr(operator, op), SymBool)
+    def compare(self, op: str, other: Self) -> SymBool:
+        return self.binary(op, other, getattr(operator, op), SymBool)
 
-    def _decide(self, op: str, other: Self) -> bool:
-        return self._compare(op, other).guard_bool()
+    def decide(self, op: str, other: Self) -> bool:
+        return self.compare(op, other).guard_bool()
 
-    def _operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
+    def operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
         """Both as one type, by C++'s conversions; None if one is not a number."""
         raise NotImplementedError
 
-    def _arithmetic(self, op: str, other: Any) -> SymNumber:
+    def arithmetic(self, op: str, other: Any) -> SymNumber:
         raise NotImplementedError

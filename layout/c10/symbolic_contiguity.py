@@ -34,9 +34,9 @@ class SymbolicContiguity:
 
     def __init__(self, shape: SymbolicShapeMeta) -> None:
         self._shape = shape
-        self._flag: Callable[[str], Any] = shape._flag
+        self._flag: Callable[[str], Any] = shape.flag
         self.machine, self._traits = shape.machine, shape.machine.traits
-        self._sizes, self._strides = shape._sizes()._elements(), shape._strides()._elements()
+        self._sizes, self._strides = shape.sizes().elements(), shape.strides().elements()
 
     def compute_all(self) -> dict[str, Any]:
         """Without storing any. At rank 4, the order is that in which g++ evaluates arguments."""
@@ -76,7 +76,7 @@ class SymbolicContiguity:
 
     def _flag_afresh(self, name: str) -> Any:
         """In places upstream works out a flag that it already has, guards and all, and drops it."""
-        if self._traits.lazy_symbolic_facts and not self._shape._is_missing(name):
+        if self._traits.lazy_symbolic_facts and not self._shape.is_missing(name):
             self.compute(name)
         return self._flag(name)
 
@@ -86,7 +86,7 @@ class SymbolicContiguity:
         order = contiguity.dim_order(memory_format, len(sizes))
         if order is None or strides[1] == 0:
             return False
-        least = SymInt._of(self.machine, 0)
+        least = SymInt.of(self.machine, 0)
         for d in order:
             if sizes[d] == 0 or strides[d] < least or (d == 0 and least == strides[1]):
                 return False
@@ -96,25 +96,25 @@ class SymbolicContiguity:
         return True
 
     def _packed(self, memory_format: str) -> Any:
-        numel = self._shape._numel() if memory_format == CONTIGUOUS else None
+        numel = self._shape.numel() if memory_format == CONTIGUOUS else None
         order = contiguity.dim_order(memory_format, len(self._sizes))
         if order is None:
             return False
         if self._traits.contiguity_expressions:
             packed = self._packed_expression(order, numel)
-            if not (packed._has_node() and self._all_hinted()):
+            if not (packed.has_node() and self._all_hinted()):
                 return packed
         empty = numel is not None and numel == 0
         return empty or contiguity.is_packed(memory_format, self._sizes, self._strides)
 
     def _packed_expression(self, order: Sequence[int], numel: SymInt | None) -> SymBool:
         """True if that can be shown. Otherwise the whole test, as one expression."""
-        packed = SymBool._of(self.machine, True)
+        packed = SymBool.of(self.machine, True)
         if numel is not None and _guard_or(False, numel.sym_eq(0)):
             return packed
         if self._can_show_packed(order, zero_may_count_as_one=numel is not None):
             return packed
-        expected = SymInt._of(self.machine, 1)
+        expected = SymInt.of(self.machine, 1)
         for d in order:
             packed = packed & (self._sizes[d].sym_eq(1) | self._strides[d].sym_eq(expected))
             expected = expected * self._sizes[d]
@@ -122,7 +122,7 @@ class SymbolicContiguity:
 
     def _can_show_packed(self, order: Sequence[int], zero_may_count_as_one: bool) -> bool:
         """The usual test, except that whatever has no hint counts against it."""
-        expected = [SymInt._of(self.machine, 1)] * (1 + zero_may_count_as_one)
+        expected = [SymInt.of(self.machine, 1)] * (1 + zero_may_count_as_one)
         for d in order:
             size, stride = self._sizes[d], self._strides[d]
             if _guard_or(False, size.sym_eq(1)):
@@ -161,9 +161,9 @@ class SymbolicContiguity:
 
     def _ask_node(self, question: str) -> SymBool:
         values = [*self._sizes, *self._strides]
-        base = next(value for value in values if value._has_node())
-        term = self.machine.symbols.opaque(question, [v.wrap_node(base)._term() for v in values])
-        return SymBool._from_node(SymNode._symbolic(self.machine, term))
+        base = next(value for value in values if value.has_node())
+        term = self.machine.symbols.opaque(question, [v.wrap_node(base).term() for v in values])
+        return SymBool.from_node(SymNode.make(self.machine, term))
 
     def _all_hinted(self) -> bool:
         return all(value.has_hint() for value in (*self._sizes, *self._strides))

@@ -12,6 +12,7 @@ from typing import Any
 from layout.abi import Struct
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
+from layout.c10.marks import branch, internal
 from layout.c10.small_vector import DimVector, SymDimVector, local_vector
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_int import SymInt
@@ -31,89 +32,104 @@ class SymbolicShapeMeta(Handle):
     __slots__ = ()
 
     @classmethod
-    def _struct_in(cls, machine: Machine) -> Struct:
+    def struct_in(cls, machine: Machine) -> Struct:
         return machine.release.struct(machine.traits.symbolic_shape_struct)
 
-    def _construct(self) -> None:
-        """Like any new tensor, it has one dimension of size 0."""
-        for member in self._members():
-            if isinstance(member, SymDimVector | DimVector):
-                member._construct()
-        self._sizes()._append_word(0)
-        self._strides()._append_word(1)
+    @internal(
+        "SymbolicShapeMeta::SymbolicShapeMeta",
+        write="A new symbolic shape has one dimension, of size 0 and stride 1.",
+    )
+    def construct(self) -> None:
+        if self.struct.name != "ExtraMeta":
+            self.zero_fields()
         self.fields.numel_.data_ = 1
         self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
         self._store(DENSE_FLAG, True)
         if self._is_lazy():
             self.fields.strides_valid_ = True
+        for member in self._members():
+            if isinstance(member, SymDimVector | DimVector):
+                member.construct()
+        self.sizes().push_back(0)
+        self.strides().push_back(1)
 
-    def _destruct(self) -> None:
+    @internal("SymbolicShapeMeta::~SymbolicShapeMeta")
+    def destruct(self) -> None:
         for member in reversed(self._members()):
-            member._destruct()
+            member.destruct()
 
-    def _sizes(self) -> SymDimVector:
-        return self._member(SymDimVector, "sizes_")
+    def sizes(self) -> SymDimVector:
+        return self.member(SymDimVector, "sizes_")
 
-    def _strides(self) -> SymDimVector:
-        return self._member(SymDimVector, "strides_")
+    def strides(self) -> SymDimVector:
+        return self.member(SymDimVector, "strides_")
 
-    def _storage_offset(self) -> SymInt:
-        return self._member(SymInt, "storage_offset_")
+    def storage_offset(self) -> SymInt:
+        return self.member(SymInt, "storage_offset_")
 
-    def _set(self, *lists: Sequence[SymInt]) -> None:
+    def set(self, *lists: Sequence[SymInt]) -> None:
         """New sizes and, if they are given, new strides."""
-        targets = (self._sizes(), self._strides())[: len(lists)]
+        targets = (self.sizes(), self.strides())[: len(lists)]
         copies_first = self.machine.traits.symbolic_setters_copy_first
-        built = [SymDimVector._empty(self.machine) for _ in lists] if copies_first else targets
+        built = [SymDimVector.empty(self.machine) for _ in lists] if copies_first else targets
         for vector, values in zip(built, lists, strict=True):
-            vector._assign_clones(values)
+            vector.assign_clones(values)
         if copies_first:
             for target, vector in zip(targets, built, strict=True):
-                target._take(vector)
+                target.move_from(vector)
         self._forget_materialized()
 
     # The cached facts
 
-    def _numel(self) -> SymInt:
-        if self._is_missing("numel_"):
-            self._compute_numel()
-        return self._member(SymInt, "numel_")
+    def numel(self) -> SymInt:
+        if self.is_missing("numel_"):
+            self.init_numel()
+        return self.member(SymInt, "numel_")
 
-    def _flag(self, name: str) -> SymBool | bool:
-        if self._is_missing(name):
+    @branch(write="A flag is worked out when it is first asked for, and then marked as available.")
+    def flag(self, name: str) -> SymBool | bool:
+        if self.is_missing(name):
             self._assume(name, SymbolicContiguity(self).compute(name))
         if self.machine.traits.has_sym_bool:
-            return self._member(SymBool, name)
+            return self.member(SymBool, name)
         return bool(getattr(self.fields, name))
 
-    def _materialized(self, which: str) -> tuple[int, ...]:
+    @branch(write="The plain values are kept, so they cost their guards only once.")
+    def materialized(self, which: str) -> tuple[int, ...]:
         """The sizes or the strides as plain integers, at the price of a guard on each."""
         name = f"materialized_{which}_"
-        vector = self._member(DimVector, name)
-        if self._is_missing(name):
-            values = self._member(SymDimVector, f"{which}_")._elements()
-            new = DimVector._empty(self.machine)
-            new._reserve(len(values))
+        vector = self.member(DimVector, name)
+        if self.is_missing(name):
+            values = self.member(SymDimVector, f"{which}_").elements()
+            new = DimVector.empty(self.machine)
+            new.reserve(len(values))
             for value in values:
-                new._append_word(value.guard_int())
-            vector._take(new)
+                new.push_back(value.guard_int())
+            vector.move_from(new)
             self._mark_available(name)
-        return vector._words()
+        return vector.words()
 
+    @branch(write="The plain values that were kept are stale now.")
     def _forget_materialized(self) -> None:
         if self.machine.traits.materialized_sizes_outlive_restride:
             self.fields.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
 
-    def _refresh_numel(self) -> None:
-        """New sizes make the cached numel stale, so it is forgotten or worked out again."""
+    @internal(
+        "SymbolicShapeMeta::refresh_numel",
+        write="New sizes make numel stale, so it is marked as not available.",
+    )
+    def refresh_numel(self) -> None:
         if self._is_lazy():
             self.fields.available_ &= ~_bit("numel_")
-            self._member(SymInt, "numel_").copy_from(1)
+            self.member(SymInt, "numel_").copy_from(1)
         else:
-            self._compute_numel()
+            self.init_numel()
 
-    def _refresh_contiguous(self) -> None:
-        """A new shape makes the cached flags stale, so they are forgotten or worked out again."""
+    @internal(
+        "SymbolicShapeMeta::refresh_contiguous",
+        write="A new shape makes the flags stale, so they are forgotten or worked out again.",
+    )
+    def refresh_contiguous(self) -> None:
         if self._is_lazy():
             self.fields.available_ &= _bit("numel_")
             for name in FLAGS:
@@ -125,19 +141,19 @@ class SymbolicShapeMeta(Handle):
             for name in FLAGS:
                 self._store(name, SymbolicContiguity(self).compute(name))
 
-    def _restride(self, format_: str) -> None:
-        sizes = self._sizes()._elements()
+    def restride(self, format_: str) -> None:
+        sizes = self.sizes().elements()
         if format_ == CONTIGUOUS:
             self._fill_contiguous_strides(sizes)
         else:
             self._fill_channels_last_strides(format_, sizes)
         self._forget_materialized()
-        self._refresh_contiguous()
+        self.refresh_contiguous()
         if not self.machine.traits.symbolic_restride_is_broken:
             self._assume_packed(format_)
 
+    @branch(write="Fresh strides are known to be packed, so those flags are set without any guard.")
     def _assume_packed(self, format_: str) -> None:
-        """Fresh strides are known to be packed, so those flags are set without any guard."""
         packed = CONTIGUOUS_FLAG[format_]
         if (
             format_ == CHANNELS_LAST
@@ -152,9 +168,9 @@ class SymbolicShapeMeta(Handle):
         self._assume(DENSE_FLAG, True)
 
     def _fill_contiguous_strides(self, sizes: Sequence[SymInt]) -> None:
-        self._strides()._resize(len(sizes))
+        self.strides().resize(len(sizes))
         strides, broken = (
-            self._strides()._elements(),
+            self.strides().elements(),
             self.machine.traits.symbolic_restride_is_broken,
         )
         if strides:
@@ -170,14 +186,16 @@ class SymbolicShapeMeta(Handle):
                 f"torch {machine.release} reads sizes that it has just destroyed here"
             )
         with local_vector(machine, [0] * len(sizes), small=False):
-            self._strides()._assign_clones([SymInt._convert(machine, each) for each in strides])
+            self.strides().assign_clones([SymInt.convert(machine, each) for each in strides])
 
-    def _compute_numel(self) -> None:
-        """The product of symbolic sizes is an expression, and so a node of its own."""
-        product = SymInt._of(self.machine, 1)
-        for size in self._sizes()._elements():
+    @internal(
+        "SymbolicShapeMeta::init_numel", write="numel is known now, so it is marked as available."
+    )
+    def init_numel(self) -> None:
+        product = SymInt.of(self.machine, 1)
+        for size in self.sizes().elements():
             product = product * size
-        self._member(SymInt, "numel_").move_from(product)
+        self.member(SymInt, "numel_").move_from(product)
         self._mark_available("numel_")
 
     def _assume(self, name: str, value: Any) -> None:
@@ -188,14 +206,14 @@ class SymbolicShapeMeta(Handle):
         if not self.machine.traits.has_sym_bool:
             setattr(self.fields, name, value)
         elif isinstance(value, SymBool):
-            self._member(SymBool, name).copy_from(value)
+            self.member(SymBool, name).copy_from(value)
         else:
-            self._member(SymBool, name)._assign(value, 0)
+            self.member(SymBool, name).assign(value, 0)
 
     def _is_lazy(self) -> bool:
         return self.machine.traits.lazy_symbolic_facts
 
-    def _is_missing(self, name: str) -> bool:
+    def is_missing(self, name: str) -> bool:
         return self._is_lazy() and not self.fields.available_ & _bit(name)
 
     def _mark_available(self, name: str) -> None:
@@ -204,7 +222,7 @@ class SymbolicShapeMeta(Handle):
 
     def _members(self) -> list[Handle]:
         fields = (field for field in self.struct if field.type in _MEMBERS)
-        return [self._member(_MEMBERS[field.type], field.name) for field in fields]
+        return [self.member(_MEMBERS[field.type], field.name) for field in fields]
 
 
 def _bit(name: str) -> int:

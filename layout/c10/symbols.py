@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from layout.errors import CheckError, LimitExceeded
@@ -14,6 +15,11 @@ from layout.errors import CheckError, LimitExceeded
 Value = int | float | bool
 
 _MAX_HINT_BITS = 4096
+_MAX_PARTS = 2000
+"""How many symbols, numbers and operators one expression may have."""
+_MAX_RANK = 256
+_MAX_COMPARED = 4
+"""sympy compares each pair of a Min's or Max's arguments, so longer ones are left as they are."""
 
 _ON_HINTS: dict[str, Callable[..., Any]] = {
     **{
@@ -40,6 +46,12 @@ class Term(NamedTuple):
     """The value in the run being traced, if that is known."""
 
 
+def check_symbolic_rank(rank: int) -> None:
+    """Each stride is a product of sizes, so the work grows with the square of the rank."""
+    if rank > _MAX_RANK:
+        raise LimitExceeded(f"a simulator refuses a symbolic shape of rank above {_MAX_RANK}")
+
+
 class Symbols:
     """The terms of one simulator, as sympy expressions."""
 
@@ -47,23 +59,24 @@ class Symbols:
         self.terms: dict[int, Term] = {}
         """By the address of their node."""
         self.guards: list[Any] = []
+        self._recorded: set[Any] = set()
         self._hints: dict[str, int | None] = {}
 
     def symbol(self, name: str, hint: int | None) -> Term:
         if self._hints.setdefault(name, hint) != hint:
             raise ValueError(f"the symbol {name!r} already has the hint {self._hints[name]}")
-        return Term(int, self._symbol(name, hint), hint)
+        return Term(int, self.named(name, hint), hint)
 
     def constant(self, value: Value) -> Term:
-        return Term(type(value), self._constant(value), value)
+        return Term(type(value), self.literal(value), value)
 
     def apply(self, op: str, *terms: Term) -> Term:
         """Python's arithmetic, not C's: no overflow, and division rounds down."""
         if op in ("truediv", "floordiv", "mod") and terms[1].hint == 0:
             raise ZeroDivisionError("symbolic division by zero")
-        expression = self._apply(op, *(term.expression for term in terms))
+        expression = self.combine(op, *(term.expression for term in terms))
         hints = [term.hint for term in terms]
-        hint = self._value(expression) if None in hints else _ON_HINTS[op](*hints)
+        hint = self.evaluate(expression) if None in hints else _ON_HINTS[op](*hints)
         if isinstance(hint, int) and hint.bit_length() > _MAX_HINT_BITS:
             raise LimitExceeded(f"a simulator refuses a hint of more than {_MAX_HINT_BITS} bits")
         kind = bool if op in _GIVES_BOOL else float if op == "sym_float" else terms[0].kind
@@ -78,14 +91,14 @@ class Symbols:
 
     def value(self, term: Term) -> Value | None:
         """The term's value, if no symbol is left in it."""
-        return self._value(term.expression)
+        return self.evaluate(term.expression)
 
     def guard(self, term: Term) -> Value:
         """Commit to the hint, and note the assumption that this makes."""
         if term.hint is None:
             raise CheckError(f"cannot guard on {term.expression}, because it has no hint")
         if self.value(term) is None:
-            self._record(term)
+            self.record(term)
         return term.hint
 
     def assume(self, term: Term) -> bool:
@@ -94,17 +107,17 @@ class Symbols:
 
     # The algebra. The binary check swaps it for one that a C++ node can mirror.
 
-    def _symbol(self, name: str, hint: int | None) -> Any:
+    def named(self, name: str, hint: int | None) -> Any:
         import sympy
 
         return sympy.Symbol(name, integer=True, positive=(hint is not None and hint > 0) or None)
 
-    def _constant(self, value: Value) -> Any:
+    def literal(self, value: Value) -> Any:
         import sympy
 
         return sympy.sympify(value)
 
-    def _apply(self, op: str, *operands: Any) -> Any:
+    def combine(self, op: str, *operands: Any) -> Any:
         import sympy
 
         special = {
@@ -115,9 +128,17 @@ class Symbols:
             "sym_not": sympy.Not,
             "sym_float": lambda operand: operand,
         }
-        return special.get(op, _ON_HINTS[op])(*operands)
+        function, options = special.get(op, _ON_HINTS[op]), {}
+        if op in ("sym_min", "sym_max"):
+            flat = [x for one in operands for x in (one.args if one.func is function else [one])]
+            if len(flat) > _MAX_COMPARED:
+                operands, options = tuple(flat), {"evaluate": False}
+        expression = function(*operands, **options)
+        if any(True for _ in islice(sympy.preorder_traversal(expression), _MAX_PARTS, None)):
+            raise LimitExceeded(f"a simulator refuses an expression of over {_MAX_PARTS:,} parts")
+        return expression
 
-    def _value(self, expression: Any) -> Value | None:
+    def evaluate(self, expression: Any) -> Value | None:
         import sympy
 
         if expression in (sympy.true, sympy.false):
@@ -126,10 +147,11 @@ class Symbols:
             return int(expression)
         return float(expression) if expression.is_Number else None
 
-    def _record(self, term: Term) -> None:
+    def record(self, term: Term) -> None:
         if term.kind is not bool:
-            guard = self._apply("eq", term.expression, term.hint)
+            guard = self.combine("eq", term.expression, term.hint)
         else:
-            guard = term.expression if term.hint else self._apply("sym_not", term.expression)
-        if guard not in self.guards:
+            guard = term.expression if term.hint else self.combine("sym_not", term.expression)
+        if guard not in self._recorded:
+            self._recorded.add(guard)
             self.guards.append(guard)

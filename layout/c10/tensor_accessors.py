@@ -12,6 +12,7 @@ from layout.abi.dtypes import DType
 from layout.c10 import allocator
 from layout.c10.extra_meta import ExtraMeta
 from layout.c10.intrusive_ptr import Counted
+from layout.c10.marks import branch, public
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
@@ -23,44 +24,52 @@ from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
 from layout.rules.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, STRIDES_LIKE_FLAG
 from layout.rules.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 
+_STORED = "Unless the policy bits are 2, this reads the stored %s with no virtual call."
+_CACHED = "Unless a policy bit is set, this reads a cached flag with no virtual call."
 _NO_STRIDES = (classes.UNDEFINED_TENSOR, classes.SPARSE_CSR_TENSOR)
 
 
 class TensorAccessors(Counted):
-    __slots__ = ()
+    __slots__ = ("_shape",)
+    _shape: SizesAndStrides
     STRUCT = "TensorImpl"
 
+    @public("TensorImpl::sizes", _STORED % "sizes")
     def sizes(self) -> tuple[int, ...]:
-        """Unless the policy bits are 2, this reads the stored sizes with no virtual call."""
-        if self._is_custom(CUSTOM_SIZES, "sizes_custom") and self._is_symbolic():
+        if self._is_custom(CUSTOM_SIZES, "sizes_custom") and self.is_symbolic():
             return self._materialized("sizes")
-        return self._shape().sizes()
+        return self.stored_shape().sizes()
 
+    @public(
+        "TensorImpl::strides",
+        "Unless a policy bit is set, this reads the stored strides with no virtual call.",
+    )
     def strides(self) -> tuple[int, ...]:
-        """Unless a policy bit is set, this reads the stored strides with no virtual call."""
         if self._is_custom(CUSTOM_STRIDES, "strides_custom"):
             self._refuse_strideless()
-            if self._is_symbolic():
+            if self.is_symbolic():
                 return self._materialized("strides")
-        return self._shape().strides()
+        return self.stored_shape().strides()
 
+    @public("TensorImpl::dim", _STORED % "rank")
     def dim(self) -> int:
-        """Unless the policy bits are 2, this reads the stored rank with no virtual call."""
-        if self._is_custom(CUSTOM_SIZES, "dim_custom") and self._is_symbolic():
-            return int(self._symbolic_shape()._sizes().fields.Size)
+        if self._is_custom(CUSTOM_SIZES, "dim_custom") and self.is_symbolic():
+            return int(self.symbolic_shape_meta().sizes().fields.Size)
         return int(self.fields.sizes_and_strides_.size_)
 
+    @public("TensorImpl::numel", _STORED % "product")
     def numel(self) -> int:
-        """Unless the policy bits are 2, this reads the cached product with no virtual call."""
         if self._is_custom(CUSTOM_SIZES, "numel_custom"):
             self._refuse_symbolic("numel")
         return int(self.fields.numel_)
 
+    @public("TensorImpl::storage_offset", _STORED % "offset")
     def storage_offset(self) -> int:
         if self._is_custom(CUSTOM_SIZES, "storage_offset_custom"):
             self._refuse_symbolic("storage_offset")
         return int(self.fields.storage_offset_)
 
+    @public("TensorImpl::size")
     def size(self, dim: int | None = None) -> int | tuple[int, ...]:
         """One size or, as in torch, all of them."""
         if dim is None:
@@ -68,6 +77,7 @@ class TensorAccessors(Counted):
         dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
         return self.sizes()[dim]
 
+    @public("TensorImpl::stride")
     def stride(self, dim: int | None = None) -> int | tuple[int, ...]:
         """One stride or, as in torch, all of them."""
         if dim is None:
@@ -77,46 +87,56 @@ class TensorAccessors(Counted):
 
     # The same, as SymInts. These work on every tensor.
 
+    @public("TensorImpl::sym_sizes")
     def sym_sizes(self) -> tuple[SymInt, ...]:
-        if self._is_custom(CUSTOM_SIZES, "sym_sizes_custom") and self._is_symbolic():
-            return tuple(size.copy() for size in self._symbolic_shape()._sizes()._elements())
-        return tuple(SymInt._of(self.machine, size) for size in self._shape().sizes())
+        if self._is_custom(CUSTOM_SIZES, "sym_sizes_custom") and self.is_symbolic():
+            return tuple(size.copy() for size in self.symbolic_shape_meta().sizes().elements())
+        return tuple(SymInt.of(self.machine, size) for size in self.stored_shape().sizes())
 
+    @public("TensorImpl::sym_strides")
     def sym_strides(self) -> tuple[SymInt, ...]:
         if self._is_custom(CUSTOM_STRIDES, "sym_strides_custom"):
             self._refuse_strideless()
-            if self._is_symbolic():
-                return tuple(each.copy() for each in self._symbolic_shape()._strides()._elements())
-        return tuple(SymInt._of(self.machine, stride) for stride in self._shape().strides())
+            if self.is_symbolic():
+                return tuple(
+                    each.copy() for each in self.symbolic_shape_meta().strides().elements()
+                )
+        return tuple(SymInt.of(self.machine, stride) for stride in self.stored_shape().strides())
 
+    @public("TensorImpl::sym_numel", "Gives numel as a SymInt, which works on every tensor.")
     def sym_numel(self) -> SymInt:
-        """A symbolic tensor keeps its numel as a SymInt, behind `extra_meta_`."""
-        if self._is_custom(CUSTOM_SIZES, "sym_numel_custom") and self._is_symbolic():
-            return self._symbolic_shape()._numel().copy()
-        return SymInt._of(self.machine, self.fields.numel_)
+        if self._is_custom(CUSTOM_SIZES, "sym_numel_custom") and self.is_symbolic():
+            return self.symbolic_shape_meta().numel().copy()
+        return SymInt.of(self.machine, self.fields.numel_)
 
+    @public("TensorImpl::sym_storage_offset")
     def sym_storage_offset(self) -> SymInt:
-        if self._is_custom(CUSTOM_SIZES, "sym_storage_offset_custom") and self._is_symbolic():
-            return self._symbolic_shape()._storage_offset().copy()
-        return SymInt._of(self.machine, self.fields.storage_offset_)
+        if self._is_custom(CUSTOM_SIZES, "sym_storage_offset_custom") and self.is_symbolic():
+            return self.symbolic_shape_meta().storage_offset().copy()
+        return SymInt.of(self.machine, self.fields.storage_offset_)
 
+    @public("TensorImpl::has_symbolic_sizes_strides")
     def has_symbolic_sizes_strides(self) -> bool:
-        return self._is_symbolic()
+        return self.is_symbolic()
 
     # The cached flags
 
+    @public("TensorImpl::is_contiguous", _CACHED)
     def is_contiguous(self, memory_format: object = CONTIGUOUS) -> bool:
         flag = CONTIGUOUS_FLAG.get(formats.named(memory_format), CONTIGUOUS_FLAG[CONTIGUOUS])
         return self._cached_flag(flag, "is_contiguous_custom")
 
+    @public("TensorImpl::is_strides_like")
     def is_strides_like(self, memory_format: object) -> bool:
         """Whether the strides are in a channels-last order, with or without gaps."""
         flag = STRIDES_LIKE_FLAG.get(formats.named(memory_format))
         return flag is not None and self._cached_flag(flag, "is_strides_like_custom")
 
+    @public("TensorImpl::is_non_overlapping_and_dense", _CACHED)
     def is_non_overlapping_and_dense(self) -> bool:
         return self._cached_flag(DENSE_FLAG, "is_non_overlapping_and_dense_custom")
 
+    @public("Tensor::suggest_memory_format")
     def suggest_memory_format(self, channels_last_strides_exact_match: bool = False) -> str:
         """The format that an operator's output should have, given this input."""
         for format_ in (CHANNELS_LAST, CHANNELS_LAST_3D) if self.layout() == "strided" else ():
@@ -129,31 +149,39 @@ class TensorAccessors(Counted):
 
     # Storage, type and keys
 
+    @public(
+        "TensorImpl::has_storage",
+        virtual="This one is still virtual, though all it does is test the storage pointer.",
+    )
     def has_storage(self) -> bool:
-        """Still virtual, though nothing overrides it. The undefined tensor just says no."""
-        self._virtual("has_storage")
+        self.virtual("has_storage")
         return bool(self.fields.storage_)
 
+    @public("TensorImpl::storage", "Gives a new strong reference to the storage.")
     def storage(self) -> Storage:
-        """A new strong reference to the storage."""
-        return self._storage().copy()
+        return self.unsafe_storage().copy()
 
+    @public("TensorImpl::data")
     def data_ptr(self) -> int:
         """The address of the first element; 0 if there is none. Null data is offset like any."""
-        data = self._storage().data()
+        data = self.unsafe_storage().data()
         return self.numel() and data + self.storage_offset() * self.itemsize()
 
+    @public("TensorImpl::dtype")
     def dtype(self) -> str:
-        return self._dtype().name
+        return self.data_type().name
 
+    @public("TensorImpl::itemsize")
     def itemsize(self) -> int:
-        if self._dtype() is self.machine.release.dtypes.undefined:
+        if self.data_type() is self.machine.release.dtypes.undefined:
             raise CheckError("a tensor without a dtype has no item size")
-        return self._dtype().itemsize
+        return self.data_type().itemsize
 
+    @public("TensorImpl::device")
     def device(self) -> str:
-        return str(self._device())
+        return str(self.device_default())
 
+    @public("TensorImpl::layout")
     def layout(self) -> str:
         """`strided`, `sparse_coo`, `sparse_csr` or `mkldnn`, as the key set tells."""
         of = self.machine.release.dispatch_keys.of
@@ -166,82 +194,91 @@ class TensorAccessors(Counted):
                 return name
         return "strided"
 
+    @public("TensorImpl::key_set")
     def key_set(self) -> int:
         return int(self.fields.key_set_)
 
+    @public("Tensor::_version", "Reads how often this tensor, or a view of it, changed in place.")
     def version(self) -> int:
-        """How many times this tensor, or a view of the same data, was changed in place."""
-        return int(self._version_counter().fields.version_)
+        return int(self.version_counter().fields.version_)
 
+    @public("TensorImpl::sizes_and_strides")
     def sizes_and_strides(self) -> SizesAndStrides:
         """The member itself. Changing it directly leaves numel and the flags stale."""
-        return self._shape()
+        shape = self.member(SizesAndStrides, "sizes_and_strides_")
+        shape.parent, shape.key = self, self.key  # It is valid for as long as this handle is.
+        return shape
 
     def _is_custom(self, policy: int, method: str) -> bool:
-        """The fast path's one test. If it says so, make the virtual call.
-
-        virtual: The policy bits say that the fields may not be the answer, so the class is asked.
-        """
+        """The fast path's one test. If it says so, make the virtual call."""
         if self.fields.sizes_strides_policy_ < policy:
             return False
-        self._virtual(method)
+        self._ask_class(method)
         return True
+
+    @branch(
+        virtual="The policy bits say that the fields may not be the answer, so the class is asked."
+    )
+    def _ask_class(self, method: str) -> None:
+        self.virtual(method)
 
     def _cached_flag(self, name: str, method: str) -> bool:
         if self._is_custom(CUSTOM_STRIDES, method):
             if (
                 method == "is_contiguous_custom"
-                and self._dynamic_type() == classes.SPARSE_CSR_TENSOR
+                and self.dynamic_type() == classes.SPARSE_CSR_TENSOR
             ):
                 self._refuse_strideless()
-            if self._is_symbolic():
-                return bool(self._symbolic_shape()._flag(name))
+            if self.is_symbolic():
+                return bool(self.symbolic_shape_meta().flag(name))
         return bool(getattr(self.fields, name))
 
     def _materialized(self, which: str) -> tuple[int, ...]:
         if not self.machine.traits.materializes_symbolic_sizes:
             self._refuse_symbolic(which)
-        return self._symbolic_shape()._materialized(which)
+        return self.symbolic_shape_meta().materialized(which)
 
     def _refuse_symbolic(self, method: str) -> None:
-        if self._is_symbolic():
+        if self.is_symbolic():
             raise CheckError(
                 f"{method}() has no plain answer for a symbolic shape: use sym_{method}"
             )
 
     def _refuse_strideless(self) -> None:
-        if self._dynamic_type() in _NO_STRIDES:
-            raise CheckError(f"a {self._dynamic_type()} has no strides")
+        if self.dynamic_type() in _NO_STRIDES:
+            raise CheckError(f"a {self.dynamic_type()} has no strides")
 
-    def _is_symbolic(self) -> bool:
+    def is_symbolic(self) -> bool:
         return bool(self.fields.has_symbolic_sizes_strides_)
 
-    def _shape(self) -> SizesAndStrides:
-        return self._member(SizesAndStrides, "sizes_and_strides_")
+    def stored_shape(self) -> SizesAndStrides:
+        if not hasattr(self, "_shape"):
+            self._shape = self.member(SizesAndStrides, "sizes_and_strides_")
+        return self._shape
 
-    def _symbolic_shape(self) -> SymbolicShapeMeta:
+    def symbolic_shape_meta(self) -> SymbolicShapeMeta:
         asserts = self.machine.traits.symbolic_shape_struct != ExtraMeta.STRUCT
         if asserts and not self.fields.extra_meta_:
             raise CheckError("this tensor is marked as symbolic, but has no ExtraMeta")
-        return ExtraMeta._borrow(self.machine, self.fields.extra_meta_)._shape()
+        return ExtraMeta.borrow(self.machine, self.fields.extra_meta_).shape()
 
-    def _storage(self) -> Storage:
+    def unsafe_storage(self) -> Storage:
         if self.fields.storage_access_should_throw_ or not self.fields.storage_:
-            raise CheckError(f"this {self._dynamic_type()} has no storage to give")
-        return Storage._borrow(self.machine, self.fields.storage_)
+            raise CheckError(f"this {self.dynamic_type()} has no storage to give")
+        return Storage.borrow(self.machine, self.fields.storage_)
 
-    def _version_counter(self) -> VersionCounter:
+    def version_counter(self) -> VersionCounter:
         if not self.fields.version_counter_:
             raise CheckError("an inference tensor has no version counter")
-        return VersionCounter._borrow(self.machine, self.fields.version_counter_)
+        return VersionCounter.borrow(self.machine, self.fields.version_counter_)
 
-    def _dtype(self) -> DType:
+    def data_type(self) -> DType:
         dtype = self.machine.release.dtypes.numbered(self.fields.data_type_)
         if dtype is None:
             raise CheckError(f"{self.fields.data_type_} is not a dtype")
         return dtype
 
-    def _device(self) -> Device:
+    def device_default(self) -> Device:
         traits, optional = self.machine.traits, self.fields.device_opt_
         if not getattr(optional, traits.optional_flag):
             raise CheckError("this tensor has no device")

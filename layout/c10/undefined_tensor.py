@@ -22,25 +22,22 @@ _SINGLETON = "the undefined tensor"
 def undefined(kind: type[_Tensor], machine: Machine) -> _Tensor:
     if _SINGLETON not in machine.statics:
         machine.statics[_SINGLETON] = _construct(machine)
-    return kind._own(machine, machine.statics[_SINGLETON])
+    return kind.own(machine, machine.statics[_SINGLETON])
 
 
 def _construct(machine: Machine) -> int:
     release = machine.release
-    counter = VersionCounter._borrow(machine, _static(machine, release.struct("VersionCounter")))
-    counter.fields.vptr = machine.vtable(classes.VERSION_COUNTER)
-    release.strong_count.write(counter._bytes, 1)
-    release.weak_count.write(counter._bytes, 1)
+    counter = VersionCounter.borrow(machine, _static(machine, release.struct("VersionCounter")))
+    counter.construct()
+    counter.set_counts(1)
 
-    tensor = TensorImpl._borrow(machine, _static(machine, release.struct("TensorImpl")))
-    tensor.fields.vptr = machine.vtable(classes.UNDEFINED_TENSOR)
-    tensor._construct(
-        key_set.for_tensor(release, None, "Undefined"), release.dtypes.undefined, None
-    )
-    tensor.fields.version_counter_ = counter._address
+    tensor = TensorImpl.borrow(machine, _static(machine, release.struct("TensorImpl")))
+    keys = key_set.for_tensor(release, None, "Undefined")
+    tensor.construct_fields(keys, release.dtypes.undefined, None, classes.UNDEFINED_TENSOR)
+    tensor.fields.version_counter_ = counter.this
     tensor.fields.storage_access_should_throw_ = True
     tensor.set_custom_sizes_strides(CUSTOM_STRIDES)
-    return tensor._address
+    return tensor.this
 
 
 def _static(machine: Machine, struct: Struct) -> int:

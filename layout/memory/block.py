@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from layout.abi import Struct
 from layout.memory.libc import window
@@ -17,6 +17,18 @@ Segment = Literal["heap", "stack", "static"]
 
 Origin = tuple[str, str, int]
 """A public call: its name, and the file and line that made it."""
+
+
+class OwnsMemory:
+    """A copy or a pickle of one of these would free the same memory a second time."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            f"a {type(self).__name__} owns real memory, so Python cannot pickle or duplicate it. "
+            "A simulated object has .copy(), and layout.inspect(it) can be pickled."
+        )
 
 
 class Block:

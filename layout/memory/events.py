@@ -13,12 +13,17 @@ LIBC_CALLS = ("malloc", "realloc", "free", "memcpy", "memmove", "memset")
 
 
 class Frame(NamedTuple):
-    """A method of the model that was running, with its docstring."""
+    """A marked method of the model that was running. See `layout.c10.marks`."""
 
     method: str
     doc: str
+    """What the whole call does."""
     struct: str = ""
     """The struct that it was running on. Empty for a free function."""
+    cpp: str = ""
+    branch: str = ""
+    reasons: tuple[tuple[str, str], ...] = ()
+    """Why it takes a step, for each kind of step."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +79,8 @@ class Call(NamedTuple):
     """What it raised, if anything."""
     doc: str = ""
     struct: str = ""
-    """With `doc`, as in a Frame."""
+    cpp: str = ""
+    """With `doc` and `struct`, as in a Frame."""
 
 
 class Trace(list[Event]):

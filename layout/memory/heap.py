@@ -13,7 +13,7 @@ from typing import Any
 
 from layout.abi import Struct
 from layout.errors import LimitExceeded, MemoryFault
-from layout.memory.block import FREED, FRESH, Block, Origin, Segment
+from layout.memory.block import FREED, FRESH, Block, Origin, OwnsMemory, Segment
 from layout.memory.libc import ffi, libc, window
 from layout.memory.observer import Observer
 from layout.memory.pages import RED_ZONE, PageIndex
@@ -25,7 +25,7 @@ QUARANTINE_BYTES = 16 << 20
 _NO_BLOCK = Block(0, 1, -1, "", None, "static", 0, ("", "", 0))
 
 
-class CheckedHeap:
+class CheckedHeap(OwnsMemory):
     """All the memory of one simulator."""
 
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
@@ -55,7 +55,7 @@ class CheckedHeap:
         self.allocations += 1
         block = None
         if self.allocations != self.failing_allocation:
-            block = self._allocate(nbytes, kind, struct, "heap", alignment)
+            block = self.allocate(nbytes, kind, struct, "heap", alignment)
         if self.observer:
             self.observer.allocated("malloc", nbytes, block)
         return block.address if block else 0
@@ -70,7 +70,7 @@ class CheckedHeap:
         self.allocations += 1
         block = None
         if self.allocations != self.failing_allocation:
-            block = self._allocate(nbytes, old.kind, None, "heap", 0)
+            block = self.allocate(nbytes, old.kind, None, "heap", 0)
             libc.memcpy(block.address, address, min(nbytes, old.nbytes))
             self._retire(old)
         if self.observer:
@@ -119,14 +119,14 @@ class CheckedHeap:
         """Room for a local variable. `release` gives it back."""
         if self.observer:
             self.observer.find_writes()
-        block = self._allocate(struct.size, struct.name, struct, "stack", 0)
+        block = self.allocate(struct.size, struct.name, struct, "stack", 0)
         if self.observer:
             self.observer.allocated("push", struct.size, block)
         return block
 
     def static(self, nbytes: int, kind: str, struct: Struct | None = None) -> Block:
         """Room for something that would be part of the library's image."""
-        return self._allocate(nbytes, kind, struct, "static", 0)
+        return self.allocate(nbytes, kind, struct, "static", 0)
 
     def release(self, block: Block, op: str) -> None:
         if self.observer:
@@ -199,7 +199,7 @@ class CheckedHeap:
         if not exiting():  # On the way out, the modules that `close` needs may be gone.
             self.close()
 
-    def _allocate(
+    def allocate(
         self, nbytes: int, kind: str, struct: Struct | None, segment: Segment, alignment: int
     ) -> Block:
         if self.live_bytes + nbytes > self.max_bytes:

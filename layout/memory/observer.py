@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from layout.memory.block import Block
+from layout.memory.events import Frame
 
 
 class Observer:
@@ -32,13 +31,19 @@ class Observer:
     def virtual_call(self, block: Block, method: str) -> None:
         """A call goes through the vtable of the object in `block`."""
 
-    def find_writes(self, leaving: Callable[..., object] | None = None) -> None:
-        """A libc call is about to run, or a method is starting or ending."""
+    def find_writes(self) -> None:
+        """A libc call is about to run."""
+
+    def enter(self, frame: Frame, subject: object) -> None:
+        """A marked method starts, on an object or a class."""
+
+    def leave(self) -> None:
+        """The newest of them ends."""
 
     def begin_call(self, collected: bool) -> None:
         """A public call starts. `collected` marks the destructor of a dropped handle."""
 
-    def end_call(self) -> None:
+    def end_call(self, error: str) -> None:
         """The public call has returned or raised."""
 
     def closing(self) -> None:

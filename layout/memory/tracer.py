@@ -1,21 +1,17 @@
 """Record events, and find field writes by comparing each block with a shadow copy.
 
-That is why the model needs no tracing code, and why a write through `.raw` shows up too. The
-tracer looks at each libc call, and as each method that matters starts and ends. So a write is put
-down to the method that made it, whose docstring gives the reason.
+That is why a write through `.raw` shows up too. The tracer looks at each libc call, and as each
+marked method starts and ends, so a write is put down to the method that made it.
 """
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from types import FrameType
 from typing import Any
 
 from layout.abi import Release
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Frame, Trace
-from layout.memory.frames import method_of, model_stack, struct_of
 from layout.memory.heap import CheckedHeap
 from layout.memory.observer import Observer
 from layout.memory.shadows import Shadows
@@ -36,10 +32,9 @@ class Tracer(Observer):
         self._shadows = Shadows(heap)
         self._events: list[Event] = []
         self._labels: dict[Block, str] = {}
-        self._in_call = False
+        self._stack: list[Frame] = []
+        self._outermost = Frame("", "")
         self._collected = False
-        self._left = "", ""
-        self._handling: BaseException | None = None
 
     def open(self) -> Trace:
         self.flush()
@@ -55,8 +50,6 @@ class Tracer(Observer):
     def close(self, trace: Trace) -> None:
         self.flush()
         self.traces = [other for other in self.traces if other is not trace]
-        if not self.traces:
-            self._stop_profiling()
 
     def flush(self) -> None:
         """Publish what the user wrote directly, between public calls."""
@@ -73,21 +66,25 @@ class Tracer(Observer):
     def begin_call(self, collected: bool) -> None:
         self.flush()
         self.before_call()
-        self._in_call, self._collected, self._handling = True, collected, sys.exc_info()[1]
-        if sys.getprofile() is None:  # Under a profiler, writes go to a method nearby.
-            sys.setprofile(self._on_profile_event)
+        self._collected = collected
 
-    def end_call(self) -> None:
-        self._stop_profiling()
+    def enter(self, frame: Frame, subject: object) -> None:
         self.find_writes()
+        kind = subject if isinstance(subject, type) else type(subject)
+        cpp, struct = frame.cpp.format(kind.__name__), getattr(kind, "STRUCT", "")
+        self._stack.append(frame._replace(cpp=cpp, struct=struct))
+        self._outermost = self._stack[0]
+
+    def leave(self) -> None:
+        self.find_writes()
+        self._stack.pop()
+
+    def end_call(self, error: str) -> None:
         # A temporary that came and went inside one call lives in a register, as likely as not.
         pushed = {event.block for event in self._events if event.op == "push"}
         fleeting = {block for block in pushed if block and block.freed}
         self._events = [event for event in self._events if event.block not in fleeting]
-        raised = sys.exc_info()[1]
-        self._publish("" if raised is self._handling else f"{type(raised).__name__}: {raised}")
-        self._in_call, self._collected, self._handling = False, False, None
-        self._left = "", ""
+        self._publish(error)
 
     def allocated(
         self, op: str, nbytes: int, block: Block | None, old: Block | None = None
@@ -124,39 +121,16 @@ class Tracer(Observer):
         self.find_writes()
         self._record("virtual", 0, block, field=method)
 
-    def find_writes(self, leaving: Callable[..., object] | None = None) -> None:
-        if leaving:  # The public call itself is the last to leave.
-            self._left = leaving.__doc__ or "", struct_of(sys._getframe(1))
-        self._look(sys._getframe(), leaving)
+    def find_writes(self) -> None:
+        for write in self._shadows.writes():
+            self._record("write", len(write.contents), **write._asdict())
 
-    # Looking and recording
+    # Recording
 
-    def _on_profile_event(self, frame: FrameType, event: str, _: object) -> None:
-        if event in ("call", "return") and (method := method_of(frame)) and method.is_watched:
-            self._look(frame.f_back if event == "call" else frame)
-
-    def _stop_profiling(self) -> None:
-        if sys.getprofile() == self._on_profile_event:
-            sys.setprofile(None)
-
-    def _look(self, frame: FrameType | None, leaving: Callable[..., object] | None = None) -> None:
-        if writes := self._shadows.writes():
-            stack = model_stack(frame, leaving, of_write=True)
-            for write in writes:
-                self._record("write", len(write.contents), stack=stack, **write._asdict())
-
-    def _record(
-        self,
-        op: str,
-        nbytes: int,
-        block: Block | None,
-        stack: tuple[Frame, ...] | None = None,
-        **details: Any,
-    ) -> None:
-        if self._in_call:
-            frames = model_stack(sys._getframe()) if stack is None else stack
+    def _record(self, op: str, nbytes: int, block: Block | None, **details: Any) -> None:
+        if stack := tuple(self._stack):
             _, file, line = self._heap.origin
-            details |= {"stack": frames, "file": file, "line": line, "collected": self._collected}
+            details |= {"stack": stack, "file": file, "line": line, "collected": self._collected}
         self._events.append(Event(op, nbytes, block, **details))
         self._label(block)
 
@@ -178,8 +152,7 @@ class Tracer(Observer):
             for block in statics[len(trace.statics) :]:
                 trace.statics[block] = bytes(block.buffer())
             if error is not None:
-                span = start, len(trace)
-                trace.calls.append(
-                    Call(*self._heap.origin, *span, self._collected, error, *self._left)
-                )
+                frame, span = self._outermost, (start, len(trace))
+                marks = frame.doc, frame.struct, frame.cpp
+                trace.calls.append(Call(*self._heap.origin, *span, self._collected, error, *marks))
         self._events, self._labels = [], {}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from layout.abi import Release
 from layout.abi.devices import Device
 from layout.errors import CheckError, UnknownName
@@ -23,6 +25,7 @@ def backend_of(device: Device) -> str:
     return DEVICES[device.type]
 
 
+@cache
 def for_tensor(release: Release, device: Device | None, feature: str = "Dense") -> int:
     """The key that the tensor was made with, plus its backend's autocast and autograd keys.
 

@@ -13,6 +13,7 @@ from layout.abi import Release, ReleaseLike
 from layout.abi.spelling import counted
 from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
+from layout.c10.handle import Handle
 from layout.c10.intrusive_ptr import Weak
 from layout.c10.machine import Machine
 from layout.decode.snapshot import Snapshot, TensorSnapshot
@@ -60,12 +61,12 @@ class Audit(Machine):
         finally:
             self._ending_scope = outer
 
-    def destroy(self, key: int) -> None:
-        kind, block, address = self.owned[key]
-        if not (self._ending_scope or block.freed or issubclass(kind, Weak)):
-            self._examine(snapshot_of(kind._borrow(self, address)))
+    def destroy(self, handle: Handle) -> None:
+        block = handle.block
+        if not (self._ending_scope or block.freed or isinstance(handle, Weak)):
+            self._examine(snapshot_of(handle))
         try:
-            super().destroy(key)
+            super().destroy(handle)
         except LayoutError as fault:
             if not self._finishing:
                 raise
@@ -87,7 +88,7 @@ class Audit(Machine):
 
 
 class AuditedSimulator(Simulator):
-    _MACHINE = Audit
+    MACHINE = Audit
     machine: Audit
 
 

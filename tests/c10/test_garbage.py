@@ -30,7 +30,7 @@ def calls(kind):
     found = {name: arguments for name, arguments in ARGUMENTS.items() if hasattr(kind, name)}
     for name, method in inspect.getmembers(kind, inspect.isfunction):
         needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
-        if len(needed) == 1 and name[0] != "_" and name != "to_torch":
+        if len(needed) == 1 and hasattr(method, "is_public") and name != "to_torch":
             found[name] = ()
     return sorted(found.items())
 

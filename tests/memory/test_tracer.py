@@ -4,7 +4,6 @@ import sys
 import pytest
 
 import layout
-from layout.memory import frames
 from layout.memory.events import LIBC_CALLS
 from layout.memory.shadows import MAX_SHADOWED
 
@@ -176,26 +175,22 @@ def test_nodes_keep_their_expressions_even_temporary_ones(sim):
     assert sorted(events.labels.values()) == ["2", "2*n", "n"]
 
 
-def test_another_profiler_is_left_in_place(sim):
-    s, seen = sim.sizes_and_strides(), []
+def test_a_profiler_changes_nothing_and_is_left_in_place(sim):
+    def steps():
+        with sim.trace() as events:
+            sim.empty([1] * 7).transpose(0, 6).destroy()
+            sim.heap.fail_nth(None)
+        return [(e.op, e.field, e.stack) for e in events]
+
+    plain, seen = steps(), []
 
     def profiler(frame, event, arg):
-        seen.append(event)
+        seen.append(sys.getprofile())
 
-    frames._methods.cache_clear()  # As if this were the first trace of the process.
     sys.setprofile(profiler)
     try:
-        with sim.trace() as events:
-            s.resize(6)
-        assert sys.getprofile() is profiler
+        profiled = steps()
     finally:
         sys.setprofile(None)
-    assert seen
-    assert writes(events)[-1] == ("size_", 1, 6)
-
-
-def test_no_profiler_outlives_a_call(sim):
-    with sim.trace():
-        with pytest.raises(layout.CheckError):
-            sim.empty((-1,))
-        assert sys.getprofile() is None
+    assert profiled == plain
+    assert set(seen) == {profiler}

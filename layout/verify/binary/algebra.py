@@ -31,19 +31,19 @@ class SpelledSymbols(Symbols):
         return term
 
     def opaque(self, name: str, terms: list[Term]) -> Term:
-        return Term(bool, self._apply(name, *(term.expression for term in terms)), None)
+        return Term(bool, self.combine(name, *(term.expression for term in terms)), None)
 
-    def _symbol(self, name: str, hint: int | None) -> Spelling:
+    def named(self, name: str, hint: int | None) -> Spelling:
         return Spelling(name)
 
-    def _constant(self, value: Value) -> Spelling:
+    def literal(self, value: Value) -> Spelling:
         return Spelling(f"{value:g}" if isinstance(value, float) else f"{value:d}", value)
 
-    def _apply(self, op: str, *operands: Spelling) -> Spelling:
+    def combine(self, op: str, *operands: Spelling) -> Spelling:
         return Spelling(f"{op}({','.join(map(str, operands))})")
 
-    def _value(self, expression: Spelling) -> Value | None:
+    def evaluate(self, expression: Spelling) -> Value | None:
         return expression.constant
 
-    def _record(self, term: Term) -> None:
+    def record(self, term: Term) -> None:
         self.guards.append(str(term.expression))

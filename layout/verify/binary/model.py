@@ -36,7 +36,7 @@ class _RecordingHeap(CheckedHeap):
     ) -> int:
         if kind == _NODE or (alignment and not self._sees_data):
             self.record.made_nodes |= kind == _NODE
-            address = self._allocate(nbytes, kind, struct, "heap", alignment).address
+            address = self.allocate(nbytes, kind, struct, "heap", alignment).address
             self.unseen.add(address)
             return address
         address = super().malloc(nbytes, kind, struct, alignment)

@@ -85,7 +85,7 @@ def _counting(machine: Machine, sizes: Sequence[int]) -> Tensor:
     """A simulated float32 tensor that holds 0, 1, 2 and so on."""
     dtype, cpu = machine.release.dtypes.named("float32"), machine.release.devices.named("cpu")
     tensor = factories.empty(Tensor, machine, list(sizes), dtype, cpu, CONTIGUOUS)
-    floats = memoryview(tensor._memory()).cast("f")
+    floats = memoryview(tensor.memory()).cast("f")
     for i in range(len(floats)):
         floats[i] = i
     _HANDED_OVER.append(tensor)
