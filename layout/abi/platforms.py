@@ -39,6 +39,12 @@ class Platform:
     """How `int64_t` is written inside such a name."""
     alignment: int
     """What the CPU allocator aligns a storage's data to."""
+    checks_numel: bool
+    """Whether a numel that overflows throws. MSVC has no built-in test for that, so it wraps."""
+    nan_is_negative: bool
+    """The sign bit of a NaN that the processor makes, as from 0 / 0."""
+    evaluates_right_to_left: bool
+    """The order in which its compiler works out a call's arguments, which C++ leaves open."""
     wheel_tags: Sequence[str]
     member_names: Mapping[str, str]
     """What this standard library calls the members that `cdefs/` gives libstdc++'s names."""

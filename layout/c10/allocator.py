@@ -10,9 +10,6 @@ from layout.c10.machine import Machine
 from layout.c10.marks import internal
 from layout.errors import CheckError, MemoryFault
 
-ALIGNMENT = 64
-"""The CPU allocator's: one cache line, which is also the widest vector register."""
-
 FREE = "the deleter that frees"
 DELETE_NOTHING = "the deleter that does nothing"
 
@@ -45,7 +42,7 @@ def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
         raise CheckError(f"the allocator takes a size of {nbytes} for a negative number")
     if nbytes and device.type != "meta":
         real_bytes = nbytes if holds_bytes(machine, device) else 0
-        data = machine.heap.malloc(real_bytes, "data", alignment=ALIGNMENT)
+        data = machine.heap.malloc(real_bytes, "data", alignment=machine.release.runtime.alignment)
         if not data:
             raise CheckError(f"the {device.type} allocator has no memory for {nbytes} bytes")
     return Allocation(data, data, machine.static_address(FREE), device)

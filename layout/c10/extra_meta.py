@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from layout.abi import initial
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.marks import branch, constructor, internal
@@ -22,9 +23,7 @@ class ExtraMeta(Handle):
     def new(cls, machine: Machine) -> ExtraMeta:
         self = cls.borrow(machine, machine.new(cls.struct_in(machine)))
         self.zero_fields()
-        for field in self.struct:
-            if field.type == "UnorderedMap":
-                self._construct_map(field.name)
+        initial.construct(machine.release, self.struct, self.block.buffer(), self.this)
         if self._holds_shape_itself():
             self.shape().construct()
         return self
@@ -62,9 +61,3 @@ class ExtraMeta(Handle):
 
     def _holds_shape_itself(self) -> bool:
         return self.machine.traits.symbolic_shape_struct == self.STRUCT
-
-    def _construct_map(self, name: str) -> None:
-        table = getattr(self.fields, name)
-        table._M_buckets = self.this + self.struct[f"{name}._M_single_bucket"].offset
-        table._M_bucket_count = 1
-        table._M_rehash_policy._M_max_load_factor = 1.0

@@ -96,7 +96,7 @@ class Handle(OwnsMemory):
         struct = self.struct = cls.struct_in(machine)
         self.block = machine.heap.locate(address, struct.size, "using an object touches")
         self.machine, self.this, self.key, self.parent = machine, address, BORROWED, None
-        self.fields = cast(struct.pointer_type, address)
+        self.fields = cast(struct.pointer_type, address)  # type: ignore[arg-type]
         return self
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from functools import cache, cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from layout.abi import Release, Struct, classes
+from layout.abi import Release, Struct, rtti
 from layout.c10.interrupts import Interrupts
 from layout.c10.symbols import Symbols
 from layout.errors import CheckError, LayoutError, MemoryFault
@@ -101,8 +100,9 @@ class Machine(OwnsMemory):
     def vtable(self, type_name: str) -> int:
         """What the `vptr` of a `type_name` holds."""
         if type_name not in self.statics:
-            vptr = self.statics[type_name] = build_vtable(self.heap, type_name)
-            self._dynamic_types[vptr] = type_name
+            block = self.heap.static(rtti.VTABLE_SIZE, f"vtable for {type_name}")
+            block.buffer()[:], vptr = rtti.vtable(self.release, type_name, block.address)
+            self.statics[type_name], self._dynamic_types[vptr] = vptr, type_name
         return self.statics[type_name]
 
     def dynamic_type(self, vptr: int) -> str:
@@ -231,17 +231,3 @@ class Machine(OwnsMemory):
         handle.key, handle.block, handle.this = key, block, address
         frame = Frame(name, why, cpp="~{0}")
         self.call((name, "", 0), frame, self.destroy, handle, (), {})
-
-
-def build_vtable(heap: CheckedHeap, name: str) -> int:
-    """Lay out just enough to find a name from a vptr, and return that vptr.
-
-    The word before a vtable's first slot points at a type_info, whose second word points at the
-    name. The one slot here is empty, since the model's methods are Python.
-    """
-    text = classes.mangle(name).encode() + b"\0"
-    words = struct.Struct("<QQQQ")
-    block = heap.static(words.size + 256, f"vtable for {name}")
-    type_info, name_address = block.address + 16, block.address + words.size
-    block.buffer()[:] = words.pack(type_info, 0, 0, name_address) + text.ljust(256, b"\0")
-    return block.address + 8

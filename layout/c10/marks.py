@@ -17,10 +17,9 @@ from typing import Any, TypeVar, cast
 from layout.memory.events import Frame
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_Mark = Callable[[_Method], _Method]
 
 
-def public(name: str, does: str = "", /, **reasons: str) -> _Mark[_Method]:
+def public(name: str, does: str = "", /, **reasons: str) -> Callable[[_Method], _Method]:
     """A method that users call. It runs as a C++ scope: its temporaries end when it returns."""
 
     def mark(method: _Method) -> _Method:
@@ -45,22 +44,24 @@ def public(name: str, does: str = "", /, **reasons: str) -> _Mark[_Method]:
     return mark
 
 
-def internal(name: str, /, **reasons: str) -> _Mark[_Method]:
+def internal(name: str, /, **reasons: str) -> Callable[[_Method], _Method]:
     """A C++ function that only the model calls. Its first argument is a handle or the machine."""
     return _traced(0, name, "", reasons)
 
 
-def constructor(name: str, /, **reasons: str) -> _Mark[_Method]:
+def constructor(name: str, /, **reasons: str) -> Callable[[_Method], _Method]:
     """The same, for a classmethod, where that argument comes after the class."""
     return _traced(1, name, "", reasons)
 
 
-def branch(name: str = "", /, **reasons: str) -> _Mark[_Method]:
+def branch(name: str = "", /, **reasons: str) -> Callable[[_Method], _Method]:
     """One stretch of the calling function, which has reasons of its own."""
     return _traced(0, "", name, reasons)
 
 
-def _traced(position: int, cpp: str, branch: str, reasons: dict[str, str]) -> _Mark[_Method]:
+def _traced(
+    position: int, cpp: str, branch: str, reasons: dict[str, str]
+) -> Callable[[_Method], _Method]:
     def mark(method: _Method) -> _Method:
         frame = Frame(method.__qualname__, "", "", cpp, branch, tuple(reasons.items()))
 

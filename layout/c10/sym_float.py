@@ -79,7 +79,13 @@ class SymFloat(SymNumber, ValueBesideNode):
         if op in ("min", "max"):
             self._require_comparisons()
         method, plain = _ARITHMETIC[op]
-        return self.binary(method, other, plain, SymFloat)
+        nan = -math.nan if self.machine.release.runtime.nan_is_negative else math.nan
+
+        def on_that_processor(a: float, b: float) -> Any:
+            result = plain(a, b)
+            return nan if math.isnan(result) and not (math.isnan(a) or math.isnan(b)) else result
+
+        return self.binary(method, other, on_that_processor, SymFloat)
 
     def compare(self, op: str, other: SymFloat) -> SymBool:
         self._require_comparisons()

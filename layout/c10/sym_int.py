@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from layout.c10.handle import checked
 from layout.c10.machine import Machine
-from layout.c10.marks import constructor, public
+from layout.c10.marks import constructor, internal, public
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_node import ConstantSymNode, SymNode
 from layout.c10.sym_number import SymNumber
@@ -55,21 +55,29 @@ class SymInt(SymNumber):
     # Construction, copy and move
 
     @classmethod
-    @constructor("SymInt::SymInt", write="An integer from -2^62 up is stored as it is.")
+    @constructor("SymInt::SymInt", write="The integer is stored as it is.")
     def of(cls, machine: Machine, value: int) -> SymInt:
-        if words.is_pointer(value):
-            return cls.promote_to_negative(machine, value)
         self = cls.local(machine)
         self.fields.data_ = value
+        if self.has_node():
+            self.promote_to_negative()
         return self
 
-    @classmethod
-    @constructor("SymInt::promote_to_negative")
-    def promote_to_negative(cls, machine: Machine, value: int) -> SymInt:
-        """This integer's bits would be taken for a pointer, so it moves into a node of its own."""
-        if not machine.traits.promotes_negative:
-            raise CheckError(f"in torch {machine.release}, a SymInt cannot hold {value} < -2^62")
-        return cls.from_node(ConstantSymNode.make(machine, value))
+    @internal(
+        "SymInt::promote_to_negative",
+        write="Those bits would be taken for a pointer, so the word leads to a node instead.",
+    )
+    def promote_to_negative(self) -> None:
+        machine, value, word = self.machine, self.fields.data_, 0
+        try:
+            if not machine.traits.promotes_negative:
+                raise CheckError(
+                    f"in torch {machine.release}, a SymInt cannot hold {value} < -2^62"
+                )
+            node = ConstantSymNode.make(machine, value)
+            word = words.pack(node.hand_over(), machine.traits.pointer_tag)
+        finally:
+            self.fields.data_ = word  # After a throw, the destructor must find nothing to release.
 
     @classmethod
     @constructor(

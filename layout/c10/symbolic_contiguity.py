@@ -39,9 +39,9 @@ class SymbolicContiguity:
         self._sizes, self._strides = shape.sizes().elements(), shape.strides().elements()
 
     def compute_all(self) -> dict[str, Any]:
-        """Without storing any. At rank 4, the order is that in which g++ evaluates arguments."""
+        """Without storing any. At rank 4, they are worked out as the arguments of one call."""
         order = FLAGS
-        if len(self._sizes) == 4:
+        if len(self._sizes) == 4 and self.machine.release.runtime.evaluates_right_to_left:
             order = (*CONTIGUOUS_FLAG.values(), DENSE_FLAG, _LIKE_3D, _LIKE_2D)
         found: dict[str, Any] = {}
         self._flag = found.__getitem__

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from layout.abi import Struct
+from layout.abi import Struct, initial
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.marks import branch, internal
@@ -42,6 +42,7 @@ class SymbolicShapeMeta(Handle):
     def construct(self) -> None:
         if self.struct.name != "ExtraMeta":
             self.zero_fields()
+            initial.construct(self.machine.release, self.struct, self.block.buffer(), self.this)
         self.fields.numel_.data_ = 1
         self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
         self._store(DENSE_FLAG, True)

@@ -7,6 +7,7 @@ None of them looks at the storage: a shape is free to outrun it.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from layout.abi import classes
@@ -26,7 +27,8 @@ from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES, MAX_INLINE
 from layout.rules.formats import CONTIGUOUS
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from functools import reduce
+from typing_extensions import Self
 
 _OFFSET = "The offset says where in the storage the first element is. It counts elements."
 
@@ -231,7 +233,10 @@ class TensorImpl(TensorAccessors):
         if self.is_symbolic():
             self.symbolic_shape_meta().refresh_numel()
             return
-        numel = contiguity.checked_product(self.stored_shape().load()[0])
+        sizes = self.stored_shape().load()[0]
+        numel = contiguity.checked_product(sizes)
+        if numel is None and not self.machine.release.runtime.checks_numel:
+            numel = reduce(formats.times, sizes)
         if numel is None:
             raise CheckError("numel overflows a 64-bit integer, or a size is negative")
         self.fields.numel_ = numel

@@ -44,8 +44,8 @@ def rank(value: Any) -> int:
 
 def per_dimension(values: Iterable[Any]) -> list[Any]:
     """A list with an item for each dimension. An endless iterable is refused like a long one."""
-    if type(values) in (tuple, list) and len(values := list(values)) <= MAX_RANK:
-        return values
+    if isinstance(values, (tuple, list)) and len(values) <= MAX_RANK:
+        return list(values)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"expected a sequence of integers, not {type(values).__name__}")
     items = list(islice(values, MAX_RANK + 1))

@@ -107,7 +107,7 @@ def test_keys(script, capsys):
     out = capsys.readouterr().out
     last_of = {step.line: number for number, step in enumerate(replay.steps, 1)}
     places = [int(number) for number in re.findall(r"\[(\d+)/\d+\]", out)]
-    assert places == [1, 2, 3, 2, 2, last_of[2], last_of[2], last_of[3]]
+    assert places == [1, 2, 3, 2, 2, last_of[3], last_of[3], last_of[4]]
     assert "inlineStorage_[1] (dead) = 0" in out
     assert "caf" not in out
     step_through(replay, "a")
