@@ -79,6 +79,16 @@ def names(kind: str, build: Build) -> tuple[str, ...]:
     return tuple(sorted(name for name, head in heads if head and head["kind"] == kind))
 
 
+@cache
+def all_structs() -> tuple[str, ...]:
+    """The names of the structs that any build has."""
+    return tuple(
+        name
+        for name, files in sorted(catalog.revisions().items())
+        if any("\nstruct " in catalog.source(name, file) for file in files)
+    )
+
+
 def enum(name: str, build: Build) -> dict[str, int]:
     pairs = re.findall(r"(\w+) = (-?\d+),", text(name, build))
     return {key: int(value) for key, value in pairs}

@@ -13,6 +13,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 HEADER = "c10/core/TensorImpl.h"
 """The header by which a folder of headers is known."""
 
+_PACKAGES = ("lib/*/*-packages/torch", "Lib/site-packages/torch")
+
 
 def typed_path(path: PathLike) -> Path:
     """A shell leaves the `~` in `--core=~/core` alone."""
@@ -22,13 +24,13 @@ def typed_path(path: PathLike) -> Path:
 def torch_folders(path: Path) -> list[Path]:
     """People also give the folder around a build, a venv, or its `include`, `lib` or library."""
     path = path.resolve()
-    packages = [*path.glob("[Ll]ib/site-packages/torch"), *path.glob("lib/*/*-packages/torch")]
-    folders = [*packages, path, path / "torch", path / "libtorch"]
+    roots = [path]
     if path.name in ("include", "lib"):
-        folders.append(path.parent)
-    if is_library(path.name):
-        folders += [each.parent for each in path.parents[:2] if each.name == "lib"]
-    return folders
+        roots.append(path.parent)
+    elif is_library(path.name) or path.name.endswith("-linux-gnu"):
+        roots += [each.parent for each in path.parents[:2] if each.name == "lib"]
+    packages = [each for root in roots for pattern in _PACKAGES for each in root.glob(pattern)]
+    return [*packages, path, path / "torch", path / "libtorch", *roots[1:]]
 
 
 def is_library(name: str) -> bool:

@@ -37,6 +37,8 @@ class Platform:
     """How a vtable leads to the name of its class."""
     int64: str
     """How `int64_t` is written inside such a name."""
+    allocators: Mapping[str, str]
+    """Where the CPU allocator gets a storage's data, by the release in which that starts."""
     alignment: int
     """What the CPU allocator aligns a storage's data to."""
     checks_numel: bool

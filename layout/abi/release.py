@@ -52,6 +52,12 @@ class Release:
             return None
         return "cxx11" if self.cxx11_abi else "pre-cxx11"
 
+    @property
+    def allocator(self) -> str:
+        """Where a CPU storage's data comes from, such as `posix_memalign` or `mimalloc`."""
+        since = self.runtime.allocators
+        return since[catalog.newest(since, self.name) or ""]
+
     @cached_property
     def unproven(self) -> Mapping[str, str]:
         """What no check has confirmed here, and why: a type, a `Struct.field`, or `behaviour`."""
@@ -168,7 +174,7 @@ ReleaseLike: TypeAlias = Release | str | None
 
 def struct_name(spelling: str) -> str:
     """`TensorImpl`, for `c10::tensorimpl` and the like."""
-    known = {name.lower(): name for name in release(catalog.supported()[-1]).struct_names}
+    known = {name.lower(): name for name in declarations.all_structs()}
     bare = re.sub(r"^.*(::|\s)", "", str(spelling).partition("<")[0].strip())
     if bare.lower() not in known:
         raise unknown_name("struct", bare, known.values())

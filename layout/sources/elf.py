@@ -8,8 +8,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from layout.abi import platforms
 from layout.errors import LayoutError, MemoryFault
 
 Read: TypeAlias = Callable[[int, int], bytes]
@@ -29,13 +31,16 @@ _HEADER = struct.Struct("<32xQQ8xH6x")
 _PROGRAM_HEADER = struct.Struct("<IIQQ8xQQ8x")
 _SECTION_INFO = struct.Struct("<44xI")
 _NOTE = struct.Struct("<III")
-_MACHINES = {3: "32-bit x86", 21: "PowerPC", 22: "s390", 40: "ARM", 183: "AArch64", 243: "RISC-V"}
 
 
 class Identity(NamedTuple):
     type: int
-    foreign_machine: str | None
-    """The processor that the image is for, unless that is x86-64."""
+    platform: str
+
+    @property
+    def foreign_machine(self) -> str | None:
+        """The processor that the image is for, unless that is one of those modelled."""
+        return None if self.platform in platforms.names() else self.platform.removeprefix("linux-")
 
 
 class ProgramHeader(NamedTuple):
@@ -47,18 +52,28 @@ class ProgramHeader(NamedTuple):
     memory_size: int
 
 
+def reader(path: Path) -> Read:
+    """Reads a file that is small enough to hold, as a libc10 is."""
+    data = path.read_bytes()
+
+    def read(offset: int, size: int) -> bytes:
+        if offset + size > len(data):
+            raise MemoryFault(f"it ends at byte {len(data):,}, short of {offset + size:,}")
+        return data[offset : offset + size]
+
+    return read
+
+
 def identity(read: Read) -> Identity | None:
     """What kind of ELF image this is. None if it is not one."""
     try:
-        magic, width, order, rest = struct.unpack("4sBB10x4s", read(0, 20))
+        head = read(0, 20)
     except MemoryFault:
         return None
-    if magic != MAGIC:
+    platform = platforms.of_binary(head)
+    if platform is None or not head.startswith(MAGIC):
         return None
-    type_, machine = struct.unpack(">HH" if order == 2 else "<HH", rest)
-    if (width, order, machine) == (2, 1, 62):
-        return Identity(type_, None)
-    return Identity(type_, _MACHINES.get(machine, f"ELF machine {machine} of class {width}"))
+    return Identity(int.from_bytes(head[16:18], "big" if head[5] == 2 else "little"), platform)
 
 
 def program_headers(read: Read) -> list[ProgramHeader]:

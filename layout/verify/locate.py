@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
+import lzma
 import re
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from layout.abi import versions
-from layout.abi.folders import torch_folders
+from layout.abi import folders, platforms, versions
 from layout.errors import LayoutError
-from layout.verify import elf
+from layout.sources import elf
 
-MAX_UNPACKED = 256 * 2**20
-"""Bytes that an archive may unpack to. A real wheel's share is under a tenth of this."""
+MAX_UNPACKED = 512 * 2**20
+"""Bytes that an archive may unpack to. A real wheel's share is under a fifth of this."""
 
-_HEADER = "include/c10/core/TensorImpl.h"
-_LIBRARY = "lib/libc10.so"
 _NEEDED = re.compile(
-    r"include/(c10|torch/headeronly)/.*[^/]|include/torch/csrc/api/include/torch/version\.h"
-    r"|lib/libc10\.so|version\.py|build-version"
+    r"include/(c10|ATen|torch|fmt)/.*(?<!_dispatch)(?<!_native)\.h|version\.py|build-version"
 )
-_FOREIGN = {"lib/libc10.dylib": "macOS", "lib/c10.dll": "Windows"}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
 class NoBuild(LayoutError):
@@ -29,7 +26,7 @@ class NoBuild(LayoutError):
 
 
 def locate(path: Path | None, scratch: Path) -> Path:
-    """The folder that has `include/` and `lib/`. An archive is unpacked into `scratch`."""
+    """The folder of a build. An archive is unpacked into `scratch`."""
     if path is None:
         folder = versions.installed_folder()
         if folder is None:
@@ -40,37 +37,46 @@ def locate(path: Path | None, scratch: Path) -> Path:
         folder = unpack(path, scratch)
     else:
         folder = _search(path)
-    for marker, platform in _FOREIGN.items():
-        if (folder / marker).exists():
-            raise _foreign(path or folder, platform)
-    if (folder / _LIBRARY).is_file() and (machine := elf.foreign_machine(folder / _LIBRARY)):
-        raise _foreign(path or folder, machine)
+    if library := folders.library_in(folder):
+        _check(library)
     return folder
 
 
-def _foreign(path: Path, platform: str) -> NoBuild:
-    return NoBuild(f"{path.name} is built for {platform}; only x86-64 Linux is modelled")
-
-
 def _search(path: Path) -> Path:
-    for folder in torch_folders(path):
-        if any((folder / marker).is_file() for marker in (_HEADER, _LIBRARY, *_FOREIGN)):
+    for folder in folders.torch_folders(path):
+        if folders.include_in(folder) or folders.library_in(folder):
             return folder
     raise NoBuild(
         f"{path} is not a wheel, nor a torch or libtorch folder: "
-        f"it has no {_HEADER} and no {_LIBRARY}"
+        f"it has no include/{folders.HEADER} and no lib/libc10.so"
     )
+
+
+def _check(library: Path) -> None:
+    """Refuse a library that is cut short, is no library, or is for a platform not modelled."""
+    read = elf.reader(library)
+    try:
+        platform = platforms.of_binary(read(0, min(library.stat().st_size, 4096)))
+        if platform is None:
+            raise LayoutError("it is not a library for Linux, macOS or Windows")
+        if platform in platforms.names() and elf.identity(read):
+            for segment in elf.program_headers(read):
+                read(segment.offset + segment.file_size, 0)
+    except LayoutError as error:
+        raise NoBuild(f"{library.name} is damaged: {error}") from error
+    if platform not in platforms.names():
+        modelled = ", ".join(platforms.names())
+        raise NoBuild(f"{library.name} is built for {platform}; only {modelled} are modelled")
 
 
 def unpack(archive: Path, destination: Path) -> Path:
     """Unpack what the checks need of a wheel or a libtorch zip, and give the folder."""
-    tag = archive.stem.rpartition("-")[2]
-    if re.match(r"macosx|win|musllinux|(many)?linux(?!.*x86_64)", tag):
-        raise _foreign(archive, tag)
     try:
         with zipfile.ZipFile(archive) as zip_:
             return _Unpacker(archive, zip_, destination).run()
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (*_DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # bzip2 reports damage with no number.
+            raise
         raise NoBuild(f"cannot unpack {archive.name}: {error}. Is it complete?") from error
 
 
@@ -82,22 +88,25 @@ class _Unpacker:
 
     def run(self) -> Path:
         top = "libtorch/" if any(n.startswith("libtorch/") for n in self._names) else "torch/"
-        for marker, platform in _FOREIGN.items():
-            if top + marker in self._names:
-                raise _foreign(self._archive, platform)
-        if not self._names & {top + _HEADER, top + _LIBRARY}:
-            raise NoBuild(f"{self._archive.name} is not torch: it has no {top}{_LIBRARY}")
+        libraries = {
+            name: PurePosixPath(name).name
+            for name in self._names
+            if re.fullmatch(rf"({top}lib|torch\.libs)/[^/]+\.(so[.\d]*|dylib|dll)", name)
+        }
+        wanted = [name for name, file in libraries.items() if folders.is_library(file)]
+        if not wanted and f"{top}include/{folders.HEADER}" not in self._names:
+            raise NoBuild(f"{self._archive.name} is not torch: it has no {top}lib/libc10.so")
         for name in sorted(self._names):
             if name.startswith(top) and _NEEDED.fullmatch(name.removeprefix(top)):
                 self._extract(name)
-        folder = self._destination / top
-        if top + _LIBRARY in self._names:
-            for library in elf.needed(folder / _LIBRARY):  # 1.13 brings its own OpenMP runtime.
-                if f"{top}lib/{library}" in self._names:
-                    self._extract(f"{top}lib/{library}")
-        return folder
+        # A library names those that it links to, and the wheel may bring them, as it does OpenMP.
+        for name in wanted:
+            data = self._extract(name).read_bytes()
+            unseen = libraries.keys() - wanted
+            wanted += sorted(each for each in unseen if f"{libraries[each]}\0".encode() in data)
+        return self._destination / top
 
-    def _extract(self, name: str) -> None:
+    def _extract(self, name: str) -> Path:
         if ".." in PurePosixPath(name).parts:
             raise NoBuild(f"{self._archive.name} has a path that leaves its folder: {name}")
         # zipfile reads no more than the stated size, and writes a link as a plain file.
@@ -107,4 +116,4 @@ class _Unpacker:
                 f"{self._archive.name} would unpack to over {MAX_UNPACKED >> 20} MiB of headers "
                 "and libc10, far more than any torch"
             )
-        self._zip.extract(name, self._destination)
+        return Path(self._zip.extract(name, self._destination))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from layout.abi import Struct
 
@@ -14,3 +14,5 @@ class Measured:
 
     structs: Mapping[str, Struct]
     enums: Mapping[str, Mapping[str, int]]
+    constants: Mapping[str, int] = field(default_factory=dict)
+    """The numbers that the probe asks for, such as the allocator's alignment."""

@@ -6,9 +6,11 @@ import os
 import re
 import shlex
 import shutil
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
-from layout.abi import catalog
+from layout.abi import catalog, platforms
 from layout.errors import LayoutError
 from layout.verify import children
 from layout.verify.build import TorchBuild
@@ -25,35 +27,69 @@ class NoCompiler(ProbeError):
     """There is no C++ compiler, so a check that needs one cannot run."""
 
 
-def compiler() -> list[str]:
-    """The command that compiles C++: `$CXX`, or else g++ or clang++."""
+def compiler(platform: str = platforms.DEFAULT) -> list[str]:
+    """The command that compiles C++ for a platform. For this host's, `$CXX` comes first."""
+    if platform == "windows-x86_64":
+        raise NoCompiler(
+            "only Microsoft's compiler lays structs out as Windows has them, and its debug "
+            "information is not read here. The other checks prove a Windows build"
+        )
+    if platform != platforms.host():
+        return _cross_compiler(platform)
     if chosen := os.environ.get("CXX", "").strip():
         command = [chosen] if shutil.which(chosen) else shlex.split(chosen)
         if not shutil.which(command[0]):
             raise NoCompiler(f"$CXX names {command[0]!r}, which is not a program")
         return command
-    for name in ("g++", "clang++"):
+    is_mac = platform == "macos-arm64"
+    for name in ["clang++"] if is_mac else ["g++", "clang++"]:
         if shutil.which(name):
             return [name]
+    if is_mac:
+        raise NoCompiler("no C++ compiler: run `xcode-select --install`, or set $CXX")
     raise NoCompiler(
         "no C++ compiler: install g++ (`apt install g++`, `dnf install gcc-c++`) or set $CXX"
     )
 
 
-def is_clang() -> bool:
+def _cross_compiler(platform: str) -> list[str]:
+    if platform == "macos-arm64":
+        # Zig's package brings clang, libc++ and the headers of Apple's C library.
+        if not find_spec("ziglang"):
+            raise NoCompiler("no C++ compiler for macOS: `pip install ziglang` brings one")
+        return [sys.executable, "-m", "ziglang", "c++", "-target", "aarch64-macos"]
+    target = f"{platform.removeprefix('linux-')}-linux-gnu"
+    if not shutil.which(f"{target}-g++"):
+        package = f"g++-{target.replace('_', '-')}"
+        raise NoCompiler(f"no C++ compiler for {platform}: `apt install {package}` brings one")
+    return [f"{target}-g++"]
+
+
+def compiler_name(platform: str) -> str:
+    command = compiler(platform)
+    return "zig's clang++" if "ziglang" in command else Path(command[0]).name
+
+
+def compiler_version(platform: str) -> str:
+    return _run([*compiler(platform), "--version"]).stdout.partition("\n")[0]
+
+
+def is_clang(platform: str = platforms.DEFAULT) -> bool:
     """Whether the compiler is clang++, whatever it is called."""
-    return "clang" in _run([*compiler(), "--version"]).stdout
+    return "clang" in compiler_version(platform)
 
 
 def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> None:
     """Compile `source` as an extension of `build` would be. `flags` follow the source."""
     standard = catalog.table("releases")[build.release.name]["cxx_standard"]
+    name = compiler_name(build.release.platform)
     command = [
-        *compiler(),
+        *compiler(build.release.platform),
         f"-std=c++{standard}",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(build.release.cxx11_abi)}",
         f"-I{build.include}",
         "-w",
+        "-Wno-invalid-specialization",  # Old headers do what a new libc++ calls an error.
         str(source),
         "-o",
         str(output),
@@ -61,11 +97,11 @@ def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> N
     ]
     ended = _run(command)
     if ended.signal:
-        raise ProbeError(f"{command[0]} crashed on {source.name}: {ended.signal}")
+        raise ProbeError(f"{name} crashed on {source.name}: {ended.signal}")
     if ended.status:
         messages = (ended.stdout + ended.stderr).replace(f"{build.include}/", "")
         cause = _cause(messages) or f"exit status {ended.status}"
-        raise ProbeError(f"{command[0]} could not compile {source.name}: {cause}")
+        raise ProbeError(f"{name} could not compile {source.name}: {cause}")
 
 
 def _run(command: list[str]) -> children.Ended:

@@ -1,37 +1,44 @@
-"""Keep each release's c10 headers and library in a cache outside the repository."""
+"""Keep each release's headers and library in a cache outside the repository."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from layout.abi import platforms
 from layout.errors import LayoutError
 from layout.verify.locate import unpack
 
-PLATFORMS = ("manylinux_2_28_x86_64", "manylinux2014_x86_64", "linux_x86_64")
+PYTHONS = ("3.11", "3.10")
+"""Whose wheel to fetch, in order of choice. 1.13 has one for 3.11 only on x86-64 Linux."""
 
 
 def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "c10-layout"
 
 
-def fetch(version: str, python: str) -> Path:
+def fetch(version: str, platform: str, pythons: Sequence[str] = PYTHONS) -> Path:
     """The `torch` folder of an exact version. The wheel is downloaded once, and not kept."""
-    home = cache() / version
-    if not (home / "torch").is_dir():
+    home = cache() / f"{version}@{platform}"
+    if not home.is_dir():
         home.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=home.parent) as scratch:
-            folder = unpack(_download(version, python, Path(scratch)), Path(scratch))
-            home.mkdir(exist_ok=True)
-            folder.rename(home / "torch")  # Last, so that an interrupted run leaves no half.
+            wheel = download(version, platform, Path(scratch), pythons)
+            # Renamed last, so that an interrupted run leaves no half.
+            unpack(wheel, Path(scratch, "unpacked")).parent.rename(home)
     return home / "torch"
 
 
-def _download(version: str, python: str, folder: Path) -> Path:
+def download(version: str, platform: str, folder: Path, pythons: Sequence[str] = PYTHONS) -> Path:
     command = [sys.executable, "-m", "pip", "download", f"torch=={version}", "--no-deps"]
-    command += ["--only-binary=:all:", "--no-cache-dir", f"--python-version={python}"]
-    command += [f"--dest={folder}", *(f"--platform={each}" for each in PLATFORMS)]
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
-        raise LayoutError(f"pip could not download torch {version} for Python {python}")
-    return next(folder.glob("*.whl"))
+    command += ["--only-binary=:all:", "--no-cache-dir", f"--dest={folder}"]
+    command += [f"--platform={tag}" for tag in platforms.named(platform).wheel_tags]
+    # The host's index still applies. Its constraints are about what it installs, and this doesn't.
+    env = {**os.environ, "PIP_CONSTRAINT": os.devnull}
+    for python in pythons:
+        pip = subprocess.run([*command, f"--python-version={python}"], stdout=sys.stderr, env=env)
+        if pip.returncode == 0:
+            return next(folder.glob("*.whl"))
+    raise LayoutError(f"pip could not download torch {version} for {platform}")

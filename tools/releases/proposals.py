@@ -5,23 +5,39 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from layout.abi import Field, Release, catalog
+from layout.abi import Field, Release, catalog, platforms
 from layout.abi.gaps import overlapping
 from layout.abi.spelling import declaration
-from layout.verify import elf
-from layout.verify.build import TorchBuild
+from layout.verify.build import TorchBuild, build_id
 from layout.verify.compiler.compare import compare
 from layout.verify.measured import Measured
 
 
-def proposals(name: str, build: TorchBuild, real: Measured) -> Iterator[tuple[str, str]]:
+def proposals(name: str, build: TorchBuild, real: Measured | None) -> Iterator[tuple[str, str]]:
     """Pairs of what to change and the text to put there, for the release called `name`."""
     release = build.release
     row = _row(name, build)
     if row != catalog.table("releases").get(name):
         yield "cdefs/releases.json, the row", f'  "{name}": {json.dumps(row)}\n'
+    if (found := allocator(build)) not in (None, release.allocator):
+        yield f"cdefs/platforms.json, {release.platform}'s allocators", f'  "{name}": "{found}"\n'
+    if real:
+        yield from _declarations(name, release, real)
+
+
+def allocator(build: TorchBuild) -> str | None:
+    """What the library gets aligned memory from, going by the names that it holds."""
+    data = build.library.read_bytes() if build.library else b""
+    names = ("mimalloc", "_aligned_malloc", "posix_memalign")
+    return next((name for name in names if name.encode() in data), None)
+
+
+def _declarations(name: str, release: Release, real: Measured) -> Iterator[tuple[str, str]]:
     members = _members(release, real)
     for struct in dict.fromkeys(mismatch.struct for mismatch in compare(release, real)):
+        if struct == "platform":
+            yield f"cdefs/platforms.json, {release.platform}", f"  {json.dumps(real.constants)}\n"
+            continue
         if struct in real.enums:
             text = _enum(struct, release, real)
         elif struct in members:
@@ -30,7 +46,8 @@ def proposals(name: str, build: TorchBuild, real: Measured) -> Iterator[tuple[st
             yield f"cdefs/{struct}/", "// The compiler found no such struct.\n"
             continue
         if text.split() != _current(struct, release).split():  # Else only its parts changed.
-            yield f"cdefs/{struct}/{name}.h", text
+            library = "".join((_revision(struct, release) or "").partition("@")[1:])
+            yield f"cdefs/{struct}/{name}{library}.h", text
     for dtype in real.enums["ScalarType"]:
         if dtype not in (*catalog.table("dtypes"), "Undefined", "NumOptions"):
             yield "cdefs/dtypes.json, a row", f'  "{dtype}": {{"name": ?, "itemsize": ?}}\n'
@@ -38,17 +55,20 @@ def proposals(name: str, build: TorchBuild, real: Measured) -> Iterator[tuple[st
 
 def _row(name: str, build: TorchBuild) -> dict[str, object]:
     rows = catalog.table("releases")
+    row = rows[build.release.name] | {"measured": str(build.version).partition("+")[0]}
+    if build.release.platform == platforms.DEFAULT:
+        row["cxx11_abi"] = build.release.cxx11_abi
     known = rows[name]["build_ids"] if name in rows else []
-    found = [elf.build_id(build.library)] if build.library else []
-    return rows[build.release.name] | {
-        "measured": str(build.version).partition("+")[0],
-        "cxx11_abi": build.release.cxx11_abi,
-        "build_ids": [each for each in dict.fromkeys(known + found) if each],
-    }
+    ids = dict.fromkeys([*known, build_id(build.library)])
+    return row | {"build_ids": [each for each in ids if each]}
+
+
+def _revision(name: str, release: Release) -> str | None:
+    return catalog.revision(name, release.name, release.runtime.standard_library)
 
 
 def _current(name: str, release: Release) -> str:
-    revision = catalog.revision(name, release.name, release.runtime.standard_library)
+    revision = _revision(name, release)
     return catalog.source(name, revision) if revision else f"// ?\nstruct {name} {{\n}};\n"
 
 

@@ -1,45 +1,65 @@
-"""The files in tests/measured/: what the compiler and the real library said, for each release."""
+"""The files tests/measured/RELEASE.json: what compilers measured in each platform's wheel.
+
+A record's `layouts` has an entry for each platform and string ABI. On disk, each entry but the
+first keeps only the structs and enums in which it differs from the first.
+"""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from layout.abi import Field, Struct
+from layout.abi import Field, Release, Struct
 from layout.verify.measured import Measured
 
 FOLDER = Path(__file__).resolve().parents[2] / "tests" / "measured"
 
-
-def load(release: str) -> dict[str, Any]:
-    path = FOLDER / f"{release}.json"
-    return json.loads(path.read_text("utf-8")) if path.exists() else {}
+_TABLES = ("structs", "enums")
 
 
-def save(release: str, record: dict[str, Any], folder: Path = FOLDER) -> Path:
-    path = folder / f"{release}.json"
-    path.write_text(_dumps(record) + "\n", "utf-8")
+def load(name: str, folder: Path = FOLDER) -> dict[str, Any]:
+    path = folder / f"{name}.json"
+    record = json.loads(path.read_text("utf-8")) if path.exists() else {}
+    layouts = list(record.setdefault("layouts", {}).values())
+    for each in layouts[1:]:
+        for table in _TABLES:
+            whole = layouts[0][table] | each[table]
+            each[table] = {k: v for k, v in whole.items() if v is not None}
+    return {"wheels": {}, **record}
+
+
+def save(name: str, record: dict[str, Any], folder: Path = FOLDER) -> Path:
+    layouts = {k: dict(v) for k, v in record["layouts"].items()}
+    first, *rest = list(layouts.values()) or [{}]
+    for each in rest:
+        for table in _TABLES:
+            ours, base = each[table], first[table]
+            each[table] = {k: ours.get(k) for k in base | ours if ours.get(k) != base.get(k)}
+    path = folder / f"{name}.json"
+    path.write_text(_dumps(record | {"layouts": layouts}) + "\n", "utf-8")
     return path
 
 
-def layouts(own: Measured, other: Measured) -> dict[str, Any]:
-    """The compiler's keys of a record. Of the other ABI, it keeps the structs that differ."""
-    structs, others = _structs(own), _structs(other)
-    return {
-        "structs": structs,
-        "structs_with_other_abi": {k: v for k, v in others.items() if v != structs[k]},
-        "enums": own.enums,
-    }
+def key(release: Release) -> str:
+    """The name of a release's entry in `layouts`."""
+    return " ".join(filter(None, (release.platform, release.string_abi)))
 
 
-def measured(record: dict[str, Any], *, cxx11_abi: bool) -> Measured:
-    """The reverse of `layouts`, for one ABI."""
-    structs = record["structs"]
-    if cxx11_abi != record["cxx11_abi"]:
-        structs = structs | record["structs_with_other_abi"]
+def entry(found: Measured) -> dict[str, Any]:
+    return {"constants": found.constants, "structs": _structs(found), "enums": found.enums}
+
+
+def measured(release: Release) -> Measured:
+    """The reverse of `entry`, from the committed record."""
+    found = load(release.name)["layouts"][key(release)]
+    structs = found["structs"].items()
     return Measured(
-        {k: Struct(k, v["size"], 0, "", _fields(v["fields"])) for k, v in structs.items()},
-        record["enums"],
+        {
+            name: Struct(name, each["size"], 0, "", _fields(each["fields"]))
+            for name, each in structs
+        },
+        found["enums"],
+        found["constants"],
     )
 
 
@@ -83,7 +103,7 @@ def _dumps(value: Any, indent: str = "") -> str:
     """JSON with one field to a line, so that a change reads well in a diff."""
     inner = indent + " "
     if isinstance(value, dict) and not all(isinstance(each, int) for each in value.values()):
-        items = (f"{inner}{json.dumps(key)}: {_dumps(each, inner)}" for key, each in value.items())
+        items = (f"{inner}{json.dumps(k)}: {_dumps(each, inner)}" for k, each in value.items())
         return "{\n" + ",\n".join(items) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], list):
         return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"

@@ -6,10 +6,10 @@ from importlib.resources import as_file, files
 from pathlib import Path
 
 from layout.verify.build import TorchBuild
-from layout.verify.compiler.compare import compare
+from layout.verify.compiler.compare import compare, covered
 from layout.verify.measured import Measured
 from layout.verify.result import CheckResult, Status
-from layout.verify.toolchain import ProbeError, compile_cpp, compiler, is_clang
+from layout.verify.toolchain import ProbeError, compile_cpp, compiler_name, is_clang
 
 NAME = "compiler"
 
@@ -21,16 +21,19 @@ def measure(build: TorchBuild, workdir: Path) -> Measured:
     from layout.verify.compiler import dwarf
 
     # Both compilers otherwise describe a class only where its vtable is, which is in libc10.
-    whole_classes = "-fstandalone-debug" if is_clang() else "-femit-class-debug-always"
-    # Linking resolves the relocations in the debug information, which are slow to apply here.
-    flags = ("-g", whole_classes, "-fno-access-control", "-shared", "-fPIC")
-    output = workdir / "probe.so"
+    platform = build.release.platform
+    whole_classes = "-fstandalone-debug" if is_clang(platform) else "-femit-class-debug-always"
+    # Linking resolves ELF's relocations, which are slow to apply here. Apple's linker would
+    # leave the debug information out, and a Mach-O object's needs no relocating.
+    kind = ("-c", "-gdwarf-4") if platform == "macos-arm64" else ("-shared", "-fPIC", "-g")
+    flags = (*kind, whole_classes, "-fno-access-control")
+    output = workdir / "probe.o"
     with as_file(files(__name__) / "probe.cpp") as source:
         compile_cpp(build, source, output, *flags)
     try:
         return dwarf.read(output)
     except (DWARFError, ELFError, OSError) as error:
-        raise ProbeError(f"cannot read what {compiler()[0]} wrote: {error}") from error
+        raise ProbeError(f"cannot read what {compiler_name(platform)} wrote: {error}") from error
 
 
 def check(build: TorchBuild, workdir: Path) -> CheckResult:
@@ -39,10 +42,13 @@ def check(build: TorchBuild, workdir: Path) -> CheckResult:
         return CheckResult(NAME, "not run", "no headers: include/c10/core/TensorImpl.h is missing")
     real = measure(build, workdir)
     mismatches = compare(build.release, real)
-    structs = [build.release.struct(name) for name in build.release.struct_names]
+    structs = [build.release.struct(name) for name in covered(build.release, real)]
     summary = (
         f"{len(structs)} structs, {sum(len(each.fields) for each in structs)} fields and "
-        f"{sum(map(len, real.enums.values()))} enum values, by {Path(compiler()[0]).name}"
+        f"{sum(map(len, real.enums.values()))} enum values, by "
+        + compiler_name(build.release.platform)
     )
+    if len(structs) < len(build.release.struct_names):
+        summary += "; autograd's are left out, as include/torch/csrc/autograd is missing"
     status: Status = "mismatch" if mismatches else "agree"
     return CheckResult(NAME, status, summary, mismatches, measured=real)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from layout.abi import Field, Release
 from layout.abi.spelling import declared_type, position, width
@@ -13,6 +13,9 @@ ABSENT = "absent"
 SIZE = "sizeof"
 """Stands in for a field's name in a mismatch about a whole struct."""
 
+_AUTOGRAD = ("AutogradMeta", "DifferentiableViewMeta", "Node", "Edge")
+"""The structs from outside c10. A folder may come without their headers."""
+
 
 def compare(release: Release, real: Measured) -> tuple[Mismatch, ...]:
     """Every difference, once. One in a nested struct is charged to that struct."""
@@ -20,11 +23,33 @@ def compare(release: Release, real: Measured) -> tuple[Mismatch, ...]:
     for name in dict.fromkeys([*release.enum_names, *real.enums]):
         ours = release.enum(name) if name in release.enum_names else {}
         found += _enum(name, ours, real.enums.get(name, {}))
+    found += _enum("platform", _constants(release), real.constants) if real.constants else ()
     return tuple(dict.fromkeys(found))
 
 
+def covered(release: Release, real: Measured) -> list[str]:
+    """The names of our structs that the measurement should hold, itself or inside another."""
+    if real.structs.keys() & _AUTOGRAD:
+        return list(release.struct_names)
+
+    def parts(roots: Iterable[str]) -> set[str]:
+        return {each.type for root in roots for each in release.struct(root).walk() if each.fields}
+
+    left_out = {*_AUTOGRAD, *parts(_AUTOGRAD)}
+    left_out -= parts(set(release.struct_names) - left_out)
+    return [name for name in release.struct_names if name not in left_out]
+
+
+def _constants(release: Release) -> dict[str, int]:
+    runtime = release.runtime
+    ours = {"alignment": runtime.alignment, "int64_is_long": int(runtime.int64 == "l")}
+    if mutex := runtime.initial.get("std_mutex"):
+        ours["mutex_signature"] = mutex[0]
+    return ours
+
+
 def _structs(release: Release, real: Measured) -> Iterator[Mismatch]:
-    ours = {name: release.struct(name) for name in release.struct_names}
+    ours = {name: release.struct(name) for name in covered(release, real)}
     nested = {field.type for struct in ours.values() for field in struct if field.fields}
     for name, theirs in real.structs.items():
         if name not in ours:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from elftools.elf.elffile import ELFFile
-
 from layout.abi import Field, Struct
+from layout.verify.compiler.objects import compilation_units
 from layout.verify.measured import Measured
 from layout.verify.toolchain import ProbeError
 
@@ -24,30 +24,50 @@ Die: TypeAlias = Any
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type")
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
-_OPAQUE = {"basic_string": "std_string", "shared_ptr": "std_shared_ptr", "mutex": "std_mutex"}
+_OPAQUE = {"basic_string": "std_string", "mutex": "std_mutex", "function": "std_function"}
+_PLAIN_NAMES = {
+    "vptr": r"_vptr.*",
+    "weak_this": r"_M_weak_this|__weak_this_",
+    "pointer": r"_M_ptr|__ptr_",
+    "control": r"_M_refcount|__cntrl_",
+    "begin": r"_M_start|__begin_",
+    "end": r"_M_finish|__end_",
+    "capacity": r"_M_end_of_storage|__cap_|__end_cap_",
+    "deleter": r"__deleter_",
+}
+"""Members that each library or compiler names in its own way."""
+_HEADS = {"Node": "next_edges_"}
+"""The classes of which only the head is read, and the last member of that head."""
 _BOOLEAN, _FLOAT, _SIGNED = 2, 4, (5, 6)  # Values of DW_AT_encoding.
 
 
 def read(binary: Path) -> Measured:
     """Every type that a member of the compiled probe has, or points to."""
     structs, enums, reader = {}, {}, _Reader()
-    with binary.open("rb") as stream:
-        for member in _find_probe(ELFFile(stream)).iter_children():
-            if member.tag != "DW_TAG_member":
-                continue
-            name, die = _name(member), _type(member)
-            die = _type(die) if die.tag in _POINTERS else die
-            if die.tag == "DW_TAG_enumeration_type":
-                enums[name] = {_name(e): _get(e, "const_value") for e in die.iter_children()}
-            elif not _get(die, "declaration"):
-                structs[name] = Struct(name, _get(die, "byte_size"), 0, "", reader.members(die))
-    return Measured(structs, enums)
+    for member in _find_probe(binary).iter_children():
+        if member.tag != "DW_TAG_member":
+            continue
+        name, die = _name(member), _type(member)
+        die = _type(die) if die.tag in _POINTERS else die
+        if die.tag == "DW_TAG_enumeration_type":
+            enums[name] = {_name(e): _get(e, "const_value") for e in die.iter_children()}
+        elif not _get(die, "declaration"):
+            structs[name] = _head(Struct(name, _get(die, "byte_size"), 0, "", reader.members(die)))
+    constants = enums.pop("constants")
+    return Measured(structs, enums, constants)
 
 
-def _find_probe(elf: Any) -> Die:
+def _head(whole: Struct) -> Struct:
+    for count, field in enumerate(whole.fields, 1):
+        if field.name == _HEADS.get(whole.name):
+            return Struct(whole.name, field.offset + field.size, 0, "", whole.fields[:count])
+    return whole
+
+
+def _find_probe(binary: Path) -> Die:
     # Only the top level is searched. g++ marks where each entry ends, so whole namespaces are
     # skipped unread; clang++ does not, but it puts variables first.
-    for unit in elf.get_dwarf_info().iter_CUs() if elf.has_dwarf_info(strict=True) else ():
+    for unit in compilation_units(binary):
         for die in unit.get_top_DIE().iter_children():
             if die.tag == "DW_TAG_variable" and _name(die) == "c10_layout_probe":
                 return _type(_type(die))
@@ -62,6 +82,10 @@ def _get(die: Die, attribute: str, default: Any = None) -> Any:
 def _name(die: Die) -> str:
     """An entry's name, without template arguments."""
     return str(_get(die, "name", b"").decode("utf-8", "replace").partition("<")[0])
+
+
+def _plain(name: str) -> str:
+    return next((plain for plain, own in _PLAIN_NAMES.items() if re.fullmatch(own, name)), name)
 
 
 def _type(die: Die) -> Die:
@@ -116,12 +140,14 @@ class _Reader:
             if die.tag not in ("DW_TAG_member", "DW_TAG_inheritance") or _get(die, "declaration"):
                 continue
             name, type_, start = _name(die), _type(die), _bit_offset(die)
+            if name == "__null_state_":  # libc++'s optional has this dummy beside its value.
+                continue
             if not name and type_.tag in _RECORDS:  # A base class, or an anonymous union.
                 yield from (_shifted(each, start) for each in self.members(type_))
             elif value := self._value(type_):
                 if bits := _get(die, "bit_size"):
                     value = dataclasses.replace(value, bit_width=bits, is_bit_field=True)
-                yield _placed(value, "vptr" if name.startswith("_vptr") else name, start)
+                yield _placed(value, _plain(name), start)
 
     def _value(self, die: Die) -> Field | None:
         """A nameless field of this type at offset 0, or None if the type holds nothing."""

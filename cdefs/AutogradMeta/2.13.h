@@ -1,0 +1,19 @@
+// What autograd knows about one tensor: its gradient, and the node that made it.
+struct AutogradMeta {
+    void *vptr;                       // the vtable, which tells the dynamic type
+    std_string name_;                 // a name for error messages; usually empty
+    TensorImpl *grad_;                // the gradient; the undefined tensor until there is one
+    Node *grad_fn_;                   // the node that made this tensor; null in a leaf
+    Node *grad_accumulator_;          // a weak link to the node that adds into a leaf's grad_
+    std_shared_ptr fw_grad_;          // the tangents of forward-mode differentiation
+    std_vector hooks_;                // the functions that see the gradient first
+    std_shared_ptr cpp_hooks_list_;   // those of them that C++ registered
+    void *post_acc_grad_hooks_;       // what runs after grad_ is added into
+    bool requires_grad_;              // a leaf asks for a gradient; false in other tensors
+    bool retains_grad_;               // the gradient is kept although this is no leaf
+    bool is_view_;                    // this object is a DifferentiableViewMeta
+    uint32_t output_nr_;              // which of grad_fn_'s results this tensor is
+    OptionalScalarType grad_dtype_;   // the dtype that a leaf's gradient must have
+    bool allow_grad_dtype_mismatch_;  // the gradient may have any dtype
+    std_mutex mutex_;                 // guards the fields that are filled in on demand
+};

@@ -1,0 +1,5 @@
+// One input of a node, as the place that a gradient goes to.
+struct Edge {
+    Node *function;     // the node; null if no gradient is wanted
+    uint32_t input_nr;  // which of its inputs
+};

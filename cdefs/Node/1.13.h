@@ -1,0 +1,11 @@
+// The head of a node of the backward graph. Hooks and each subclass's own fields follow it.
+struct Node {
+    void *vptr;                // the vtable, which tells the dynamic type
+    NodePtr weak_this;         // a weak link to itself, for shared_from_this
+    uint64_t sequence_nr_;     // the order of making; backward runs higher numbers first
+    uint64_t topological_nr_;  // the longest way from here to a leaf
+    bool has_parent_;          // another node has an edge to this one
+    uint64_t thread_id_;       // the thread that made it, while the profiler runs
+    std_mutex mutex_;          // guards what the node saved
+    EdgeList next_edges_;      // where each of its gradients goes
+};

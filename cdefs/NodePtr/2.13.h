@@ -1,0 +1,1 @@
+// Gone: a node now carries its own counts, and is held by a plain address.
