@@ -1,4 +1,4 @@
-"""What differs between two releases: fields, enum values, traits and the ABI."""
+"""What differs between two releases: fields, enum values, traits, the ABI and the platform."""
 
 from __future__ import annotations
 
@@ -22,9 +22,10 @@ Kind: TypeAlias = Literal[
     "enum",
     "trait",
     "abi",
+    "platform",
 ]
 
-_FIRST = ("TensorImpl", "StorageImpl", "ExtraMeta", "SymbolicShapeMeta")
+_FIRST = ("TensorImpl", "StorageImpl", "ExtraMeta", "SymbolicShapeMeta", "AutogradMeta")
 _HELD_BY = {
     "ScalarType": "TensorImpl",
     "BackendComponent": "TensorImpl",
@@ -44,7 +45,7 @@ class Change:
     name: str | None
     """A field's dotted path, an enumerator or a trait; None for the struct as a whole."""
     old: Any
-    """A Field, a whole struct's size, or the value of an enumerator, a trait or the ABI."""
+    """A Field, a whole struct's size, or the value of an enumerator, a trait, the ABI and so on."""
     new: Any
     doc: str = ""
     """What a trait means."""
@@ -63,11 +64,13 @@ def changes(old: Release, new: Release, only: str | None = None) -> tuple[Change
     found = [
         change for name in names for change in _struct(name, _find(old, name), _find(new, name))
     ]
-    if old.cxx11_abi != new.cxx11_abi and "std_string" in concerned:
+    found += _platform(old, new) if only is None else ()
+    if {old.string_abi, new.string_abi} == {"cxx11", "pre-cxx11"} and "std_string" in concerned:
         found.append(Change("abi", "std::string", "cxx11_abi", old.cxx11_abi, new.cxx11_abi))
     for name, trait in catalog.table("traits").items():
         before, after = getattr(old.traits, name), getattr(new.traits, name)
-        if before != after and (only is None or trait["about"] in concerned):
+        differs = before != after and not _are_library_names(before, after)
+        if differs and (only is None or trait["about"] in concerned):
             found.append(Change("trait", trait["about"], name, before, after, trait["doc"]))
     for name in enums:
         found += _enum(name, old, new)
@@ -78,6 +81,21 @@ def subject(spelling: str, release: Release) -> str:
     """The struct or enum that `spelling` names."""
     enums = {name.lower(): name for name in release.enum_names}
     return enums.get(spelling.strip().rpartition("::")[2].lower()) or struct_name(spelling)
+
+
+def _platform(old: Release, new: Release) -> Iterator[Change]:
+    for name, before, after in (
+        ("standard library", old.runtime.standard_library, new.runtime.standard_library),
+        ("RTTI", old.runtime.rtti, new.runtime.rtti),
+        ("allocator", old.allocator, new.allocator),
+    ):
+        if before != after:
+            yield Change("platform", "platform", name, before, after)
+
+
+def _are_library_names(*names: object) -> bool:
+    """Each standard library has its own names for private members, and that changes no byte."""
+    return all(str(name).startswith("_") for name in names)
 
 
 def _prominence(name: str) -> tuple[int, str]:
@@ -92,7 +110,7 @@ def _parts(name: str, old: Release, new: Release) -> set[str]:
     """A struct, its base, and every type that lies inside it."""
     structs = [each for each in (_find(old, name), _find(new, name)) if each] or [new.struct(name)]
     fields = [field for struct in structs for field in struct.walk()]
-    base = {"intrusive_ptr_target" for field in fields if field.name == "vptr"}
+    base = {"intrusive_ptr_target" for field in fields if field.name.endswith("refcount_")}
     return {name, *base, *(field.type for field in fields if not field.is_pointer)}
 
 
@@ -121,8 +139,9 @@ def kinds(old: Field | None, new: Field | None) -> list[Kind]:
     if old is None or new is None:
         return ["removed"] if old else ["added"] if new else []
     resized = old.bit_width != new.bit_width
+    is_renamed = old.name != new.name and not _are_library_names(old.name, new.name)
     happened: dict[Kind, bool] = {
-        "renamed": old.name != new.name or old.path.count(".") != new.path.count("."),
+        "renamed": is_renamed or old.path.count(".") != new.path.count("."),
         "moved": old.bit_offset != new.bit_offset,
         "resized": resized,
         "retyped": not resized and declared_type(old) != declared_type(new),

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from layout.abi import platforms
 from layout.abi.changes import pairs
 from layout.abi.fields import Field, Struct
 from layout.abi.release import release, releases, struct_name
 from layout.errors import UnknownName, unknown_name
 
 
-def history(struct: str, field: str, *, cxx11_abi: bool | None = None) -> dict[str, Field | None]:
+def history(
+    struct: str, field: str, *, cxx11_abi: bool | None = None, platform: str = platforms.DEFAULT
+) -> dict[str, Field | None]:
     """The field in each release, oldest first, or None where it is absent. Follows renames.
 
     `field` is a dotted path, or the bare name of a nested field if only one has it.
@@ -18,7 +21,7 @@ def history(struct: str, field: str, *, cxx11_abi: bool | None = None) -> dict[s
     name = struct_name(struct)
     tables = {
         each.name: release(each, cxx11_abi=cxx11_abi).struct(name)
-        for each in releases()
+        for each in releases(platform)
         if name in each.struct_names
     }
     path = _resolve(name, field, list(tables.values()))

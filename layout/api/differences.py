@@ -8,7 +8,7 @@ from typing import Any
 
 from layout.abi import Release, release
 from layout.abi.changes import Change, changes, subject
-from layout.render.differences import change_dict, diff_lines
+from layout.render.differences import change_dict, diff_lines, unproven
 from layout.render.lines import plain
 
 
@@ -34,7 +34,13 @@ class Diff:
         return {
             "old": self.old.name,
             "new": self.new.name,
+            "old_platform": self.old.platform,
+            "new_platform": self.new.platform,
             "struct": self.struct,
+            "unproven": {
+                side: dict(unproven(each, self.struct))
+                for side, each in (("old", self.old), ("new", self.new))
+            },
             "changes": [change_dict(change) for change in self],
         }
 

@@ -1,9 +1,10 @@
-"""Show what changed between two releases: fields, encodings, enum values and
-behaviour. Exits with 1 if anything did.
+"""Show what changed between two releases or platforms: fields, encodings, enum
+values and behaviour. Exits with 1 if anything did.
 
 examples:
   c10-layout diff 2.9 2.13
   c10-layout diff 2.1 2.2 --struct TensorImpl
+  c10-layout diff 2.13 2.13@macos-arm64
 """
 
 from argparse import ArgumentParser, Namespace
@@ -17,19 +18,22 @@ from layout.render.lines import print_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD", help="a release, such as 2.9")
+    parser.add_argument("old", metavar="OLD", help="a release, such as 2.9 or 2.9@macos-arm64")
     parser.add_argument("new", metavar="NEW", help="the release to compare it with")
     parser.add_argument("--struct", metavar="NAME", help="only what bears on this struct or enum")
     parser.add_argument(
         "--abi",
         choices=("cxx11", "pre-cxx11"),
-        help="the std::string ABI of both (default: PyPI's for each)",
+        help="the std::string ABI of both, on Linux (default: each wheel's)",
     )
     options.add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    old, new = (release(name, cxx11_abi=options.chosen_abi(args)) for name in (args.old, args.new))
+    old, new = (
+        release(each, cxx11_abi=options.chosen_abi(args)) if each.string_abi else each
+        for each in (release(args.old), release(args.new))
+    )
     found = diff(old, new, args.struct)
     if args.json:
         print(json_report(new, found.to_dict()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import Any
@@ -10,30 +11,48 @@ from typing import Any
 from layout.abi import Field, Release
 from layout.abi.changes import Change, kinds
 from layout.abi.spelling import counted, declared_type, position, width
+from layout.abi.unproven import unproven_in
 from layout.render.lines import Line, hanging
-from layout.render.struct_table import field_dict
+from layout.render.struct_table import field_dict, unproven_lines
+from layout.render.terminal import WIDTH
 
+_VALUES = ("trait", "abi", "platform")
 _STYLES = {"added": "green", "removed": "red"}
 
 
 def diff_lines(
     old: Release, new: Release, only: str | None, changes: Sequence[Change]
 ) -> Iterator[Line]:
-    is_abi_change = old.cxx11_abi != new.cxx11_abi
-    names = [f"{r} ({r.string_abi})" if is_abi_change and r.string_abi else r for r in (old, new)]
+    is_across = old.platform != new.platform
+    names = [f"{r.name}@{r.platform}" if is_across else str(r) for r in (old, new)]
+    if {old.string_abi, new.string_abi} == {"cxx11", "pre-cxx11"}:
+        names = [f"{name} ({r.string_abi})" for name, r in zip(names, (old, new), strict=True)]
     verdict = counted(len(changes), "difference") if changes else "no differences"
-    yield [(f"torch {names[0]} -> {names[1]}{f', {only}' if only else ''}: {verdict}", "bold")]
+    title = f"torch {names[0]} -> {names[1]}{f', {only}' if only else ''}: {verdict}"
+    yield from ([(line, "bold")] for line in textwrap.wrap(title, WIDTH))
     for heading, group in groupby(changes, _heading):
         yield []
         yield [(heading, "bold")]
         section = list(group)
         for label, text in _enum(section) if section[0].kind == "enum" else _entries(section):
             yield from hanging(f"  {label:10}", _STYLES.get(label, "yellow"), text)
+    for each in dict.fromkeys((old, new)):
+        reasons = unproven(each, only).items()
+        yield from unproven_lines({what: f"in {each}, {why}" for what, why in reasons})
+
+
+def unproven(release: Release, only: str | None) -> Mapping[str, str]:
+    """What is unproven on one side of a diff."""
+    if only is None:
+        return release.unproven
+    return unproven_in(release, release.struct(only)) if only in release.struct_names else {}
 
 
 def _heading(change: Change) -> str:
     if change.kind in ("trait", "abi"):
         return "Encodings and behaviour"
+    if change.kind == "platform":
+        return "The platform"
     return f"enum {change.struct}" if change.kind == "enum" else change.struct
 
 
@@ -44,13 +63,15 @@ def _entries(changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
             shifts[change.name] = change.new.bit_offset - change.old.bit_offset
             if shifts.get(change.new.path.rpartition(".")[0]) == shifts[change.name]:
                 continue  # It only went along with the struct that holds it.
-        yield "changed" if change.kind in ("trait", "abi") else change.kind, _text(change)
+        yield "changed" if change.kind in _VALUES else change.kind, _text(change)
 
 
 def _text(change: Change) -> str:
     old, new, name = change.old, change.new, change.name
     if change.kind == "abi":
         return f"std::string uses the {'new (cxx11)' if new else 'old (pre-cxx11)'} ABI"
+    if change.kind == "platform":
+        return f"{name}: {old} -> {new}"
     if change.kind == "trait":
         return f"{change.struct} {name}: {json.dumps(old)} -> {json.dumps(new)}\n({change.doc})"
     if name is None:
@@ -97,10 +118,12 @@ def change_dict(change: Change) -> dict[str, Any]:
     return {**body, "old": old, "new": new, **({"doc": change.doc} if change.doc else {})}
 
 
-def history_lines(struct: str, history: Mapping[str, Field | None]) -> Iterator[Line]:
+def history_lines(
+    struct: str, platform: str, history: Mapping[str, Field | None]
+) -> Iterator[Line]:
     fields = list(history.values())
     latest = next(field for field in reversed(fields) if field)
-    yield from hanging(f"{struct}::{latest.path}", "bold", "")
+    yield from hanging(f"{struct}::{latest.path} ", "bold", f"on {platform}")
     yield from ([(text, "dim") for text, _ in line] for line in hanging("", "", latest.doc))
     yield []
     yield [(f"{'torch':7}{'offset':12}{'size':11}change", "bold")]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import textwrap
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from layout.abi import Field, Release, Struct
@@ -16,6 +18,9 @@ from layout.render.struct_table import described, struct_dict
 def release_dict(release: Release) -> dict[str, Any]:
     return {
         "cxx11_abi": release.cxx11_abi,
+        "standard_library": release.runtime.standard_library,
+        "allocator": release.allocator,
+        "unproven": dict(release.unproven),
         "structs": {name: struct_dict(release.struct(name)) for name in release.struct_names},
         "enums": {name: dict(release.enum(name)) for name in release.enum_names},
         "traits": dataclasses.asdict(release.traits),
@@ -23,51 +28,69 @@ def release_dict(release: Release) -> dict[str, Any]:
 
 
 def _banner(release: Release, format_: str) -> list[str]:
+    abi = f" --abi {release.string_abi}" if release.string_abi else ""
     return [
         f"The c10 structs of {described(release)}.",
-        f"Made by `c10-layout export --format {format_} --torch {release}"
-        + (f" --abi {release.string_abi}`." if release.string_abi else "`."),
+        f"Made by `c10-layout export --format {format_} --torch {release}{abi}`.",
+        *(f"Unproven: {what}: {why}." for what, why in release.unproven.items()),
     ]
 
 
 def c_header(release: Release) -> str:
-    """A header for C and C++. In C++ its names are in the namespace `c10_layout`."""
-    guard = (
-        f"C10_LAYOUT_{release.name.replace('.', '_')}_{'' if release.cxx11_abi else 'PRE_'}CXX11"
-    )
+    """A header for C and C++. In C++ its names are in the namespace `c10_layout`.
+
+    Each name starts with the release and platform, so that one file can include many headers.
+    """
+    old_abi = "" if release.cxx11_abi else "_pre_cxx11"
+    prefix = re.sub(r"\W", "_", f"torch_{release.name}_{release.platform}{old_abi}_")
+    guard = re.sub(r"\W", "_", f"C10_LAYOUT_{release}{old_abi or '_cxx11'}_H").upper()
+    types = [*release.opaque_types, *release.struct_names]
+    enums = {
+        name: {f"{name}_{key}": value for key, value in release.enum(name).items()}
+        for name in release.enum_names
+    }
     lines = [
         *(f"// {line}" for line in _banner(release, "c")),
-        f"#ifndef {guard}_H\n#define {guard}_H\n",
+        f"// Every name starts with {prefix}.",
+        "// In the first such header that a file includes, the names also work without that.",
+        f"#ifndef {guard}\n#define {guard}\n",
         "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n",
-        f'#define C10_LAYOUT_RELEASE "{release}"\n',
+        f'#ifndef C10_LAYOUT_RELEASE\n#define C10_LAYOUT_RELEASE "{release.name}"',
+        f'#define C10_LAYOUT_PLATFORM "{release.platform}"',
+        *(f"#define {prefix}{name} {name}" for name in chain(types, enums, *enums.values())),
+        "#endif\n",
         "#ifdef __cplusplus\n#define C10_LAYOUT_ASSERT(test) static_assert(test, #test)",
         "namespace c10_layout {",
         "#else\n#define C10_LAYOUT_ASSERT(test) _Static_assert(test, #test)\n#endif\n",
         "// Types whose insides are not modelled.",
-        *(f"typedef uint64_t {name}[{words}];" for name, words in release.opaque_types.items()),
+        *(f"typedef uint64_t {prefix}{name}[{n}];" for name, n in release.opaque_types.items()),
         "",
-        *(f"typedef struct {name} {name};" for name in release.struct_names),
+        *(f"typedef struct {prefix}{name} {prefix}{name};" for name in release.struct_names),
     ]
     for struct in release.structs_in_order():
-        lines += ["", *_c_struct(struct)]
-    for name in release.enum_names:
-        values = (f"    {name}_{key} = {value}," for key, value in release.enum(name).items())
-        lines += ["", f"enum {name} {{", *values, "};"]
+        lines += ["", *_c_struct(struct, prefix, types)]
+    for name, values in enums.items():
+        rows = (f"    {prefix}{key} = {value}," for key, value in values.items())
+        lines += ["", f"enum {prefix}{name} {{", *rows, "};"]
     lines.append("\n#ifdef __cplusplus\n}  // namespace c10_layout\n#endif\n")
     return "\n".join([*lines, "#undef C10_LAYOUT_ASSERT\n#endif"])
 
 
-def _c_struct(struct: Struct) -> Iterator[str]:
-    yield f"// {struct.doc}\nstruct {struct.name} {{"
+def _c_struct(struct: Struct, prefix: str, our_types: list[str]) -> Iterator[str]:
+    name = prefix + struct.name
+    yield f"// {struct.doc}\nstruct {name} {{"
     for group in overlapping(struct.fields):
-        members = [f"    {declaration(f)};  // at {position(f)}: {f.doc}" for f in group]
+        members = [
+            f"    {prefix * (f.type in our_types)}{declaration(f)};  // at {position(f)}: {f.doc}"
+            for f in group
+        ]
         if len(group) > 1:
             members = ["    union {", *(f"    {member}" for member in members), "    };"]
         yield from members
-    yield f"}};\nC10_LAYOUT_ASSERT(sizeof({struct.name}) == {struct.size});"
+    yield f"}};\nC10_LAYOUT_ASSERT(sizeof({name}) == {struct.size});"
     for field in struct:
         if not field.is_bit_field:  # C cannot ask where a bit-field is.
-            yield f"C10_LAYOUT_ASSERT(offsetof({struct.name}, {field.name}) == {field.offset});"
+            yield f"C10_LAYOUT_ASSERT(offsetof({name}, {field.name}) == {field.offset});"
 
 
 def ctypes_module(release: Release) -> str:
@@ -77,7 +100,8 @@ def ctypes_module(release: Release) -> str:
         '"""' + "\n\n".join(_banner(release, "ctypes")),
         "`TensorImpl.from_address(tensor._cdata)` is a live tensor's own memory.",
         '"""\n\nimport ctypes\nimport enum\n',
-        f'RELEASE = "{release}"\nCXX11_ABI = {release.cxx11_abi}\n',
+        f'RELEASE = "{release.name}"\nPLATFORM = "{release.platform}"',
+        f"CXX11_ABI = {release.cxx11_abi}\n",
         "# Types whose insides are not modelled.",
         *(f"{name} = ctypes.c_uint64 * {words}" for name, words in release.opaque_types.items()),
     ]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from layout.abi import Field, Release, Struct
 from layout.abi.gaps import Gap, gaps, with_gaps
 from layout.abi.spelling import counted, declaration, declared_type
-from layout.render.lines import Line
+from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
 
 CACHE_LINE = 64
@@ -21,8 +22,11 @@ def described(release: Release) -> str:
     return f"torch {release.name}@{release.platform}{abi}"
 
 
-def struct_lines(struct: Struct, origin: str, columns: int = WIDTH) -> Iterator[Line]:
-    """The table. `origin` says whose struct this is."""
+def struct_lines(
+    struct: Struct, origin: str, columns: int = WIDTH, unproven: Mapping[str, str] | None = None
+) -> Iterator[Line]:
+    """The table. `origin` says whose struct this is, and `unproven` what no check has confirmed."""
+    unproven = unproven or {}
     yield [(struct.name, "bold"), (f" in {origin}: {counted(struct.size, 'byte')}", "")]
     yield from ([(line, "dim")] for line in textwrap.wrap(struct.doc, WIDTH))
     yield []
@@ -35,9 +39,20 @@ def struct_lines(struct: Struct, origin: str, columns: int = WIDTH) -> Iterator[
             yield [
                 (f"{'':14}--- cache line {line} starts at {line * CACHE_LINE}{note} ---", "cyan")
             ]
+        if isinstance(row, Field) and row.path in unproven:
+            row = dataclasses.replace(row, doc=f"UNPROVEN: {row.doc}")
         yield from _row(row, depth, columns)
     yield []
     yield from ([(line, "")] for line in textwrap.wrap(_totals(struct), WIDTH))
+    yield from unproven_lines(unproven)
+
+
+def unproven_lines(unproven: Mapping[str, str]) -> Iterator[Line]:
+    """A note for each reason, which names all that it is the reason for."""
+    for why in dict.fromkeys(unproven.values()):
+        names = ", ".join(name for name, its in unproven.items() if its == why)
+        yield []
+        yield from hanging("Unproven: ", "yellow", f"{names}: {why}.")
 
 
 def _rows(
