@@ -68,6 +68,11 @@ def parse(spelling: str) -> str:
     name = _meaning(spelling)
     if name is None:
         raise UnsupportedRelease(str(unknown_name("platform", spelling, names())))
+    return modelled(name)
+
+
+def modelled(name: str) -> str:
+    """The same name, unless it is that of a platform with no layouts here."""
     if name not in names():
         raise UnsupportedRelease(f"{name} is not modelled; the platforms are {', '.join(names())}")
     return name

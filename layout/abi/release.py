@@ -230,7 +230,7 @@ def release_of(version: str, library: Path | None) -> Release:
     """The release of one build, whose library decides the platform and ABI if it is there."""
     if library is None or not library.is_file():
         return release(version)
-    platform = platforms.parse(versions.platform_of(library))
+    platform = platforms.modelled(versions.platform_of(library))
     abi = versions.uses_cxx11_abi(library) if _has_two_abis(platform) else None
     return release(f"{versions.split(version)[0]}@{platform}", cxx11_abi=abi)
 

@@ -24,6 +24,8 @@ _LOCATOR = struct.Struct("<I8xI4xI")
 _NAME_IN_DESCRIPTOR = 16
 _NOT_UNIQUE = 1 << 63
 """Set in a name's address, on Apple's arm64, if other libraries may have a copy of the name."""
+_TEMPLATE = re.compile(r"\.\?A[UV]\?\$(?P<name>\w+)@(?:.*@@|\w+@)(?P<outer>(?:\w+@)*)@", re.ASCII)
+"""Its arguments end with a class, whose own name ends in `@@`, or else are built-in types."""
 _NAME_CHUNK = 16
 _LONGEST_NAME = 256
 
@@ -68,9 +70,8 @@ def stored_name(release: Release, name: str) -> str:
 
 def _undecorated(stored: str) -> str | None:
     """A name as Microsoft's compiler stores it, qualified and without template arguments."""
-    if template := re.fullmatch(r"\.\?A[UV]\?\$(\w+)@.*?((?:at|c10|autograd@torch))@@", stored):
-        # Where the arguments end cannot be told without parsing them, so go by the namespace.
-        parts = [template[1], *template[2].split("@")]
+    if template := _TEMPLATE.fullmatch(stored):
+        parts = [template["name"], *template["outer"].split("@")[:-1]]
     elif plain := re.fullmatch(r"\.\?A[UV]((?:(?:\w+|\?A0x\w+)@)+)@", stored, re.ASCII):
         parts = plain[1].split("@")[:-1]
     else:

@@ -10,7 +10,7 @@ from tools.releases import records
 
 
 def real(release):
-    return records.measured(records.load(release.name), cxx11_abi=release.cxx11_abi)
+    return records.measured(release)
 
 
 def summary(*arguments):

@@ -55,3 +55,25 @@ def test_bad_input(cli, argv, cause):
     status, _, err = cli("diff", *argv)
     assert status == 2
     assert cause in err
+
+
+def test_a_builds_suffix_is_a_difference(cli):
+    status, out, _ = cli("diff", "2.6.0+cu124", "2.6.0+cu126")
+    assert (status, "new (cxx11) ABI" in out) == (1, True)
+
+
+def test_two_platforms_differ_only_where_bytes_do(cli):
+    status, out, _ = cli("diff", "2.13", "2.13@macos-arm64")
+    assert status == 1
+    assert out.startswith("torch 2.13@linux-x86_64 -> 2.13@macos-arm64: ")
+    assert "data_ptr_.ptr_.ctx_.deleter: 24 -> 32" in out
+    assert "standard library: libstdc++ -> libc++" in out
+    assert "renamed" not in out
+    assert cli("diff", "2.13", "2.13@macos-arm64", "--struct", "TensorImpl")[0] == 0
+    body = json.loads(cli("diff", "2.5", "2.5@darwin", "--abi", "pre-cxx11", "--json")[1])
+    assert (body["old_platform"], body["new_platform"]) == ("linux-x86_64", "macos-arm64")
+    assert "abi" not in {change["kind"] for change in body["changes"]}
+
+
+def test_a_new_allocator_is_a_difference(cli):
+    assert "posix_memalign -> mimalloc" in cli("diff", "2.9@aarch64", "2.10@aarch64")[1]

@@ -14,6 +14,27 @@ from tools.releases import records
 STRICT = ["-Wall", "-Wextra", "-Werror"]
 SHAPES = [(2, 3, 4), (1, 2, 3, 4, 5, 6, 7)]
 
+ELSEWHERE = [
+    layout.release(f"{name}@{platform}")
+    for platform in ("macos-arm64", "linux-aarch64", "windows-x86_64")
+    for name in ("1.13", "2.16")
+]
+
+TOGETHER = """
+#ifdef __cplusplus
+using namespace c10_layout;
+#endif
+#define SAME(a, b) typedef char same[(a) == (b) ? 1 : -1]
+SAME(sizeof(struct TensorImpl), 192);  /* The first header's. */
+SAME(sizeof(enum ScalarType), sizeof(ScalarType_Half));
+SAME(sizeof(torch_1_13_linux_x86_64_pre_cxx11_TensorImpl), 192);
+SAME(sizeof(torch_2_13_linux_x86_64_TensorImpl), 176);
+SAME(sizeof(torch_2_6_linux_x86_64_pre_cxx11_ExtraMeta), 56);
+SAME(sizeof(torch_2_6_linux_x86_64_ExtraMeta), 104);
+SAME(offsetof(torch_2_16_macos_arm64_ContextPtr, deleter), 8);
+SAME(torch_2_16_windows_x86_64_ScalarType_Half, 5);
+"""
+
 READER = """
 #include "c10.h"
 int read_sizes(const TensorImpl *tensor, int64_t *out) {
@@ -25,10 +46,6 @@ int read_sizes(const TensorImpl *tensor, int64_t *out) {
 """
 
 
-def measured(release):
-    return records.measured(records.load(release.name), cxx11_abi=release.cxx11_abi)
-
-
 def ctypes_names(cli, release):
     names = {}
     exec(cli("export", "--format", "ctypes", "--torch", release)[1], names)
@@ -37,16 +54,16 @@ def ctypes_names(cli, release):
 
 def test_json(cli):
     body = json.loads(cli("export", "--format", "json", "--torch", "2.1")[1])
-    real = measured(layout.release("2.1"))
+    real = records.measured(layout.release("2.1"))
     assert (body["schema"], body["release"], body["cxx11_abi"]) == (1, "2.1", False)
     assert body["enums"] == real.enums
     assert all(body["structs"][name]["size"] == each.size for name, each in real.structs.items())
     assert body["traits"]["pointer_tag"] == "101"
 
 
-@pytest.mark.parametrize("release", layout.releases(), ids=str)
+@pytest.mark.parametrize("release", [*layout.releases(), *ELSEWHERE[:4]], ids=str)
 def test_ctypes_puts_every_bit_where_the_compiler_does(cli, release):
-    names, real = ctypes_names(cli, release), measured(release)
+    names, real = ctypes_names(cli, release), records.measured(release)
     assert {name: sizeof(names[name]) for name in real.structs} == {
         name: struct.size for name, struct in real.structs.items()
     }
@@ -80,12 +97,14 @@ def test_ctypes_reads_a_real_tensor(cli, shape):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize("release", layout.releases(), ids=str)
-def test_the_header_compiles_alone(cli, release):
-    header = cli("export", "--format", "c", "--torch", release)[1]
+@pytest.mark.parametrize("first", ["1.13", "2.16@windows-x86_64"])
+def test_the_headers_of_many_builds_compile_in_one_file(cli, first):
+    builds = [first, *layout.releases(), *ELSEWHERE, "2.6.0+cu126"]
+    source = "".join(cli("export", "--format", "c", "--torch", each)[1] for each in builds)
+    source += TOGETHER if first == "1.13" else ""
     for command in (["gcc", "-xc"], ["g++", "-xc++"]):
         command += [*STRICT, "-fsyntax-only", "-"]
-        subprocess.run(command, input=header * 2, text=True, check=True)
+        subprocess.run(command, input=source, text=True, check=True)
 
 
 @pytest.mark.oracle
@@ -94,7 +113,7 @@ def test_the_headers_assertions_can_fail(cli):
     command = ["gcc", "-xc", "-fpack-struct", "-fsyntax-only", "-"]
     done = subprocess.run(command, input=header, text=True, capture_output=True)
     assert done.returncode
-    assert "sizeof(StorageImpl) == 96" in done.stderr
+    assert "StorageImpl) == 96" in done.stderr
 
 
 @pytest.mark.oracle

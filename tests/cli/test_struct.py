@@ -41,7 +41,7 @@ def test_every_struct_fits_80_columns(cli, monkeypatch):
 
 @pytest.mark.parametrize("name", ["1.13", "2.2", "2.16"])
 def test_json_counts_from_the_outermost_struct(cli, name):
-    real = records.measured(records.load(name), cxx11_abi=True).structs["TensorImpl"]
+    real = records.measured(layout.release(name)).structs["TensorImpl"]
     body = json.loads(cli("struct", "TensorImpl", "--torch", name, "--json")[1])
     assert (body["schema"], body["release"], body["size"]) == (1, name, real.size)
     assert [(f["name"], f["bit_offset"], f["bit_width"]) for f in body["fields"]] == [
@@ -86,3 +86,11 @@ def test_bad_input(cli, argv, cause):
     status, out, err = cli("struct", *argv)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_history_on_another_platform(cli):
+    argv = ["struct", "SymbolicShapeMeta", "--history", "numel_", "--torch", "@macos", "--json"]
+    body = json.loads(cli(*argv)[1])
+    real = records.measured(layout.release("2.13@macos")).structs["SymbolicShapeMeta"]
+    assert body["platform"] == "macos-arm64"
+    assert body["history"]["2.13"]["offset"] == real["numel_"].offset

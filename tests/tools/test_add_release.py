@@ -1,6 +1,5 @@
 """tools/add-release, with a local folder of wheels in place of the package index."""
 
-import json
 import os
 import re
 import subprocess
@@ -25,8 +24,11 @@ def add_release(tmp_path, version):
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
         "PIP_NO_INDEX": "1",
         "PIP_FIND_LINKS": str(tmp_path),
+        "PIP_CONSTRAINT": str(tmp_path / "constraints.txt"),
     }
+    (tmp_path / "constraints.txt").write_text("torch<2\n")  # As a host may have.
     command = [sys.executable, TOOL, version, "--check", "compiler", "--records", tmp_path]
+    command += ["--platform", "linux-x86_64"]
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
@@ -35,7 +37,7 @@ def revised(name, previous):
     return {
         struct: catalog.source(struct, name)
         for struct, starts in catalog.revisions().items()
-        if name in starts and catalog.newest(starts, previous)
+        if name in starts and catalog.revision(struct, previous, "libstdc++")
     }
 
 
@@ -43,11 +45,10 @@ def code(text):
     return re.sub(r"//.*", "", text).split()
 
 
-@pytest.mark.parametrize(("previous", "name"), [("2.3", "2.4"), ("2.9", "2.10"), ("2.5", "2.6")])
+@pytest.mark.parametrize(("previous", "name"), [("2.3", "2.4"), ("2.13", "2.14"), ("2.5", "2.6")])
 def test_the_drafts_are_the_files_that_a_release_needed(tmp_path, previous, name):
-    record = records.load(name)
-    build = TorchBuild(tmp_path, None, None, record["version"], layout.release(previous))
-    real = records.measured(record, cxx11_abi=record["cxx11_abi"])
+    build = TorchBuild(tmp_path, None, None, f"{name}.0", layout.release(previous))
+    real = records.measured(layout.release(name))
     drafts = {place: text for place, text in proposals(name, build, real) if place.endswith(".h")}
     wanted = {f"cdefs/{struct}/{name}.h": text for struct, text in revised(name, previous).items()}
     assert wanted
@@ -77,10 +78,12 @@ def test_a_new_release_is_fetched_cached_and_drafted(tmp_path):
 
 @pytest.mark.oracle
 def test_a_supported_release_is_recorded_from_the_cache(tmp_path):
-    copy_of_installed(tmp_path / "cache/c10-layout/2.13.0/torch", version="2.13.0")
+    copy_of_installed(tmp_path / "cache/c10-layout/2.13.0@linux-x86_64/torch", version="2.13.0")
     done = add_release(tmp_path, "2.13")
     assert done.returncode == 0, done.stdout + done.stderr
-    written, committed = json.loads((tmp_path / "2.13.json").read_text()), records.load("2.13")
-    for key in ("structs", "structs_with_other_abi", "enums", "binary"):
-        assert written[key] == committed[key]
-    assert list(written["structs_with_other_abi"]) == ["ExtraMeta"]
+    written, committed = records.load("2.13", tmp_path), records.load("2.13")
+    for abi in ("linux-x86_64 cxx11", "linux-x86_64 pre-cxx11"):
+        ours, theirs = written["layouts"][abi], committed["layouts"][abi]
+        assert ours["structs"]["ExtraMeta"] == theirs["structs"]["ExtraMeta"]
+        assert (ours["enums"], "Node" in ours["structs"]) == (theirs["enums"], False)
+    assert written["layouts"]["macos-arm64"] == committed["layouts"]["macos-arm64"]

@@ -44,4 +44,4 @@ def archive(path, members):
 
 def files_in(folder, top):
     found = (path for path in folder.rglob("*") if path.is_file())
-    return {f"{top}/{path.relative_to(folder)}": path.read_bytes() for path in found}
+    return {f"{top}/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in found}

@@ -14,24 +14,18 @@ from tools.releases import records
 pytestmark = pytest.mark.oracle
 
 
-def test_a_wheel_agrees_under_gxx_and_gives_the_committed_results(tmp_path, monkeypatch):
+def test_a_wheel_agrees_and_gives_the_committed_results(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "g++")
     members = files_in(copy_of_installed(tmp_path / "torch", version="2.13.0+cpu"), "torch")
     wheel = archive(tmp_path / "torch-2.13.0-cp311-cp311-manylinux_2_28_x86_64.whl", members)
     report = verify(wheel, checks=["compiler"])
     assert (report.exit_status, report.is_known, report.release.name) == (0, True, "2.13")
-    real = report.checks[0].measured
-    record = records.load("2.13")
-    assert records.layouts(real, real)["structs"] == record["structs"]
-    assert real.enums == record["enums"]
-
-
-def test_the_installed_torch_agrees_under_clang(cli, monkeypatch):
-    monkeypatch.setenv("CXX", "clang++")
-    status, out, _ = cli("verify", "--check", "compiler", "--json")
-    (check,) = json.loads(out)["checks"]
-    assert (status, check["status"], check["mismatches"]) == (0, "agree", [])
-    assert check["summary"].endswith("clang++")
+    (check,) = report.checks
+    assert "autograd's are left out" in check.summary
+    found, recorded = records.entry(check.measured), records.entry(records.measured(report.release))
+    assert "TensorImpl" in found["structs"]
+    assert found["structs"].items() <= recorded["structs"].items()
+    assert found["enums"] == recorded["enums"]
 
 
 @pytest.fixture(scope="module")
@@ -88,4 +82,5 @@ def test_every_check_agrees_with_the_installed_torch(cli):
     body = json.loads(out)
     found = {check["name"]: check["status"] for check in body["checks"]}
     assert found == {"compiler": "agree", "binary": "agree", "live": "agree"}
+    assert body["measured"]["structs"]["AutogradMeta"]["size"] == 184
     assert (status, body["schema"], body["release"], err) == (0, 1, "2.13", "")

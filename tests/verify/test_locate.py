@@ -1,12 +1,15 @@
 """Finding a build, and refusing what is not one."""
 
+import json
 import shutil
+import struct
 import zipfile
 
 import pytest
 
-from layout.abi import versions
+from layout.abi import platforms, versions
 from layout.verify import locate as locating
+from layout.verify import toolchain
 from layout.verify.build import TorchBuild
 from layout.verify.locate import NoBuild, locate
 from tests.verify.builds import archive, files_in
@@ -96,12 +99,9 @@ def test_a_wheel_that_swells_is_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "members", "cause"),
     [
-        ("torch-2.9.1-cp311-none-macosx_11_0_arm64.whl", [], "macosx_11_0_arm64; only x86-64"),
-        ("torch-2.9.1-cp311-cp311-win_amd64.whl", [], "win_amd64; only x86-64"),
-        ("torch-2.9.1-cp311-cp311-manylinux_2_28_aarch64.whl", [], "aarch64; only x86-64"),
-        ("renamed.whl", [f"torch/{HEADER}", "torch/lib/c10.dll"], "Windows; only x86-64"),
+        ("renamed.whl", [f"torch/{HEADER}", "torch/lib/c10.dll"], "c10.dll is damaged"),
         ("numpy-2.0-py3-none-any.whl", ["numpy/__init__.py"], "is not torch"),
-        (WHEEL, [f"torch/{HEADER}", "torch/include/c10/../../../../x"], "leaves its folder"),
+        (WHEEL, [f"torch/{HEADER}", "torch/include/c10/../../../../x.h"], "leaves its folder"),
         (WHEEL, ["torch/lib/libc10.so"], "libc10.so is damaged"),
     ],
 )
@@ -111,14 +111,94 @@ def test_a_wrong_wheel_gets_its_reason(cli, tmp_path, name, members, cause):
     assert cause in err
 
 
-@pytest.mark.oracle
-def test_a_library_for_another_processor_is_refused(tmp_path):
-    library = bytearray((versions.installed_folder() / "lib/libc10.so").read_bytes())
-    library[18] = 183  # e_machine: EM_AARCH64
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_wheel_damaged_inside_gets_its_reason(cli, tmp_path, method):
+    wheel = tmp_path / WHEEL
+    with zipfile.ZipFile(wheel, "w", method) as zip_:
+        zip_.writestr(f"torch/{HEADER}", str(list(range(2000))))
+    data = wheel.read_bytes()
+    wheel.write_bytes(data[:80] + b"\xff" * 40 + data[120:])
+    status, out, err = cli("verify", wheel)
+    assert (status, out) == (2, "")
+    assert f"cannot unpack {WHEEL}" in err
+
+
+def library(machine, *, segment_size=0):
+    """The least that passes for an ELF library, with one segment."""
+    header = struct.pack("<6s10xHH12xQ16xH6x", b"\x7fELF\2\1", 3, machine, 64, 1)
+    return header + struct.pack("<II5Q8x", 1, 4, 0, 0, 0, segment_size, segment_size)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(library(21), "built for linux-ppc64"), (library(62, segment_size=999), "ends at byte 120")],
+    ids=["another processor", "cut short"],
+)
+def test_a_library_that_cannot_be_checked_is_refused(tmp_path, content, cause):
     (tmp_path / "lib").mkdir()
-    (tmp_path / "lib/libc10.so").write_bytes(library)
-    with pytest.raises(NoBuild, match="built for AArch64"):
+    (tmp_path / "lib/libc10.so").write_bytes(content)
+    with pytest.raises(NoBuild, match=cause):
         locate(tmp_path, tmp_path)
+
+
+def test_the_libraries_that_c10_links_to_are_unpacked_with_it(tmp_path):
+    needed = {
+        "torch/lib/libc10.so": library(183) + b"\0libgomp-1.so.1\0",
+        "torch.libs/libgomp-1.so.1": b"\0libmore.so\0libc10.so\0",
+        "torch/lib/libmore.so": b"",
+    }
+    wheel = archive(tmp_path / WHEEL, needed | {"torch/lib/libtorch.so": b"\0libc10.so\0"})
+    locate(wheel, tmp_path / "scratch")
+    assert set(files_in(tmp_path / "scratch", ".")) == {f"./{name}" for name in needed}
+
+
+@pytest.mark.parametrize(
+    ("package", "file"),
+    [
+        ("lib/python3.11/site-packages/torch", "lib/libc10.so"),
+        ("lib/python3/dist-packages/torch", "lib/x86_64-linux-gnu/libc10.so.1.13.0"),
+    ],
+    ids=["conda", "Debian"],
+)
+def test_a_build_that_is_spread_over_a_prefix_is_found_whole(tmp_path, package, file):
+    headers_only(tmp_path, version=None)
+    for path in (tmp_path / package, (tmp_path / file).parent):
+        path.mkdir(parents=True, exist_ok=True)
+    (tmp_path / package / "version.py").write_text("__version__ = '1.13.0a0'")
+    (tmp_path / file).write_bytes(library(62) + b"_ZN3c105ErrorC1ENS_14SourceLocationENSt7__cxx11")
+    for given in (".", package, file, f"{file}/..", "include"):
+        build = TorchBuild.at(locate((tmp_path / given).resolve(), tmp_path / "scratch"))
+        assert (build.folder, build.include) == (tmp_path / package, tmp_path / "include")
+        assert (build.library, build.release.cxx11_abi) == (tmp_path / file, True)
+
+
+MACH_O = struct.pack("<II", 0xFEEDFACF, 0x0100000C)
+PE = struct.pack("<2s58xI4sH", b"MZ", 64, b"PE", 0x8664)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "platform", "need"),
+    [
+        ("libc10.so", library(183), "linux-aarch64", "apt install g++-aarch64-linux-gnu"),
+        ("libc10.dylib", MACH_O, "macos-arm64", "pip install ziglang"),
+        ("c10.dll", PE, "windows-x86_64", "Microsoft's compiler"),
+    ],
+    ids=["aarch64", "macOS", "Windows"],
+)
+def test_another_platforms_wheel_says_what_it_needs(
+    cli, tmp_path, monkeypatch, file, content, platform, need
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(platforms, "host", lambda: "linux-x86_64")
+    monkeypatch.setattr(toolchain, "find_spec", lambda name: None)
+    members = {f"torch/{HEADER}": "", f"torch/lib/{file}": content}
+    wheel = archive(tmp_path / "renamed.whl", members | {"torch/build-version": "2.9.1"})
+    status, out, _ = cli("verify", wheel, "--check", "compiler", "--json")
+    body = json.loads(out)
+    (check,) = body["checks"]
+    assert (status, body["platform"], check["status"]) == (2, platform, "not run")
+    assert need in check["summary"]
+    assert f"is for {platform}, not for" in cli("verify", wheel, "--torch", "2.9@linux")[2]
 
 
 def test_other_paths_get_their_reason(cli, tmp_path, monkeypatch):

@@ -3,38 +3,54 @@
 import pytest
 
 import layout
-from layout.abi import Release, catalog, declarations
+from layout.abi import Release, catalog, declarations, platforms
 from layout.verify import Mismatch
 from layout.verify.compiler.compare import compare
 from tools.releases import records
 
 NAMES = catalog.supported()
+BUILDS = [
+    *(
+        layout.release(f"{name}@{platform}", cxx11_abi=cxx11_abi)
+        for name in NAMES
+        for platform in ("linux-x86_64", "linux-aarch64")
+        for cxx11_abi in (True, False)
+    ),
+    *layout.releases("macos-arm64"),
+]
 
 
-def measured(release):
-    return records.measured(records.load(release.name), cxx11_abi=release.cxx11_abi)
+@pytest.mark.parametrize("release", BUILDS, ids=lambda each: f"{each.name} {records.key(each)}")
+def test_the_declarations_are_what_the_compiler_measured(release):
+    real = records.measured(release)
+    assert compare(release, real) == ()
+    inside = {f.type for name in real.structs for f in release.struct(name).walk() if f.fields}
+    assert set(release.struct_names) == set(real.structs) | inside
+    assert real.constants["alignment"] == release.runtime.alignment
 
 
-@pytest.mark.parametrize("cxx11_abi", [True, False])
 @pytest.mark.parametrize("name", NAMES)
-def test_the_declarations_are_what_the_compiler_measured(name, cxx11_abi):
-    release = layout.release(name, cxx11_abi=cxx11_abi)
-    assert compare(release, measured(release)) == ()
+def test_the_catalog_describes_the_wheels_that_were_measured(name):
+    wheels, row = records.load(name)["wheels"], catalog.table("releases")[name]
+    for platform in platforms.names():
+        wheel, release = wheels[platform], layout.release(f"{name}@{platform}")
+        assert wheel["version"].partition("+")[0] == row["measured"]
+        assert wheel["build_id"] in (row["build_ids"] if "linux" in platform else [None])
+        assert (wheel["cxx11_abi"], wheel["allocator"]) == (release.cxx11_abi, release.allocator)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_catalog_describes_the_build_that_was_measured(name):
-    record, row = records.load(name), catalog.table("releases")[name]
-    assert record["version"].partition("+")[0] == row["measured"]
-    assert record["build_id"] in row["build_ids"]
-    assert record["cxx11_abi"] == row["cxx11_abi"]
-
-
-@pytest.mark.parametrize("release", layout.releases(), ids=str)
-def test_every_struct_is_measured_itself_or_inside_one_that_is(release):
-    roots = measured(release).structs
-    inside = {f.type for name in roots for f in release.struct(name).walk() if f.fields}
-    assert set(release.struct_names) == set(roots) | inside
+@pytest.mark.parametrize(
+    ("platform", "expected"),
+    [
+        ("macos-arm64", Mismatch("ContextPtr", "deleter", "offset 0", "offset 8")),
+        ("macos-arm64", Mismatch("platform", "int64_is_long", "1", "0")),
+        ("linux-aarch64", Mismatch("SymbolicShapeMeta", "sizeof", "272", "280")),
+        ("linux-aarch64", Mismatch("Node", "mutex_", "40 bytes", "48 bytes")),
+    ],
+)
+def test_one_platforms_declarations_do_not_pass_for_anothers(platform, expected):
+    real = records.measured(layout.release(f"2.13@{platform}"))
+    assert expected in compare(layout.release("2.13"), real)
 
 
 @pytest.fixture
@@ -51,7 +67,7 @@ def edited(monkeypatch):
         monkeypatch.setattr(catalog, "source", patched)
         monkeypatch.setattr(declarations, "find", declarations.find.__wrapped__)
         release = Release("2.13", cxx11_abi=True)  # Not the shared one, which caches its tables.
-        return set(compare(release, measured(release)))
+        return set(compare(release, records.measured(release)))
 
     return mismatches
 
@@ -62,6 +78,7 @@ def edited(monkeypatch):
         ("TensorImpl", "storage_offset_", "numel_", "144", "152"),
         ("TensorImpl", "is_wrapped_number_", "reserved_", "165 bit 7", "166 bit 1"),
         ("StorageImpl", "resizable_", "received_cuda_", "57", "58"),
+        ("AutogradMeta", "requires_grad_", "is_view_", "128", "130"),
         ("ContextPtr", "*deleter", "*pointer", "0", "8"),
     ],
 )
