@@ -95,6 +95,9 @@ def compile_cpp(build: TorchBuild, source: Path, output: Path, *flags: str) -> N
         str(output),
         *flags,
     ]
+    if build.release.platform.startswith("linux"):
+        # conda's libc10 needs a newer libstdc++ than the linker's, and loads the one beside it.
+        command.append("-Wl,--allow-shlib-undefined")
     ended = _run(command)
     if ended.signal:
         raise ProbeError(f"{name} crashed on {source.name}: {ended.signal}")
