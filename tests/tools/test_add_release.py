@@ -45,7 +45,7 @@ def code(text):
     return re.sub(r"//.*", "", text).split()
 
 
-@pytest.mark.parametrize(("previous", "name"), [("2.3", "2.4"), ("2.13", "2.14"), ("2.5", "2.6")])
+@pytest.mark.parametrize(("previous", "name"), [("2.3", "2.4"), ("2.2", "2.3"), ("2.5", "2.6")])
 def test_the_drafts_are_the_files_that_a_release_needed(tmp_path, previous, name):
     build = TorchBuild(tmp_path, None, None, f"{name}.0", layout.release(previous))
     real = records.measured(layout.release(name))

@@ -78,7 +78,7 @@ def edited(monkeypatch):
         ("TensorImpl", "storage_offset_", "numel_", "144", "152"),
         ("TensorImpl", "is_wrapped_number_", "reserved_", "165 bit 7", "166 bit 1"),
         ("StorageImpl", "resizable_", "received_cuda_", "57", "58"),
-        ("AutogradMeta", "requires_grad_", "is_view_", "128", "130"),
+        ("Node", "sequence_nr_", "topological_nr_", "16", "24"),
         ("ContextPtr", "*deleter", "*pointer", "0", "8"),
     ],
 )

@@ -107,7 +107,7 @@ def _struct(name: str, release: Release, members: dict[str, Sequence[Field]]) ->
 
 
 def _member(release: Release, ours: Field | None, real: Field) -> tuple[str, str]:
-    if ours and (ours.fields or ours.type in release.opaque_types):
+    if ours and (ours.fields or (ours.type in release.opaque_types and not real.is_pointer)):
         return f"{declaration(ours)};", ours.doc
     scalar = real
     while len(scalar.fields) == 1 and scalar.type not in release.struct_names:
