@@ -19,6 +19,7 @@ from layout.rules import arguments
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
 _NEW_SHAPE = "A new shape is inline, with one dimension of size 0 and stride 1."
+_ZEROED = "A new object starts with every slot zero."
 _RANK_LAST = "The rank is set last, because it selects the member of the union."
 _START_AT_ZERO = "The new dimensions start at zero, which the allocator does not promise."
 _MAY_HAVE_MOVED = "The block may have moved, so the pointer takes what realloc returned."
@@ -89,7 +90,11 @@ class SizesAndStrides(Handle):
             self._copy_out_of_line(other)
         self.fields.size_ = other.fields.size_
 
-    @public("SizesAndStrides::SizesAndStrides(SizesAndStrides&&)", "Leaves this one with rank 0.")
+    @public(
+        "SizesAndStrides::SizesAndStrides(SizesAndStrides&&)",
+        "Leaves this one with rank 0.",
+        write=_ZEROED,
+    )
     def move(self) -> SizesAndStrides:
         new = self.local(self.machine)
         new._take(self)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from itertools import islice
 from typing import Any, NamedTuple
 
 from layout.errors import CheckError, LimitExceeded
@@ -15,8 +14,8 @@ from layout.errors import CheckError, LimitExceeded
 Value = int | float | bool
 
 _MAX_HINT_BITS = 4096
-_MAX_PARTS = 2000
-"""How many symbols, numbers and operators one expression may have."""
+_MAX_PARTS, _MAX_DEPTH = 2000, 64
+"""How many symbols, numbers and operators one expression may have, and how deeply nested."""
 _MAX_RANK = 256
 _MAX_COMPARED = 4
 """sympy compares each pair of a Min's or Max's arguments, so longer ones are left as they are."""
@@ -50,6 +49,18 @@ def check_symbolic_rank(rank: int) -> None:
     """Each stride is a product of sizes, so the work grows with the square of the rank."""
     if rank > _MAX_RANK:
         raise LimitExceeded(f"a simulator refuses a symbolic shape of rank above {_MAX_RANK}")
+
+
+def _not_too_large(expression: Any) -> Any:
+    level, parts = [expression], 0
+    for _ in range(_MAX_DEPTH):
+        if (parts := parts + len(level)) > _MAX_PARTS:
+            break
+        if not (level := [part for each in level for part in each.args]):
+            return expression
+    raise LimitExceeded(
+        f"a simulator refuses an expression of over {_MAX_PARTS:,} parts, or {_MAX_DEPTH} levels"
+    )
 
 
 class Symbols:
@@ -133,10 +144,7 @@ class Symbols:
             flat = [x for one in operands for x in (one.args if one.func is function else [one])]
             if len(flat) > _MAX_COMPARED:
                 operands, options = tuple(flat), {"evaluate": False}
-        expression = function(*operands, **options)
-        if any(True for _ in islice(sympy.preorder_traversal(expression), _MAX_PARTS, None)):
-            raise LimitExceeded(f"a simulator refuses an expression of over {_MAX_PARTS:,} parts")
-        return expression
+        return _not_too_large(function(*operands, **options))
 
     def evaluate(self, expression: Any) -> Value | None:
         import sympy
