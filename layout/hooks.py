@@ -29,3 +29,6 @@ display: Display
 
 on_new_simulator: list[Callable[[Any], None]] = []
 """Each new Simulator is handed to these. It is how `trace` finds those that a script makes."""
+
+default_release: Any = None
+"""What a Simulator that names no release gets, while `trace` runs a script."""

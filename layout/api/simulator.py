@@ -45,7 +45,8 @@ class Simulator(OwnsMemory):
     MACHINE: ClassVar[type[Machine]] = Machine
 
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
-        self.machine = self.MACHINE(abi.release(release), arguments.size_t(max_bytes))
+        chosen = abi.release(hooks.default_release if release is None else release)
+        self.machine = self.MACHINE(chosen, arguments.size_t(max_bytes))
         self.heap = Heap(self.machine)
         for notify in hooks.on_new_simulator:
             notify(self)
