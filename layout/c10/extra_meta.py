@@ -56,8 +56,8 @@ class ExtraMeta(Handle):
         if self.has_shape():
             self.shape().destruct()
             if not self._holds_shape_itself():
-                self.machine.heap.free(self.fields.symbolic_shape_meta_)
-        self.machine.heap.free(self.this)
+                self.heap.free(self.fields.symbolic_shape_meta_)
+        self.heap.free(self.this)
 
     def _holds_shape_itself(self) -> bool:
         return self.machine.traits.symbolic_shape_struct == self.STRUCT

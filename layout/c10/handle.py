@@ -16,6 +16,7 @@ from layout.c10.machine import BORROWED, Machine
 from layout.c10.marks import public
 from layout.errors import MemoryFault
 from layout.memory.block import Block, OwnsMemory
+from layout.memory.heap import CheckedHeap
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -26,10 +27,21 @@ _Handle = TypeVar("_Handle", bound="Handle")
 class Handle(OwnsMemory):
     """A simulated object. An owning handle destroys it; a borrowed one only looks."""
 
-    __slots__ = ("__weakref__", "block", "fields", "key", "machine", "parent", "struct", "this")
+    __slots__ = (
+        "__weakref__",
+        "block",
+        "fields",
+        "heap",
+        "key",
+        "machine",
+        "parent",
+        "struct",
+        "this",
+    )
     block: Block
     fields: Any
     """The object's members, through cffi. Like `this`, its address, this is unchecked."""
+    heap: CheckedHeap
     key: int
     machine: Machine
     parent: Handle | None
@@ -94,7 +106,8 @@ class Handle(OwnsMemory):
         """A handle on what is at `address`. Every pointer is followed through here."""
         self = object.__new__(cls)
         struct = self.struct = cls.struct_in(machine)
-        self.block = machine.heap.locate(address, struct.size, "using an object touches")
+        heap = self.heap = machine.heap
+        self.block = heap.locate(address, struct.size, "using an object touches")
         self.machine, self.this, self.key, self.parent = machine, address, BORROWED, None
         self.fields = cast(struct.pointer_type, address)  # type: ignore[arg-type]
         return self

@@ -37,9 +37,9 @@ class Interrupts:
 
     def release(self) -> None:
         try:
-            for number, handler in self._handlers.items():
-                signal(number, handler)
-            self._handlers.clear()
+            for number in self._handlers:
+                signal(number, self._handlers[number])
+            self._handlers = {}
         finally:
             self._holding = False
             while self._waiting:

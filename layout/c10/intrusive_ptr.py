@@ -124,7 +124,7 @@ class Counted(Handle):
     @branch(free="No reference of either kind is left, so the object's own memory goes.")
     def _delete(self) -> None:
         self.destruct_target()
-        self.machine.heap.free(self.this)
+        self.heap.free(self.this)
 
     def set_counts(self, count: int) -> None:
         span, both = _counts(self.machine.release, count)
@@ -133,7 +133,7 @@ class Counted(Handle):
     def _add(self, field: Field, step: int) -> int:
         if self.block.segment == "static":
             return 1
-        self.machine.heap.locate(self.this, self.struct.size)
+        self.heap.locate(self.this, self.struct.size)
         memory = ffi.buffer(self.fields)
         count = field.read(memory) + step
         if count < 0:
@@ -160,7 +160,7 @@ class Counted(Handle):
     def virtual(self, method: str) -> str:
         """Look in the vtable, as a virtual call does, and return the class that answers."""
         dynamic_type = self.dynamic_type()
-        if observer := self.machine.heap.observer:
+        if observer := self.heap.observer:
             observer.virtual_call(self.block, method)
         return dynamic_type
 

@@ -16,10 +16,12 @@ from layout.errors import CheckError, LayoutError, MemoryFault
 from layout.memory.block import FRESH, Block, Origin, OwnsMemory
 from layout.memory.events import Frame
 from layout.memory.heap import MAX_BYTES, CheckedHeap
+from layout.memory.observer import Observer
 
 if TYPE_CHECKING:
     from layout.c10.handle import Handle
 
+_Method = Callable[..., Any]
 _Handle = TypeVar("_Handle", bound="Handle")
 
 BORROWED = 0
@@ -112,44 +114,43 @@ class Machine(OwnsMemory):
 
     # Calls
 
-    def call(
-        self,
-        origin: Origin,
-        frame: Frame,
-        method: Callable[..., Any],
-        subject: Any,
-        args: Any,
-        kwargs: Any,
-    ) -> Any:
+    def call(self, origin: Origin, frame: Frame, method: _Method, args: Any, kwargs: Any) -> Any:
         """The scope of a call from outside the model. No interrupt can cut it short."""
-        heap, error = self.heap, ""
+        result = None
         try:
             self._interrupts.hold()
-            heap.origin = origin
-            if heap.observer:
-                heap.observer.begin_call(collected=frame.doc is _DROPPED)
+            self.heap.origin = origin
+            if observer := self.heap.observer:
+                return self._observed_call(observer, frame, method, args, kwargs)
             self.in_call = True
-            try:
-                return self.scope(frame, method, subject, args, kwargs)
-            except BaseException as raised:
-                error = f"{type(raised).__name__}: {raised}"
-                raise
-            finally:
-                self.in_call = False
-                self.temporaries.clear()  # Only the result is left, and that is the user's now.
-                if heap.observer:
-                    heap.observer.end_call(error)
+            result = method(*args, **kwargs)
+            return result
         finally:
-            self._interrupts.release()
+            try:
+                if self.temporaries:
+                    self.end_scope(0, result)
+            finally:
+                self.in_call, self.temporaries = False, []  # The result is the user's now.
+                self._interrupts.release()
 
-    def scope(
-        self, frame: Frame, method: Callable[..., Any], subject: Any, args: Any, kwargs: Any
-    ) -> Any:
+    def _observed_call(self, observer: Observer, frame: Frame, *call: Any) -> Any:
+        observer.begin_call(collected=frame.doc is _DROPPED)
+        self.in_call, error = True, ""
+        try:
+            return self.scope(frame, *call)
+        except BaseException as raised:
+            error = f"{type(raised).__name__}: {raised}"
+            raise
+        finally:
+            self.in_call, self.temporaries = False, []
+            observer.end_call(error)
+
+    def scope(self, frame: Frame, method: _Method, args: Any, kwargs: Any) -> Any:
         start, result, observer = len(self.temporaries), None, self.heap.observer
         if observer:
-            observer.enter(frame, subject)
+            observer.enter(frame, args[0])
         try:
-            result = method(subject, *args, **kwargs)
+            result = method(*args, **kwargs)
             return result
         finally:
             try:
@@ -230,4 +231,4 @@ class Machine(OwnsMemory):
         handle = object.__new__(kind) if block.freed else kind.borrow(self, address)
         handle.key, handle.block, handle.this = key, block, address
         frame = Frame(name, why, cpp="~{0}")
-        self.call((name, "", 0), frame, self.destroy, handle, (), {})
+        self.call((name, "", 0), frame, self.destroy, (handle,), {})

@@ -26,16 +26,16 @@ def public(name: str, does: str = "", /, **reasons: str) -> Callable[[_Method], 
         frame = Frame(method.__qualname__, does, cpp=name, reasons=tuple(reasons.items()))
 
         @wraps(method)
-        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-            machine = self.machine
+        def call(*args: Any, **kwargs: Any) -> Any:
+            machine = args[0].machine
             if machine.in_call:
-                return machine.scope(frame, method, self, args, kwargs)
+                return machine.scope(frame, method, args, kwargs)
             if machine.collected:
                 machine.drain()
-            self.check()
+            args[0].check()
             caller = sys._getframe(1)
             origin = frame.method, caller.f_code.co_filename, caller.f_lineno
-            return machine.call(origin, frame, method, self, args, kwargs)
+            return machine.call(origin, frame, method, args, kwargs)
 
         vars(call)["is_public"] = True
         call.__doc__ = method.__doc__ or does
@@ -45,7 +45,10 @@ def public(name: str, does: str = "", /, **reasons: str) -> Callable[[_Method], 
 
 
 def internal(name: str, /, **reasons: str) -> Callable[[_Method], _Method]:
-    """A C++ function that only the model calls. Its first argument is a handle or the machine."""
+    """A C++ function that only the model calls. It takes a handle or the machine first.
+
+    As in C++, its arguments go by position.
+    """
     return _traced(0, name, "", reasons)
 
 
@@ -66,13 +69,13 @@ def _traced(
         frame = Frame(method.__qualname__, "", "", cpp, branch, tuple(reasons.items()))
 
         @wraps(method)
-        def call(*args: Any, **kwargs: Any) -> Any:
-            observer = getattr(args[position], "machine", args[position]).heap.observer
+        def call(*args: Any) -> Any:
+            observer = args[position].heap.observer
             if not observer:
-                return method(*args, **kwargs)
+                return method(*args)
             observer.enter(frame, args[0])
             try:
-                return method(*args, **kwargs)
+                return method(*args)
             finally:
                 observer.leave()
 

@@ -19,6 +19,9 @@ from layout.rules import arguments
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
 _NEW_SHAPE = "A new shape is inline, with one dimension of size 0 and stride 1."
+_UNION = WORD
+"""Its offset: it follows the rank."""
+
 _ZEROED = "A new object starts with every slot zero."
 _RANK_LAST = "The rank is set last, because it selects the member of the union."
 _START_AT_ZERO = "The new dimensions start at zero, which the allocator does not promise."
@@ -53,7 +56,7 @@ class SizesAndStrides(Handle):
     )
     def destruct(self) -> None:
         if not self._is_inline():
-            self.machine.heap.free(self.fields.outOfLineStorage_)
+            self.heap.free(self.fields.outOfLineStorage_)
 
     @public(
         "SizesAndStrides::SizesAndStrides(const SizesAndStrides&)",
@@ -204,7 +207,7 @@ class SizesAndStrides(Handle):
     @branch("resize inline", memset="Both ranks fit inline, so the new slots are just zeroed.")
     def _resize_inline(self, old: int, new: int) -> None:
         if old < new:
-            heap, slots = self.machine.heap, self._slots()
+            heap, slots = self.heap, self.this + _UNION
             heap.memset(slots + old * WORD, 0, (new - old) * WORD)
             heap.memset(slots + (MAX_INLINE + old) * WORD, 0, (new - old) * WORD)
 
@@ -214,7 +217,7 @@ class SizesAndStrides(Handle):
         free="Only the saved copy of the pointer still knows where the block is.",
     )
     def _heap_to_inline(self, old: int) -> None:
-        heap, slots = self.machine.heap, self._slots()
+        heap, slots = self.heap, self.this + _UNION
         block = self.fields.outOfLineStorage_  # The first size copied in will overwrite it.
         # The block has at least six of each, and a fixed count compiles to a few moves.
         heap.memcpy(slots, block, MAX_INLINE * WORD)
@@ -229,7 +232,7 @@ class SizesAndStrides(Handle):
         write="The pointer is stored last, because it shares its word with the first inline size.",
     )
     def _inline_to_heap(self, old: int, new: int) -> None:
-        heap, slots = self.machine.heap, self._slots()
+        heap, slots = self.heap, self.this + _UNION
         block = heap.malloc(storage_bytes(new), SHAPE_BLOCK)
         if not block:
             raise _no_memory(new)
@@ -248,7 +251,7 @@ class SizesAndStrides(Handle):
         memset=_START_AT_ZERO,
     )
     def _grow_on_heap(self, old: int, new: int) -> None:
-        heap = self.machine.heap
+        heap = self.heap
         block = self._reallocate(new)
         heap.memmove(block + new * WORD, block + old * WORD, old * WORD)
         heap.memset(block + old * WORD, 0, (new - old) * WORD)
@@ -262,7 +265,7 @@ class SizesAndStrides(Handle):
     )
     def _shrink_on_heap(self, old: int, new: int) -> None:
         block = self.fields.outOfLineStorage_
-        self.machine.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
+        self.heap.memmove(block + new * WORD, block + old * WORD, new * WORD)
         self._reallocate(new)
 
     # The union
@@ -276,15 +279,12 @@ class SizesAndStrides(Handle):
     def _is_inline(self) -> bool:
         return bool(self.fields.size_ <= MAX_INLINE)
 
-    def _slots(self) -> int:
-        return self.this + WORD  # The union follows the rank.
-
     def _words(self, start: int, count: int) -> Any:
         """Part of the union's ten slots, or of the heap block, as a C array."""
         raw = self.fields
         if raw.size_ <= MAX_INLINE:
             return raw.inlineStorage_[start : start + count]
-        memory = self.machine.heap.window(raw.outOfLineStorage_ + start * WORD, count * WORD)
+        memory = self.heap.window(raw.outOfLineStorage_ + start * WORD, count * WORD)
         return ffi.from_buffer("int64_t[]", memory)
 
     def _first_stride(self) -> int:
@@ -295,15 +295,13 @@ class SizesAndStrides(Handle):
         write="The pointer takes what malloc returned.",
     )
     def _allocate(self, rank: int) -> None:
-        block = self.fields.outOfLineStorage_ = self.machine.heap.malloc(
-            storage_bytes(rank), SHAPE_BLOCK
-        )
+        block = self.fields.outOfLineStorage_ = self.heap.malloc(storage_bytes(rank), SHAPE_BLOCK)
         if not block:
             raise _no_memory(rank)
 
     def _reallocate(self, rank: int) -> int:
         # The result replaces the only pointer before it is checked, so a failure loses the block.
-        raw, heap = self.fields, self.machine.heap
+        raw, heap = self.fields, self.heap
         block = raw.outOfLineStorage_ = heap.realloc(
             raw.outOfLineStorage_, storage_bytes(rank), SHAPE_BLOCK
         )
@@ -313,12 +311,12 @@ class SizesAndStrides(Handle):
 
     @branch(memcpy="All ten slots are copied, dead ones too, as a fixed size needs no branch.")
     def _copy_inline(self, other: SizesAndStrides) -> None:
-        self.machine.heap.memcpy(self._slots(), other._slots(), storage_bytes(MAX_INLINE))
+        self.heap.memcpy(self.this + _UNION, other.this + _UNION, storage_bytes(MAX_INLINE))
 
     @branch(memcpy="Sizes and strides lie side by side, so one copy takes both.")
     def _copy_out_of_line(self, other: SizesAndStrides) -> None:
         dest, source = self.fields.outOfLineStorage_, other.fields.outOfLineStorage_
-        self.machine.heap.memcpy(dest, source, storage_bytes(other.fields.size_))
+        self.heap.memcpy(dest, source, storage_bytes(other.fields.size_))
 
     @branch(write="A move takes the rank, and any heap block just changes hands.")
     def _take(self, other: SizesAndStrides) -> None:

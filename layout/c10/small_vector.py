@@ -69,7 +69,7 @@ class SmallVector(Handle):
     def destruct(self) -> None:
         self.clear()
         if self.fields.BeginX != self._inline_room():
-            self.machine.heap.free(self.fields.BeginX)
+            self.heap.free(self.fields.BeginX)
 
     @internal("{0}::clear", write="Emptying a vector keeps its room.")
     def clear(self) -> None:
@@ -81,7 +81,7 @@ class SmallVector(Handle):
         write="The elements move to the new block, and the vector points there.",
     )
     def reserve(self, count: int) -> None:
-        raw, heap = self.fields, self.machine.heap
+        raw, heap = self.fields, self.heap
         if count <= raw.Capacity:
             return
         capacity = _grown(raw.Capacity, count)
@@ -109,12 +109,12 @@ class SmallVector(Handle):
 
     def words(self) -> tuple[int, ...]:
         count = self.fields.Size
-        return struct.unpack(f"<{count}q", self.machine.heap.read(self.fields.BeginX, count * WORD))
+        return struct.unpack(f"<{count}q", self.heap.read(self.fields.BeginX, count * WORD))
 
     @internal("{0}::push_back", write="An element goes at the end, and is counted.")
     def push_back(self, word: int) -> None:
         end = self.fields.BeginX + self.fields.Size * WORD
-        struct.pack_into("<q", self.machine.heap.window(end, WORD), 0, word)
+        struct.pack_into("<q", self.heap.window(end, WORD), 0, word)
         self.fields.Size += 1
 
     def _inline_room(self) -> int:

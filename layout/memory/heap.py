@@ -70,6 +70,8 @@ class CheckedHeap(OwnsMemory):
         self.allocations += 1
         block = None
         if self.allocations != self.failing_allocation:
+            if self._last is old:  # So that the new block takes its place, and not its owner's.
+                self._last = self._before_last
             block = self.allocate(nbytes, old.kind, None, "heap", 0)
             libc.memcpy(block.address, address, min(nbytes, old.nbytes))
             self._retire(old)
@@ -147,7 +149,7 @@ class CheckedHeap(OwnsMemory):
             return self._before_last
         block = self.live.get(address) or self._index.find(address)
         if block and end <= block.limit:
-            self._remember(block)
+            self._last, self._before_last = block, self._last
             return block
         what = f"{doing} {nbytes} bytes at {address:#x}"
         if block is None:
@@ -217,14 +219,11 @@ class CheckedHeap(OwnsMemory):
         block = Block(serial, address, nbytes, kind, struct, segment, alignment, self.origin)
         self.live[address] = block
         self.live_bytes += nbytes
-        self._index.add(block)
-        self._remember(block)
-        return block
-
-    def _remember(self, block: Block) -> None:
+        self._index.unfiled.add(block)
         if self._last.limit:
             self._before_last = self._last
         self._last = block
+        return block
 
     def _freeable(self, address: int, call: str) -> Block:
         block = self.live.get(address)
@@ -257,7 +256,10 @@ class CheckedHeap(OwnsMemory):
             self._give_back(oldest)
 
     def _give_back(self, block: Block) -> None:
-        self._index.remove(block)
+        if block in self._index.unfiled:
+            self._index.unfiled.remove(block)
+        else:
+            self._index.remove(block)
         if block.pin is None:
             libc.free(block.address)
         block.pin = None

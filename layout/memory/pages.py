@@ -19,10 +19,8 @@ class PageIndex:
 
     def __init__(self) -> None:
         self._levels: dict[int, dict[int, Block]] = defaultdict(dict)
-
-    def add(self, block: Block) -> None:
-        shift = _SHIFTS[(block.nbytes + RED_ZONE).bit_length()]
-        self._levels[shift][block.address >> shift] = block
+        self.unfiled: set[Block] = set()
+        """New blocks wait here, since most are gone before anyone has to search."""
 
     def remove(self, block: Block) -> None:
         shift = _SHIFTS[(block.nbytes + RED_ZONE).bit_length()]
@@ -30,6 +28,10 @@ class PageIndex:
 
     def find(self, address: int) -> Block | None:
         """The block, live or freed, that holds `address` in its bytes or its red zone."""
+        while self.unfiled:
+            new = self.unfiled.pop()
+            shift = _SHIFTS[(new.nbytes + RED_ZONE).bit_length()]
+            self._levels[shift][new.address >> shift] = new
         for shift, pages in self._levels.items():
             for page in range(address >> shift, (address >> shift) - 17, -1):
                 if (block := pages.get(page)) and block.address <= address:
