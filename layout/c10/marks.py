@@ -45,10 +45,7 @@ def public(name: str, does: str = "", /, **reasons: str) -> Callable[[_Method], 
 
 
 def internal(name: str, /, **reasons: str) -> Callable[[_Method], _Method]:
-    """A C++ function that only the model calls. It takes a handle or the machine first.
-
-    As in C++, its arguments go by position.
-    """
+    """A C++ function that only the model calls. Its first argument is a handle or the machine."""
     return _traced(0, name, "", reasons)
 
 
@@ -69,13 +66,13 @@ def _traced(
         frame = Frame(method.__qualname__, "", "", cpp, branch, tuple(reasons.items()))
 
         @wraps(method)
-        def call(*args: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
             observer = args[position].heap.observer
             if not observer:
-                return method(*args)
+                return method(*args, **kwargs)
             observer.enter(frame, args[0])
             try:
-                return method(*args)
+                return method(*args, **kwargs)
             finally:
                 observer.leave()
 
