@@ -26,6 +26,9 @@ class Traits:
     has_sizes_and_strides_equality: bool
     checks_stride_overflow: bool
     resize_bumps_version: bool
+    fill_copies_tensors: bool
+    assignment_fills_numbers: bool
+    copy_skips_same_view: bool
     stores_flags_together: bool
     restride_assumes_contiguous: bool
     sparse_is_never_contiguous: bool

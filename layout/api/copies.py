@@ -53,7 +53,9 @@ def to_torch(tensor: Tensor) -> Any:
     else:
         copy = torch.UntypedStorage(nbytes, device=tensor.device())
     real = torch.empty(0, dtype=getattr(torch, name), device=tensor.device())
-    return real.set_(copy, view.offset, view.sizes, view.strides)
+    real.set_(copy, view.offset, view.sizes, view.strides)
+    real = real.conj() if tensor.is_conj() else real
+    return real._neg_view() if tensor.is_neg() else real
 
 
 def _why_no_twin(snapshot: TensorSnapshot) -> str | None:

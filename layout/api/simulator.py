@@ -10,10 +10,12 @@ from typing import Any, ClassVar
 
 from layout import abi, hooks
 from layout.abi import Release, ReleaseLike
+from layout.abi.devices import Device
 from layout.abi.dtypes import DType
+from layout.api import torch_names
 from layout.api.heap import Heap
 from layout.api.tracing import tracing
-from layout.aten import factories
+from layout.aten import alternatives, factories, fills
 from layout.aten.tensor import Tensor
 from layout.c10 import undefined_tensor
 from layout.c10.handle import checked
@@ -109,49 +111,131 @@ class Simulator(OwnsMemory):
     @public("sim.empty", "Makes a tensor as torch.empty does, and writes no element.")
     def empty(
         self,
-        size: Shape,
-        dtype: object = "float32",
-        *,
-        memory_format: object = formats.CONTIGUOUS,
-        device: object = "cpu",
-        layout: object = "strided",
+        *args: Any,
+        size: Shape | None = None,
+        dtype: object = None,
+        memory_format: object = None,
+        device: object = None,
+        layout: object = None,
+        requires_grad: bool = False,
     ) -> Tensor:
-        """As `torch.empty`. Data that nothing has written yet reads as bytes of 0xcd."""
-        common = (Tensor, self.machine, self._dimensions(size), self._dtype(dtype))
-        place = key_set.simulated_device(self.release, device)
-        name = str(layout).strip().lower().removeprefix("torch.").lstrip("_")
-        format_ = formats.named(memory_format)
+        """As `torch.empty`. Data that nothing has written yet reads as bytes of 0xcd.
+
+        The size is `2, 3`, or one sequence or text, which a dtype may follow.
+        """
+        alternatives.refuse_autograd(requires_grad)
+        if size is not None:
+            args = (size, *args)
+        if len(args) == 2 and dtype is None and not isinstance(args[1], Integral | SymInt | float):
+            dtype, args = args[1], (args[0],)
+        if not args:
+            raise TypeError("a size is needed, such as (2, 3); a scalar's is ()")
+        sizes = self._dimensions(args if args[1:] else args[0])
+        common = (Tensor, self.machine, sizes, self._dtype(dtype), self._device(device))
+        name = str(layout or "strided").strip().lower().removeprefix("torch.").lstrip("_")
+        format_ = formats.named(memory_format or formats.CONTIGUOUS)
         if name == "strided":
-            return factories.empty(*common, place, format_)
+            return factories.empty(*common, format_)
         if name not in factories.STORAGELESS:
             raise unknown_name("layout", name, ["strided", *factories.STORAGELESS])
-        return factories.empty_storageless(*common, place, name)
+        return factories.empty_storageless(*common, name)
 
     @public("sim.empty_strided", "Makes a tensor with these strides, and writes no element.")
     def empty_strided(
         self, size: Shape, stride: Shape, dtype: object = "float32", *, device: object = "cpu"
     ) -> Tensor:
         sizes, strides = self._dimensions(size), self._dimensions(stride)
-        place = key_set.simulated_device(self.release, device)
-        return factories.empty_strided(
-            Tensor, self.machine, sizes, strides, self._dtype(dtype), place
-        )
+        options = self._dtype(dtype), self._device(device)
+        return factories.empty_strided(Tensor, self.machine, sizes, strides, *options)
 
     @public(
         "sim.tensor",
         "Makes a tensor, and copies the values in.",
         write="The values are copied into the storage's data.",
     )
-    def tensor(self, data: Any, dtype: object = None) -> Tensor:
+    def tensor(
+        self, data: Any, dtype: object = None, *, device: object = None, requires_grad: bool = False
+    ) -> Tensor:
         """A copy of any array-like. As in torch, Python floats become float32."""
-        from layout.aten import array_likes, values
+        from layout.aten import array_likes
 
-        data = data.numpy() if isinstance(data, Tensor) else data
-        array, name, strides = array_likes.read(data, None if dtype is None else self._dtype(dtype))
-        shape = array.shape
-        tensor = self.empty_strided(shape, strides, name) if strides else self.empty(shape, name)
-        values.array_over(tensor.memory(), tensor.geometry(), array.dtype)[...] = array
+        alternatives.refuse_autograd(requires_grad)
+        if isinstance(data, Tensor):
+            data, dtype = data.walkable(data.geometry()).read(), dtype or data.dtype
+        wanted = None if dtype is None else self._dtype(dtype)
+        array, name, strides = array_likes.read(data, wanted, self.machine.heap.check_room)
+        if strides:
+            tensor = self.empty_strided(array.shape, strides, name, device=self._device(device))
+        else:
+            tensor = self.empty(array.shape, name, device=device)
+        if tensor.has_values():
+            tensor.stored().array()[...] = array
         return tensor
+
+    # These take the keywords of `empty`.
+
+    @public("sim.zeros", "Makes a tensor, and writes 0 into every element.")
+    def zeros(self, *size: Any, **options: Any) -> Tensor:
+        return fills.with_zeros(self.empty(*size, **options))
+
+    @public("sim.ones", "Makes a tensor, and writes 1 into every element.")
+    def ones(self, *size: Any, **options: Any) -> Tensor:
+        return fills.with_number(self.empty(*size, **options), 1)
+
+    @public("sim.full", "Makes a tensor, and writes one value into every element.")
+    def full(self, size: Shape, fill_value: Any, *, dtype: object = None, **options: Any) -> Tensor:
+        tensor = self.empty(size, dtype=dtype or fills.dtype_of(fill_value), **options)
+        return fills.with_number(tensor, fill_value)
+
+    @public("sim.rand", "Makes a tensor of random numbers from 0 up to 1.")
+    def rand(self, *size: Any, **options: Any) -> Tensor:
+        """The numbers are the same on every run of a script, and are not torch's."""
+        return fills.with_random(self.empty(*size, **options), normal=False)
+
+    @public("sim.randn", "Makes a tensor of random numbers around 0.")
+    def randn(self, *size: Any, **options: Any) -> Tensor:
+        return fills.with_random(self.empty(*size, **options), normal=True)
+
+    @public("sim.arange", "Makes a tensor of evenly spaced numbers.")
+    def arange(
+        self,
+        start: Any = 0,
+        end: Any = None,
+        step: Any = 1,
+        *,
+        dtype: object = None,
+        **options: Any,
+    ) -> Tensor:
+        start, end = (0, start) if end is None else (start, end)
+        count, name = fills.range_of(start, end, step, dtype and self._dtype(dtype).name)
+        return fills.with_range(self.empty(count, dtype=name, **options), start, step)
+
+    @public("sim.empty_like", "Makes a tensor with another's sizes, and writes no element.")
+    def empty_like(
+        self,
+        input: Tensor,
+        *,
+        dtype: object = None,
+        memory_format: object = None,
+        device: object = None,
+        requires_grad: bool = False,
+    ) -> Tensor:
+        alternatives.refuse_autograd(requires_grad)
+        like, format_ = checked(self.machine, input, Tensor), memory_format or formats.PRESERVE
+        options = self._dtype(dtype or like.dtype), self._device(device or like.device)
+        return like.unwritten_like(formats.named(format_), *options)
+
+    @public(
+        "sim.zeros_like", "Makes a tensor with another's sizes, and writes 0 into every element."
+    )
+    def zeros_like(self, input: Tensor, **options: Any) -> Tensor:
+        return fills.with_zeros(self.empty_like(input, **options))
+
+    @public(
+        "sim.ones_like", "Makes a tensor with another's sizes, and writes 1 into every element."
+    )
+    def ones_like(self, input: Tensor, **options: Any) -> Tensor:
+        return fills.with_number(self.empty_like(input, **options), 1)
 
     @public(
         "sim.from_torch",
@@ -200,6 +284,10 @@ class Simulator(OwnsMemory):
     def __repr__(self) -> str:
         return f"<{'closed ' * self.machine.closed}Simulator of torch {self.release}>"
 
+    def __getattr__(self, name: str) -> Any:
+        """Torch's constants, such as `float32`, and its functions, such as `transpose`."""
+        return torch_names.look_up(self, name)
+
     def check(self) -> None:
         self.heap.check()
 
@@ -207,6 +295,9 @@ class Simulator(OwnsMemory):
         if isinstance(dtype, Integral):
             raise TypeError(f"{dtype} is not a dtype; give a shape as one tuple, as in (2, 3)")
         return self.release.dtypes.named("float32" if dtype is None else dtype)
+
+    def _device(self, device: object) -> Device:
+        return key_set.simulated_device(self.release, "cpu" if device is None else device)
 
     def _dimensions(self, shape: Any) -> list[Any]:
         """Plain integers, except for the SymInts that really hold a node."""

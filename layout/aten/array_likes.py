@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import cmath
+from collections.abc import Callable, Iterator
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,9 @@ from layout.rules import geometry
 from layout.rules.words import INT64_MAX, INT64_MIN
 
 _PYTHON_TYPES = {bool: "bool", int: "int64", float: "float32", complex: "complex64"}
+_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+_DEEPEST = 64
+"""numpy refuses lists that are nested more deeply, such as one that holds itself."""
 
 
 class Contents(NamedTuple):
@@ -25,25 +30,65 @@ class Contents(NamedTuple):
     """None for contiguous ones."""
 
 
-def read(data: Any, dtype: DType | None) -> Contents:
+def read(data: Any, dtype: DType | None, check_room: Callable[[int], None]) -> Contents:
     """An array keeps its dtype and the order of its dimensions. A list is read number by number."""
+    count, first = _first_element(data)
+    check_room(
+        count * (dtype.itemsize if dtype else next(_dtypes_in(first), np.dtype("b")).itemsize)
+    )
     array, is_array = np.asarray(data), hasattr(data, "dtype")
     if is_array:
         _check_numeric(array.dtype)
     inferred = array.dtype if is_array else _promoted(set(_dtypes_in(data)))
     name = inferred.name if dtype is None else dtype.name
-    if dtype is not None and name == "bfloat16":
-        stored = _as_bfloat16(array)
-    else:
-        target = np.dtype(name) if dtype is None else values.numpy_dtype(dtype)
-        if not is_array:
-            _check_fits(array, inferred, target)
-        with np.errstate(all="ignore"):  # A float that is too large becomes infinity, silently.
-            stored = array.astype(target, copy=False)
+    if not is_array and name != "bfloat16":
+        _check_fits(array, inferred, values.numpy_dtype(name))
+    stored = values.encoded(array, name)
     strides = [step // array.itemsize for step in array.strides]
     if not is_array or min(strides, default=0) < 0:  # Torch refuses a reversed array.
         return Contents(stored, name, None)
     return Contents(stored, name, geometry.dense_strides(array.shape, strides))
+
+
+def number(value: Any, dtype: DType) -> NDArray[Any]:
+    """One value for a tensor's elements. Unlike `torch.tensor`, this refuses a float's overflow."""
+    if not isinstance(value, Number | np.bool_):
+        raise TypeError(
+            f"a tensor takes a number or a simulated tensor, not a {type(value).__name__}; "
+            "make one with sim.tensor"
+        )
+    plain: Any = value.item() if isinstance(value, np.generic) else value
+    if isinstance(plain, complex) and dtype.name != "bool" and "complex" not in dtype.name:
+        raise CheckError(f"{plain} does not fit in {dtype.name}")
+    result = values.decoded(read(plain, dtype, lambda nbytes: None).array, dtype.name)
+    if cmath.isfinite(plain) and not np.isfinite(result):
+        raise CheckError(f"{plain} does not fit in {dtype.name}")
+    return result
+
+
+def alike(element: NDArray[Any], other: Any, dtype: DType) -> tuple[NDArray[Any], NDArray[Any]]:
+    """An element and a number in one dtype: the tensor's, unless the number's kind is wider."""
+    given = np.asarray(other)
+    if given.dtype.kind not in _KINDS:
+        raise OverflowError("an integer does not fit in 64 bits")
+    name = dtype.name
+    if _KINDS[given.dtype.kind] > _KINDS[element.dtype.kind]:
+        is_double = name == "float64"
+        name = "complex128" if is_double else _PYTHON_TYPES[type(given.item())]
+    left, right = (values.decoded(values.encoded(each, name), name) for each in (element, given))
+    return left, right
+
+
+def _first_element(data: Any) -> tuple[int, Any]:
+    """How many elements there are, and the first. A broadcast array or a repeated row is cheap."""
+    count = 1
+    for _ in range(_DEEPEST):
+        if not (isinstance(data, list | tuple | range) and data):
+            break
+        count, data = count * len(data), data[0]
+    if hasattr(data, "dtype"):
+        return count * np.asarray(data).size, data
+    return (count, data) if isinstance(data, Number) else (0, ())
 
 
 def _dtypes_in(data: Any) -> Iterator[np.dtype[Any]]:
@@ -85,12 +130,3 @@ def _check_fits(array: NDArray[Any], inferred: np.dtype[Any], target: np.dtype[A
             lowest = lowest or -limits.max
     if not lowest <= least <= most <= limits.max:
         raise CheckError(f"values from {least} to {most} do not fit in {target.name}")
-
-
-def _as_bfloat16(array: NDArray[Any]) -> NDArray[np.uint16]:
-    """The top half of each float32, rounded to the nearest, and to even on a tie."""
-    with np.errstate(all="ignore"):
-        floats = array.astype(np.float32)
-        bits = floats.view(np.uint32)
-        rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    return np.where(np.isnan(floats), 0x7FC0, rounded).astype(np.uint16)

@@ -163,7 +163,7 @@ class Machine(OwnsMemory):
     def end_scope(self, start: int, result: object) -> None:
         """Destroy the temporaries from `start` on, newest first, except for the result."""
         ending = self.temporaries[start:]
-        returned = set(map(id, result)) if type(result) is tuple else {id(result)}
+        returned = set(map(id, result)) if isinstance(result, tuple) else {id(result)}
         self.temporaries[start:] = [handle for handle in ending if id(handle) in returned]
         for handle in reversed(ending):
             if handle.key in self.owned and id(handle) not in returned:

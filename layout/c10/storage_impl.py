@@ -52,6 +52,9 @@ class Storage(Counted):
 
     @public("StorageImpl::nbytes", "Tests only the cached flag, and trusts it.")
     def nbytes(self) -> int:
+        return self.plain_nbytes()
+
+    def plain_nbytes(self) -> int:
         if getattr(self.fields, self.machine.traits.heap_size_flag):
             raise CheckError(
                 "nbytes() needs a plain size, and this storage's flag says it has none"
@@ -87,6 +90,8 @@ class Storage(Counted):
     @public("StorageImpl::data", "Reads the address of the data, which is 0 for none.")
     def data(self) -> int:
         return int(self.fields.data_ptr_.ptr_.data_)
+
+    data_ptr = data  # As Python spells it.
 
     @public("StorageImpl::device")
     def device(self) -> str:

@@ -17,8 +17,17 @@ def _show(number: int) -> str:
     return str(number) if number.bit_length() < 200 else f"a {number.bit_length()}-bit number"
 
 
+def refuse_symbolic(value: Any) -> None:
+    if hasattr(type(value), "guard_int"):
+        raise TypeError("this needs a plain integer, not a SymInt; int(n) gives one, and guards")
+
+
 def int64(value: Any) -> int:
-    number = operator.index(value)
+    try:
+        number = operator.index(value)
+    except TypeError:
+        refuse_symbolic(value)
+        raise
     if not INT64_MIN <= number <= INT64_MAX:
         raise OverflowError(f"{_show(number)} does not fit in a signed 64-bit integer")
     return number
@@ -55,6 +64,20 @@ def per_dimension(values: Iterable[Any]) -> list[Any]:
 
 def int64s(values: Iterable[Any]) -> list[int]:
     return [int64(value) for value in per_dimension(values)]
+
+
+def is_sequence(value: Any) -> bool:
+    """An array or a tensor with no dimensions is a number, though its class can iterate."""
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
+def spread(args: tuple[Any, ...], keyword: Iterable[int] | None) -> list[int]:
+    """Torch takes `view(2, 3)`, `view((2, 3))` and `view(size=(2, 3))` alike."""
+    if (keyword is None) == (not args):
+        raise TypeError("give the sizes or dimensions once: by position, or by keyword")
+    if len(args) == 1 and is_sequence(args[0]):
+        keyword = args[0]
+    return int64s(args if keyword is None else keyword)
 
 
 def same_rank(sizes: Sized, strides: Sized) -> None:

@@ -1,4 +1,4 @@
-"""The arithmetic of views. Each function turns one geometry into another, and touches no memory."""
+"""Sizes, strides and an offset: the bytes that they need, and the other shapes that they fit."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from layout.abi.spelling import listed
-from layout.errors import CheckError, IndexCheckError
+from layout.errors import CheckError
 from layout.rules import contiguity
-from layout.rules.arguments import wrap_dim
 from layout.rules.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
 
 
@@ -58,86 +57,6 @@ def unchecked_nbytes(view: Geometry, itemsize: int) -> int:
     steps = zip(view.sizes, view.strides, strict=True)
     reach = sum((size - 1) * stride for size, stride in steps)
     return 0 if 0 in view.sizes else signed((view.offset + 1 + reach) * itemsize)
-
-
-def transpose(base: Geometry, dim0: int, dim1: int) -> Geometry:
-    dims = list(range(len(base.sizes)))
-    dim0, dim1 = wrap_dim(dim0, len(dims)), wrap_dim(dim1, len(dims))
-    if dims:
-        dims[dim0], dims[dim1] = dim1, dim0
-    return base.pick(dims)
-
-
-def permute(base: Geometry, dims: Sequence[int]) -> Geometry:
-    rank = len(base.sizes)
-    if len(dims) != rank:
-        raise CheckError(f"permute needs {rank} dimensions, but was given {len(dims)}")
-    return base.pick(_distinct(dims, rank))
-
-
-def expand(base: Geometry, sizes: Sequence[int]) -> Geometry:
-    """A dimension of size 1 repeats at no cost: its stride becomes 0."""
-    added = len(sizes) - len(base.sizes)
-    if added < 0:
-        raise CheckError(f"expand needs at least {len(base.sizes)} sizes, not {len(sizes)}")
-    new_sizes, strides = list(sizes), [0] * len(sizes)
-    for d in reversed(range(len(sizes)) if base.sizes else ()):
-        if d >= added:
-            size, stride = base.sizes[d - added], base.strides[d - added]
-        else:
-            size, stride = 1, signed(new_sizes[d + 1] * strides[d + 1])
-        if sizes[d] == -1 and d < added:
-            raise CheckError(f"a size of -1 has nothing to keep in the new dimension {d}")
-        if sizes[d] in (-1, size):
-            new_sizes[d], strides[d] = size, stride
-        elif size != 1:
-            raise CheckError(f"dimension {d} has size {size}, not 1, so cannot become {sizes[d]}")
-    return Geometry(new_sizes, strides, base.offset)
-
-
-def select(base: Geometry, dim: int, index: int) -> Geometry:
-    dim = wrap_dim(dim, len(base.sizes), scalar_has_one=False)
-    size = base.sizes[dim]
-    if not -size <= index < size:
-        raise IndexCheckError(f"index {index} is outside dimension {dim}, of size {size}")
-    kept = base.pick([d for d in range(len(base.sizes)) if d != dim])
-    return kept._replace(offset=signed(base.offset + index % size * base.strides[dim]))
-
-
-def slice_(base: Geometry, dim: int, window: slice) -> Geometry:
-    dim = wrap_dim(dim, len(base.sizes), scalar_has_one=False)
-    start, stop, step = window.indices(base.sizes[dim])
-    sizes, strides = list(base.sizes), list(base.strides)
-    rounded_up = signed(max(stop - start, 0) + step - 1)  # A huge step wraps this below zero.
-    sizes[dim] = abs(rounded_up) // step * (-1 if rounded_up < 0 else 1)
-    strides[dim] = signed(strides[dim] * step)
-    return Geometry(sizes, strides, signed(base.offset + start * base.strides[dim]))
-
-
-def narrow(base: Geometry, dim: int, start: int, length: int) -> Geometry:
-    if not base.sizes or length < 0:
-        raise CheckError("narrow needs a tensor with dimensions, and a length that is not negative")
-    size = base.sizes[wrap_dim(dim, len(base.sizes))]
-    if not -size <= start <= size:
-        raise IndexCheckError(f"the start {start} is outside a dimension of size {size}")
-    start += size if start < 0 else 0
-    if start + length > size:
-        raise CheckError(f"{length} elements from {start} run past a dimension of size {size}")
-    return slice_(base, dim, slice(start, start + length))
-
-
-def squeeze(base: Geometry, dims: Sequence[int] | None) -> Geometry:
-    rank = len(base.sizes)
-    chosen = set(range(rank) if dims is None else _distinct(dims, rank))
-    return base.pick([d for d in range(rank) if d not in chosen or base.sizes[d] != 1])
-
-
-def unsqueeze(base: Geometry, dim: int) -> Geometry:
-    sizes, strides = list(base.sizes), list(base.strides)
-    dim = wrap_dim(dim, len(sizes) + 1)
-    strides.insert(dim, signed(sizes[dim] * strides[dim]) if dim < len(sizes) else 1)
-    sizes.insert(dim, 1)
-    return Geometry(sizes, strides, base.offset)
 
 
 def infer_size(shape: Sequence[int], numel: int) -> list[int]:
@@ -211,12 +130,3 @@ def _chunks(base: Geometry) -> list[tuple[int, int]]:
         else:
             chunks.append((size, stride))
     return chunks
-
-
-def _distinct(dims: Sequence[int], rank: int) -> list[int]:
-    seen: dict[int, None] = {}
-    for dim in dims:
-        if (dim := wrap_dim(dim, rank)) in seen:
-            raise CheckError(f"dimension {dim} is named twice")
-        seen[dim] = None
-    return list(seen)

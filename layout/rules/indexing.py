@@ -2,54 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from numbers import Integral
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 from layout.errors import IndexCheckError
-from layout.rules import arguments, geometry
+from layout.rules import arguments, views
 from layout.rules.geometry import Geometry
-from layout.rules.words import INT64_MAX
+from layout.rules.words import INT64_MAX, signed
 
 
 def steps(base: Geometry, index: Any) -> Iterator[Geometry]:
-    """Each geometry on the way from `base` to `base[index]`."""
+    """The views on the way to `base[index]` that torch's checks could refuse, and then that one.
+
+    Torch makes and checks a view for each item in turn. But each lies within the one before. So
+    only the first can fail, or one in which a number has wrapped.
+    """
     items = arguments.per_dimension(index) if isinstance(index, tuple) else [index]
-    skipped = len(base.sizes) - sum(item is not None and item is not ... for item in items)
+    rank = len(base.sizes)
+    skipped = rank - sum(item is not None and item is not ... for item in items)
     if skipped < 0:
-        raise IndexCheckError(f"too many indices for a tensor of rank {len(base.sizes)}")
-    dim = 0
+        raise IndexCheckError(f"too many indices for a tensor of rank {rank}")
+    sizes: list[int] = []
+    strides: list[int] = []
+    offset, dim, is_first = base.offset, 0, True  # The dimensions from `dim` on are still to come.
+
+    def whole() -> Geometry:
+        return Geometry([*sizes, *base.sizes[dim:]], [*strides, *base.strides[dim:]], offset)
+
     for item in items:
-        if item is ...:
-            dim += skipped
-            continue
-        if isinstance(index, tuple) and _keeps_all(item, base.sizes[dim : dim + 1]):
-            dim += 1  # Torch skips this view, and so its checks.
-            continue
+        if item is not ... and dim + (item is not None) > rank:
+            raise IndexCheckError(f"too many indices for a tensor of rank {rank}")
+        count = skipped if item is ... else int(item is not None)
+        part = Geometry(base.sizes[dim : dim + count], base.strides[dim : dim + count], offset)
+        makes_view = item is not ... and not (isinstance(index, tuple) and _keeps_all(item, part))
         if item is None:
-            base, dim = geometry.unsqueeze(base, dim), dim + 1
-        elif isinstance(item, slice):
-            base, dim = geometry.slice_(base, dim, _forward(item)), dim + 1
-        elif isinstance(item, Integral) and not isinstance(item, bool):
-            base = geometry.select(base, dim, arguments.int64(item))
-        elif isinstance(item, float):
-            raise IndexCheckError(f"an index is a whole number, which {item} is not")
-        else:
-            raise TypeError(
-                f"an index of type {type(item).__name__} would copy; only integers, slices, "
-                "None and ... give a view"
-            )
-        yield base
+            stride = signed(base.sizes[dim] * base.strides[dim]) if dim < rank else 1
+            part = Geometry([1], [stride], offset)
+        elif makes_view:
+            part = _indexed(part, item, dim)
+        sizes += part.sizes
+        strides += part.strides
+        offset, dim = part.offset, dim + count
+        if makes_view and (is_first or min(0, offset, *part.sizes, *part.strides) < 0):
+            is_first = False
+            yield whole()
+    if not is_first:
+        yield whole()
 
 
-def _keeps_all(item: Any, size: Sequence[int]) -> bool:
-    if not isinstance(item, slice) or not size:
+def _indexed(part: Geometry, item: Any, dim: int) -> Geometry:
+    """One dimension under one item."""
+    if isinstance(item, slice):
+        return views.slice_(part, 0, _forward(item))
+    if isinstance(item, float):
+        raise IndexCheckError(f"an index is a whole number, which {item} is not")
+    arguments.refuse_symbolic(item)
+    is_mask = isinstance(item, bool) or getattr(item, "dtype", None) in ("bool", "uint8")
+    if arguments.is_sequence(item) or not hasattr(item, "__index__") or is_mask:
+        raise TypeError(
+            f"an index of type {type(item).__name__} would copy; only integers, slices, None "
+            "and ... give a view. For any other, index .numpy()"
+        )
+    return views.select(part, 0, views.position(arguments.int64(item), dim, part.sizes[0]))
+
+
+def _keeps_all(item: Any, part: Geometry) -> bool:
+    """Among several items, torch skips a slice that takes everything, and so its checks."""
+    if not isinstance(item, slice) or _forward(item).start:
         return False
-    return not item.start and _forward(item).indices(max(size[0], 0)) == (0, size[0], 1)
+    return _forward(item).indices(max(part.sizes[0], 0)) == (0, part.sizes[0], 1)
 
 
 def _forward(window: slice) -> slice:
-    step = 1 if window.step is None else window.step
+    for bound in (window.start, window.stop, window.step):
+        arguments.refuse_symbolic(bound)
+    step = 1 if window.step is None else operator.index(window.step)
     if step <= 0:
         raise ValueError("a slice's step must be above zero: torch has no negative strides")
     return slice(window.start, window.stop, min(step, INT64_MAX))

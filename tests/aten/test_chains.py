@@ -6,7 +6,7 @@ import pytest
 
 import layout
 from layout.aten import values
-from layout.rules import geometry
+from layout.rules import geometry, views
 from tests.aten import chains
 
 pytestmark = pytest.mark.oracle
@@ -61,10 +61,10 @@ def test_corners_that_long_campaigns_found(torch, script):
 @pytest.mark.parametrize(
     ("module", "name", "wrong", "noticed"),
     [
-        (geometry, "squeeze", lambda base, dims: base, "sizes|error"),
+        (views, "_distinct", lambda dims, rank: [], "sizes|error"),
         (geometry, "view", lambda base, sizes: None, "error|same storage|nbytes|strides"),
-        (geometry, "IndexCheckError", layout.CheckError, "error"),
-        (values, "copy_elements", lambda *args: None, "values"),
+        (views, "IndexCheckError", layout.CheckError, "error"),
+        (values.Stored, "assign", lambda *args: None, "values"),
     ],
     ids=["sizes", "sharing", "kind of error", "values"],
 )

@@ -17,21 +17,26 @@ ARGUMENTS = {
     **dict.fromkeys(("set_sizes", "set_sizes_contiguous", "expand"), ([2] * 6,)),
     **dict.fromkeys(("empty_tensor_restride", "is_strides_like"), ("contiguous",)),
     **dict.fromkeys(("transpose", "select", "set_size", "set_stride"), (0, 0)),
-    "reshape": (-1,),
+    **dict.fromkeys(("reshape", "view", "fill_"), (-1,)),
+    **dict.fromkeys(("permute", "repeat", "broadcast_to"), (1, 0)),
     "set_sizes_and_strides": ([2, 3], [1, 2]),
     "__str__": (),
     "__repr__": (),
 }
+MAY_REFUSE = ("to_torch", "tensor_split", "__index__", "__len__", "__iter__", "__int__")
+"""Methods that may raise Python's own errors on a healthy tensor too."""
 
 
 @functools.cache
 def calls(kind):
     """Every method that takes no arguments, and those for which there are valid ones above."""
     found = {name: arguments for name, arguments in ARGUMENTS.items() if hasattr(kind, name)}
+    if hasattr(kind, "refuse_arithmetic"):
+        del found["__mul__"]
     for name, method in inspect.getmembers(kind, inspect.isfunction):
         needed = [p for p in inspect.signature(method).parameters.values() if p.default is p.empty]
-        if len(needed) == 1 and hasattr(method, "is_public") and name != "to_torch":
-            found[name] = ()
+        if len(needed) == 1 and hasattr(method, "is_public") and name not in MAY_REFUSE:
+            found.setdefault(name, ())
     return sorted(found.items())
 
 

@@ -145,7 +145,7 @@ def test_a_tensor_is_array_like_and_describes_itself(sim):
     numpy.asarray(t)[0, 0] = 9
     numpy.array(t)[0, 1] = 9
     assert numpy.asarray(t, "float32").tolist() == [[9, 2], [3, 4]]
-    assert repr(t) == f"<Tensor at {t.address:#x}, int64 (2, 2)>"
+    assert repr(t) == "tensor([[9, 2],\n        [3, 4]])"
     t.destroy()
     assert repr(t) == "<destroyed Tensor>"
 

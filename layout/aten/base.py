@@ -1,0 +1,142 @@
+"""at::TensorBase: what every operator needs, which is a tensor's geometry, its data and new views.
+
+A view is a new TensorImpl that points at the same StorageImpl and the same version counter.
+"""
+
+from __future__ import annotations
+
+import math
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from layout.abi.devices import Device
+from layout.abi.dtypes import DType
+from layout.aten import factories
+from layout.c10 import allocator
+from layout.c10.marks import branch
+from layout.c10.tensor_impl import TensorImpl
+from layout.c10.version_counter import VersionCounter
+from layout.errors import CheckError, LimitExceeded
+from layout.rules import arguments, formats, geometry, views
+from layout.rules.geometry import Geometry
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from layout.aten.values import Stored
+
+CONJUGATE, NEGATIVE = "Conjugate", "Negative"
+"""The dispatch keys of views that change each value as it is read."""
+
+MOST_INDICES = 2**24
+
+
+class TensorBase(TensorImpl):
+    __slots__ = ()
+
+    def geometry(self) -> Geometry:
+        if self.is_symbolic():
+            raise CheckError("views and values need plain sizes, and this tensor's are symbolic")
+        self.unsafe_storage()
+        if self.fields.sizes_strides_policy_:
+            return Geometry(self.sizes(), self.strides(), self.storage_offset())
+        return self.stored_geometry()
+
+    def stored_geometry(self) -> Geometry:
+        return Geometry(*self.stored_shape().load(), self.fields.storage_offset_)
+
+    def has_key(self, name: str) -> bool:
+        return bool(self.fields.key_set_ & self.machine.release.dispatch_keys.of(name))
+
+    def check_strided(self, view: Geometry) -> None:
+        """The checks of `as_strided`, in which most views end. None looks at a size's sign."""
+        arguments.same_rank(view.sizes, view.strides)
+        if min(view.offset, *view.strides, 0) < 0:
+            raise CheckError("strides and the storage offset cannot be negative")
+        if self.device_default().type == "meta":  # With no data, there is nothing to overrun.
+            return
+        needed = geometry.storage_nbytes(view, self.data_type().itemsize)
+        if needed > (held := self.unsafe_storage().plain_nbytes()):
+            raise CheckError(f"this shape needs {needed} bytes, but its storage has {held}")
+
+    # New tensors
+
+    def alias(self, view: Geometry, dtype: DType | None = None, keys: int | None = None) -> Self:
+        alias = self.over_same_storage(view, dtype, keys)
+        alias._share_version(self)
+        return alias
+
+    def over_same_storage(
+        self, view: Geometry, dtype: DType | None = None, keys: int | None = None
+    ) -> Self:
+        keys, dtype = keys or self.fields.key_set_, dtype or self.data_type()
+        storage = self.unsafe_storage().copy()
+        tensor = self.make(self.machine, storage, keys, dtype, self.device_default())
+        tensor.set_sizes_and_strides(view.sizes, view.strides, view.offset)
+        return tensor
+
+    @branch(write="The constructor made a version counter, but a view has to share its base's.")
+    def _share_version(self, base: TensorBase) -> None:
+        shared = base.fields.version_counter_ and base.version_counter().retain()
+        own, self.fields.version_counter_ = self.fields.version_counter_, shared
+        VersionCounter.drop(self.machine, own)
+
+    def unwritten_like(
+        self, format_: str, dtype: DType | None = None, device: Device | None = None
+    ) -> Self:
+        """`preserve_format` keeps the order of the dimensions, and closes any gaps."""
+        kind, machine, (sizes, strides, _) = type(self), self.machine, self.geometry()
+        dtype, device = dtype or self.data_type(), device or self.device_default()
+        if format_ != formats.PRESERVE:
+            return factories.empty(kind, machine, list(sizes), dtype, device, format_)
+        strides = geometry.dense_strides(sizes, strides)
+        return factories.empty_strided(kind, machine, list(sizes), strides, dtype, device)
+
+    def copied(
+        self, format_: str, dtype: DType | None = None, device: Device | None = None
+    ) -> Self:
+        copy = self.unwritten_like(format_, dtype, device)
+        copy.copy_elements(self, self.geometry())
+        return copy
+
+    @branch(write="The elements are copied one by one, into their new order.")
+    def copy_elements(self, source: TensorBase, view: Geometry) -> None:
+        """Fill a new tensor from a view of `source` that has its shape, or its shape split up."""
+        if self.has_values() and 0 not in view.sizes:
+            to = views.view(self.geometry(), view.sizes)
+            self.stored(to).assign(source.stored(view))
+
+    # The data
+
+    def has_values(self) -> bool:
+        is_dense = self.fields.storage_ and not self.is_symbolic()
+        return bool(is_dense) and allocator.holds_bytes(self.machine, self.device_default())
+
+    def stored(self, view: Geometry | None = None, pin: bool = False) -> Stored:
+        """The elements, or those of a view of them. This is what imports numpy."""
+        from layout.aten.values import Stored
+
+        view, lazy = view or self.geometry(), map(self.has_key, (CONJUGATE, NEGATIVE))
+        return Stored(self.memory(view, pin), view, self.data_type(), *lazy)
+
+    def walkable(self, view: Geometry) -> Stored:
+        """The same, for a walk over every index. A view can have far more than its storage."""
+        stored = self.stored(view)
+        if math.prod(takewhile(bool, view.sizes)) > max(len(stored.memory), MOST_INDICES):
+            raise LimitExceeded(
+                f"a simulator refuses to visit more than {MOST_INDICES:,} indices of a view that "
+                "repeats its elements; take a part of it first"
+            )
+        return stored
+
+    def memory(self, view: Geometry | None = None, pin: bool = False) -> Any:
+        """The storage's data, as far as a view reaches into it."""
+        view, heap = view or self.geometry(), self.machine.heap
+        if not self.has_values():
+            raise CheckError(f"a simulated {self.device_default()} tensor has no values")
+        if min(view.sizes, default=0) < 0:
+            raise CheckError(f"a tensor with a size of {min(view.sizes)} has no values")
+        self.check_strided(view)
+        nbytes = geometry.storage_nbytes(view, self.data_type().itemsize)
+        data = self.unsafe_storage().fields.data_ptr_.ptr_.data_
+        return (heap.pin if pin else heap.window)(data, nbytes) if nbytes else b""

@@ -1,0 +1,97 @@
+"""Changing elements in place. Each change counts once in the version that all views share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
+from layout.aten.operators import method
+from layout.aten.views import Views
+from layout.c10.marks import branch
+from layout.errors import CheckError
+from layout.rules import assignment, views
+from layout.rules.formats import CONTIGUOUS
+from layout.rules.geometry import Geometry
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_IN_PLACE = "The elements change where they are, so every view of them sees it."
+
+
+class Writes(Views):
+    __slots__ = ()
+
+    def assign(self, index: Any, value: Any) -> None:
+        to, traits = self.indexed(index), self.machine.traits
+        if not isinstance(value, TensorBase):
+            copies = traits.fill_copies_tensors and not traits.assignment_fills_numbers
+            self._fill(to, value, copies)
+        elif (view := self.peer(value, TensorBase).geometry()).sizes == tuple(to.sizes):
+            self._copy(to, value, view)
+        elif not view.sizes:
+            self._fill_from(to, value)
+        else:
+            self._copy(to, value, views.expand(assignment.without_leading_ones(view), to.sizes))
+
+    @method("Tensor::fill_", "Writes one value into every element.")
+    def fill_(self, value: Any) -> Self:
+        if not isinstance(value, TensorBase):
+            self._fill(self.geometry(), value, copies=False)
+        elif self.peer(value, TensorBase).dim():
+            raise CheckError("fill_ takes one number, not a tensor with dimensions; use copy_")
+        else:
+            self._fill_from(self.geometry(), value)
+        return self
+
+    @method("Tensor::zero_", "Writes 0 into every element.")
+    def zero_(self) -> Self:
+        return self.fill_(0)
+
+    @method("Tensor::copy_", "Writes another tensor's values into this one's elements.")
+    def copy_(self, other: Any, non_blocking: bool = False) -> Self:
+        if isinstance(other, TensorBase):
+            self._copy(self.geometry(), other, self.peer(other, TensorBase).geometry())
+        else:
+            self._fill(self.geometry(), other, copies=True)
+        return self
+
+    def _fill_from(self, to: Geometry, value: TensorBase) -> None:
+        if self.machine.traits.fill_copies_tensors:
+            copy = value.copied(CONTIGUOUS)  # It may be one of the elements to be filled.
+            self._copy(to, copy, copy.geometry())
+        else:
+            self._fill(to, value.stored().read().item() if self.has_values() else 0, copies=False)
+
+    @branch(write=_IN_PLACE)
+    def _fill(self, to: Geometry, value: Any, copies: bool) -> None:
+        """A true fill may write an element twice. A copy may not, even from one number."""
+        from layout.aten import array_likes
+
+        number, counter = array_likes.number(value, self.data_type()), self.version_counter()
+        if copies and self.device_default().type != "meta":
+            assignment.refuse_repeats(to)
+        if self.has_values():
+            self.walkable(assignment.without_repeats(to)).write(number)
+        counter.bump()
+
+    @branch(write=_IN_PLACE)
+    def _copy(self, to: Geometry, source: TensorBase, view: Geometry) -> None:
+        counter, broadcast = self.version_counter(), views.expand(view, to.sizes)
+        shares = source.fields.storage_ == self.fields.storage_
+        is_same = shares and _reading(self, to) == _reading(source, view)
+        skips = is_same and self.machine.traits.copy_skips_same_view
+        if not skips and self.device_default().type != "meta":
+            assignment.refuse_repeats(to)
+            if shares:
+                sizes = self.data_type().itemsize, source.data_type().itemsize
+                assignment.refuse_partial_overlap(to, sizes[0], view, sizes[1])
+        if not is_same and self.has_values() and 0 not in to.sizes:
+            self.walkable(to).squeezed().assign_in_any_order(source.stored(broadcast))
+        counter.bump()
+
+
+def _reading(tensor: TensorBase, view: Geometry) -> tuple[object, ...]:
+    """All that decides what a view reads from a storage."""
+    keys = map(tensor.has_key, (CONJUGATE, NEGATIVE))
+    return [*view.sizes], [*view.strides], view.offset, tensor.data_type(), *keys
