@@ -29,6 +29,8 @@ _NT_GNU_BUILD_ID = 3
 _PN_XNUM = 0xFFFF
 _HEADER = struct.Struct("<32xQQ8xH6x")
 _PROGRAM_HEADER = struct.Struct("<IIQQ8xQQ8x")
+_SECTIONS = struct.Struct("<40xQ12xHH")
+_SECTION = struct.Struct("<I20xQQ24x")
 _SECTION_INFO = struct.Struct("<44xI")
 _NOTE = struct.Struct("<III")
 
@@ -84,6 +86,16 @@ def program_headers(read: Read) -> list[ProgramHeader]:
         raise LayoutError(f"it claims to have {count:,} segments")
     rows = _PROGRAM_HEADER.iter_unpack(read(table, count * _PROGRAM_HEADER.size))
     return [ProgramHeader(*row) for row in rows]
+
+
+def section(read: Read, name: str) -> bytes:
+    """The content of a file's section. Empty if it has none of that name."""
+    table, count, names_at = _SECTIONS.unpack(read(0, _SECTIONS.size))
+    rows = list(_SECTION.iter_unpack(read(table, count * _SECTION.size)))
+    names = read(*rows[names_at][1:]) if names_at < count else b""
+    wanted = f"{name}\0".encode()
+    found = (read(at, size) for start, at, size in rows if names.startswith(wanted, start))
+    return next(found, b"")
 
 
 def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:

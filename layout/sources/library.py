@@ -119,16 +119,11 @@ class Library:
         return self._table(".dynsym", _SYMBOL)
 
     def _table(self, section: str, row: np.dtype[Any]) -> NDArray[Any]:
-        """A section as an array. pyelftools would take seconds over libtorch's rows one by one."""
-        from elftools.common.exceptions import ELFError
-        from elftools.elf.elffile import ELFFile
-
+        """A section as an array."""
         try:
-            with self.path.open("rb") as stream:
-                found = ELFFile(stream).get_section_by_name(section)
-        except ELFError as error:
+            data = elf.section(self._read_file, section)
+        except MemoryFault as error:
             raise LayoutError(f"{self.path} is damaged: {error}") from None
-        data = self._read_file(found["sh_offset"], found["sh_size"]) if found else b""
         return np.frombuffer(data, row, len(data) // row.itemsize)
 
     def _read_file(self, offset: int, size: int) -> bytes:

@@ -237,3 +237,18 @@ def test_simulating_a_mac_says_that_its_behaviour_is_unproven(cli):
     assert (status, "macos-arm64" in out) == (0, True)
     assert "unproven on macos-arm64" in err
     assert cli("struct", "TensorImpl", "--torch", "2.13@macos-arm64")[2] == ""
+
+
+def test_the_pytest_marker_takes_platforms(pytester):
+    pytester.makepyfile(
+        """
+        import pytest
+
+        @pytest.mark.c10_releases("2.13", "2.13@darwin", "2.13@macos-arm64", "2.9@win_amd64")
+        def test_deleter_is_first(c10_sim):
+            assert c10_sim.release.struct("ContextPtr")["deleter"].offset == 0
+        """
+    )
+    result = pytester.runpytest_inprocess("-p", "no:xdist", "-p", "no:hypothesispytest")
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["FAILED *2.13@macos-arm64*"])

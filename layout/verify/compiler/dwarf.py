@@ -34,8 +34,13 @@ _PLAIN_NAMES = {
     "end": r"_M_finish|__end_",
     "capacity": r"_M_end_of_storage|__cap_|__end_cap_",
     "deleter": r"__deleter_",
+    "__first_node_": r"__p1_",
+    "__size_": r"__p2_",
+    "__max_load_factor_": r"__p3_",
 }
-"""Members that each library or compiler names in its own way."""
+"""Members that each library, version or compiler names in its own way."""
+_PAIRS = {"_M_head_impl": ("deleter", "pointer"), "__value_": ("pointer", "deleter")}
+"""A unique_ptr gives both its halves one name: in libstdc++, and in libc++ before version 20."""
 _HEADS = {"Node": "next_edges_"}
 """The classes of which only the head is read, and the last member of that head."""
 _BOOLEAN, _FLOAT, _SIGNED = 2, 4, (5, 6)  # Values of DW_AT_encoding.
@@ -170,10 +175,10 @@ class _Reader:
             return None
         if die.tag == "DW_TAG_union_type":  # Optionals and variants put a dummy member first.
             return _lifted(max(reversed(members), key=lambda field: field.bit_width))
-        if [field.name for field in members] == ["_M_head_impl"] * 2:  # A unique_ptr's tuple.
+        if len(members) == 2 and members[0].name == members[1].name in _PAIRS:
             members = tuple(
                 _placed(_lifted(field), name, field.bit_offset)
-                for name, field in zip(("deleter", "pointer"), members, strict=True)
+                for name, field in zip(_PAIRS[members[0].name], members, strict=True)
             )
         only = members[0]
         is_wrapper = len(members) == 1 and only.bit_width == width
