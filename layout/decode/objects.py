@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from layout.decode import invariants
+from layout.decode.autograd import autograd_of
 from layout.decode.snapshot import (
     Region,
     ShapeSnapshot,
@@ -97,6 +98,7 @@ def _tensor(walker: Walker, region: Region) -> TensorSnapshot:
         if symbolic is None:
             walker.problems.append("the tensor is marked as symbolic, but has no symbolic shape")
         shape = symbolic or shape
+    version = get(counter, "version_") if counter else None
     dtype = release.dtypes.numbered(get(region, "data_type_"))
     has_device = get(region, f"device_opt_.{traits.optional_flag}")
     values = {
@@ -109,8 +111,9 @@ def _tensor(walker: Walker, region: Region) -> TensorSnapshot:
         "flags": MappingProxyType(flags),
         "key_set": get(region, "key_set_"),
         "dispatch_keys": release.dispatch_keys.names(get(region, "key_set_")),
-        "version": counter and get(counter, "version_"),
+        "version": version,
         "storage": storage,
+        "autograd": autograd_of(walker, region, version),
         **walker.counts(region),
     }
     draft = TensorSnapshot(**values, **walker.common(region, dynamic_type))
@@ -126,8 +129,8 @@ def _storage_of(walker: Walker, tensor: Region) -> StorageSnapshot | None:
         return None
     try:
         snapshot = _storage(inner, inner.root("StorageImpl", address, via(tensor, "storage_")))
-    except MemoryFault:
-        walker.problems.append(f"storage_ points at {address:#x}, which is unreadable")
+    except MemoryFault as fault:
+        walker.unreadable("storage_", address, fault)
         return None
     walker.absorb(inner)
     return snapshot

@@ -38,6 +38,29 @@ class Region:
     struct: Struct | None = None
 
 
+@dataclass(frozen=True)
+class Autograd:
+    """What autograd knows about a tensor. As text it is one line, or empty if that is nothing."""
+
+    requires_grad: bool
+    is_leaf: bool
+    grad_fn: str | None
+    """The class of the node that made the tensor, such as `MulBackward0`."""
+    grad: int | None
+    """The address of the gradient's TensorImpl."""
+    base: int | None
+    """That of the tensor which this one is a view of."""
+
+    def __str__(self) -> str:
+        facts = (
+            self.requires_grad and "requires_grad",
+            self.grad_fn and f"grad_fn {self.grad_fn}",
+            self.grad and f"gradient at {self.grad:#x}",
+            self.base and f"a view of the tensor at {self.base:#x}",
+        )
+        return ", ".join(fact for fact in facts if isinstance(fact, str))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Snapshot:
     """Print one to see its byte map."""
@@ -120,11 +143,15 @@ class TensorSnapshot(ShapeSnapshot):
     use_count: int
     weak_use_count: int
     storage: StorageSnapshot | None
+    autograd: Autograd | None = None
+    """None if `autograd_meta_` is null, or cannot be decoded."""
 
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, Snapshot):
         return value.to_dict()
+    if isinstance(value, Autograd):
+        return dataclasses.asdict(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, tuple):

@@ -17,6 +17,10 @@ UNNAMED = "unnamed class"
 _MOST_ANCESTORS = 32
 
 
+class LeftOut(MemoryFault):
+    """The process had this memory, but its core does not. The pointer to it may well be right."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Some memory, and the release that laid it out."""

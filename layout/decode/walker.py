@@ -12,7 +12,7 @@ from typing import Any
 
 from layout.abi import Field, Struct, classes
 from layout.decode.snapshot import Number, Region, Symbolic
-from layout.decode.source import Source
+from layout.decode.source import LeftOut, Source
 from layout.errors import MemoryFault
 from layout.rules import words
 from layout.rules.arguments import MAX_RANK
@@ -64,9 +64,13 @@ class Walker:
         """The struct that a pointer leads to; None if it is null or leads nowhere."""
         try:
             return self.root(name, address, via(parent, path)) if address else None
-        except MemoryFault:
-            self.problems.append(f"{via(parent, path)} points at {address:#x}, which is unreadable")
+        except MemoryFault as fault:
+            self.unreadable(via(parent, path), address, fault)
             return None
+
+    def unreadable(self, pointer: str, address: int, fault: MemoryFault) -> None:
+        cause = f": {fault}" if isinstance(fault, LeftOut) else ""
+        self.problems.append(f"{pointer} points at {address:#x}, which is unreadable{cause}")
 
     def member(self, parent: Region, path: str) -> Region | None:
         """Follow a pointer field as its declared type."""

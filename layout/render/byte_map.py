@@ -31,6 +31,8 @@ _COLOURS = ("cyan", "green", "magenta", "yellow")
 def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
     """A field's explanation is shown where it fits on the line or, with `explain`, always."""
     lines = [*_wrapped(summary(snapshot), "bold")]
+    if isinstance(snapshot, TensorSnapshot) and snapshot.autograd:
+        lines += _wrapped(str(snapshot.autograd), "bold")
     for region in snapshot.regions:
         lines += [Text(), *_region(snapshot, region, explain)]
     if snapshot.notes or snapshot.problems:
