@@ -8,29 +8,33 @@ from functools import cached_property
 from typing import Any
 
 from layout.abi import Release, ReleaseLike
-from layout.abi.folders import PathLike
+from layout.abi.folders import PathLike, typed_path
 from layout.api.targets import opened
-from layout.render.inventory import overview
+from layout.render.inventory import notes, overview
 from layout.render.inventory_json import json_pieces
 from layout.render.lines import plain
-from layout.scanning.census import Census
-from layout.scanning.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor, Total
+from layout.scanning import growth
+from layout.scanning.contents import HeapContents
+from layout.scanning.inventory import GROUPINGS, Inventory
+from layout.scanning.rows import ScannedStorage, ScannedTensor, Total
 
 
 class Scan:
     """What a scan found. It keeps no link to the target. Print one to see what held the memory."""
 
     def __init__(self, inventory: Inventory) -> None:
-        self._inventory, census = inventory, inventory.census
-        self.release: Release = census.source.release
+        self._inventory, contents = inventory, inventory.contents
+        self.release: Release = contents.source.release
         self.storage_bytes: int = inventory.storage_bytes
         """The memory that the storages hold, with every byte counted once."""
-        self.rejected: int = census.rejected
+        self.rejected: int = contents.rejected
         """How many words held a tensor's vtable pointer, but were freed tensors or strays."""
-        self.missing_bytes: int = census.source.target.missing_bytes
+        self.missing_bytes: int = contents.source.target.missing_bytes
         """How much of its memory a truncated core has lost."""
-        self.searched_types: tuple[str, ...] = census.types
-        self.notes: tuple[str, ...] = tuple(census.source.target.notes)
+        self.searched_types: tuple[str, ...] = contents.types
+        self.notes: tuple[str, ...] = tuple(notes(inventory))
+        self.graph_nodes: Mapping[str, int] = contents.graph_nodes
+        """How many nodes of each class autograd's graphs have, the commonest first."""
 
     @cached_property
     def tensors(self) -> tuple[ScannedTensor, ...]:
@@ -44,8 +48,16 @@ class Scan:
 
     @cached_property
     def totals(self) -> Mapping[str, tuple[Total, ...]]:
-        """By `device`, by `dtype` and by `sizes`, the largest first."""
+        """By `device`, `dtype`, `sizes`, `role` and `held_as`, the largest first."""
         return {name: tuple(self._inventory.totals(name)) for name in GROUPINGS}
+
+    def since(self, earlier: Scan | PathLike) -> growth.Summary:
+        """The change in `totals` and `graph_nodes` since another scan, or a file of its JSON."""
+        if isinstance(earlier, Scan):
+            before = growth.summary_of(earlier._inventory)
+        else:
+            before = growth.summary_in(typed_path(earlier))
+        return growth.growth(before, growth.summary_of(self._inventory))
 
     def to_dict(self) -> dict[str, Any]:
         """What `scan --json` prints, less its `schema`."""
@@ -69,4 +81,4 @@ def scan(
     that libc10, for a core that came from another machine.
     """
     with opened(core, pid, release, library) as source:
-        return Scan(Inventory(Census(source)))
+        return Scan(Inventory(HeapContents(source)))

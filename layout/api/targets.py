@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from layout.abi import ReleaseLike
 from layout.abi.folders import PathLike, typed_path
@@ -13,6 +14,7 @@ from layout.sources.core_file import CoreFile
 from layout.sources.identify import identify
 from layout.sources.memory import require_linux
 from layout.sources.process import Process
+from layout.sources.target import Target
 
 
 @contextmanager
@@ -27,5 +29,9 @@ def opened(
     else:
         raise TypeError("give either core= or pid=")
     with closing(target):
-        found = identify(target, release, None if library is None else typed_path(library))
-        yield TargetSource(found, target.read, target=target)
+        yield source_of(target, release, None if library is None else typed_path(library))
+
+
+def source_of(target: Target, release: ReleaseLike, library: Path | None) -> TargetSource:
+    found = identify(target, release, library)
+    return TargetSource(found, target.read, is_mapped=target.is_mapped, target=target)

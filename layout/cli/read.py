@@ -1,6 +1,7 @@
 """Show one tensor in a core file or a process: its byte map, and its values.
 
 The address is a TensorImpl's, as `scan` lists them, or that of an at::Tensor in a gdb frame.
+Given an address in a tensor's data, it says whose that is, and which element.
 
 examples:
   c10-layout read 0x55d0c0de1230 --core core.1234
@@ -20,25 +21,22 @@ from layout.api.targets import opened
 from layout.cli import outputs
 from layout.cli.targets import add_target
 from layout.cli.word import parse_word
-from layout.decode.walker import get
 from layout.errors import LayoutError
-from layout.render.byte_map import byte_map
+from layout.render.byte_map import brief, byte_map
 from layout.render.json_report import json_report
+from layout.render.lines import print_lines
 from layout.render.terminal import console
 from layout.render.values import json_values, values_text
 from layout.rules import words
 from layout.sources.elements import Elements, NoValues
 
 _MOST_IN_JSON = 2**18
-_NO_TENSOR = """\
-No TensorImpl starts at this address, or its first word is damaged. `scan` lists
-the right addresses, and Python has them as `tensor._cdata`. Read as one anyway:
-"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("address", nargs="+", help="0x hexadecimal, decimal, or pasted from gdb")
     add_target(parser)
+    parser.add_argument("--brief", action="store_true", help="one line in place of the byte map")
     parser.add_argument("--save", metavar="FILE", help="write the values as .npy")
 
 
@@ -54,6 +52,9 @@ def run(args: Namespace) -> int:
     shown: Any = None
     with opened(args.core, args.pid, args.torch, args.library) as source:
         snapshot = tensor_at(source, address)
+        if snapshot.owners and not (args.json or destination):
+            print_lines([(note, "")] for note in snapshot.notes)
+            return 0
         try:
             elements = Elements(source.target, snapshot)
             snapshot = noted(snapshot, elements.note)
@@ -74,9 +75,7 @@ def run(args: Namespace) -> int:
     if args.json:
         print(json_report(snapshot.release, snapshot.to_dict() | {"values": shown}))
     else:
-        if not source.dynamic_type(get(snapshot.regions[0], "vptr")):
-            print(_NO_TENSOR)
-        console().print(byte_map(snapshot))
+        console().print(brief(snapshot) if args.brief else byte_map(snapshot))
         if shown is not None:
             print(f"\nvalues:\n{shown}")
     return 1 if snapshot.problems else 0

@@ -72,7 +72,8 @@ def _meta(walker: Walker, tensor: Region, address: int) -> Region | None:
     meta = walker.follow(tensor, "autograd_meta_", META, address)
     if meta is None:
         return None
-    is_view = walker.dynamic_type(meta) == classes.VIEW_META or get(meta, "is_view_") == 1
+    walker.dynamic_type(meta)
+    is_view = get(meta, "is_view_") == 1
     if not walker.source.is_a(get(meta, "vptr"), classes.AUTOGRAD_META):
         return None
     if is_view and (whole := walker.follow(tensor, "autograd_meta_", VIEW_META, address)):

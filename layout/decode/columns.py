@@ -6,6 +6,7 @@ values or -1, but never an error. Importing this module imports numpy.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any, TypeAlias
@@ -92,22 +93,39 @@ class Records:
         bits: Column = column >> unsigned(shift) & unsigned((1 << field.bit_width) - 1)
         return bits
 
+    def bit_field_bytes(self) -> list[Column]:
+        """The bytes that hold bit-fields, less their spare bits."""
+        masks: dict[int, int] = {}
+        for field in self.struct:
+            if field.is_bit_field:
+                bits = (1 << field.bit_width) - 1 << field.bit_offset % 8
+                masks[field.offset] = masks.get(field.offset, 0) | bits
+        data = self._records.view(np.uint8).reshape(-1, self.struct.size)
+        return [data[:, offset] & np.uint8(mask & 0xFF) for offset, mask in masks.items()]
+
+    def take(self, rows: Column) -> Records:
+        taken = copy.copy(self)
+        taken.address, taken.readable = self.address[rows], self.readable[rows]
+        taken._records = self._records[rows]
+        return taken
+
 
 class TensorColumns:
     """The TensorImpls at `addresses`. Each column has a row a tensor, and is made on first use.
 
-    `tensors` and `storages` have the raw fields, such as `vptr`, for judging whether a row is real.
+    `tensors` and `storages` have the raw fields, for judging whether a row is real.
     """
 
     def __init__(self, release: Release, gather: Gather, addresses: ArrayLike) -> None:
         self.release = release
-        self._gather = gather
-        self.tensors = self._follow("TensorImpl", addresses)
+        self.gather = gather
+        self.tensors = self.follow("TensorImpl", addresses)
+        self.tensors["vptr"][:] = 0  # So that no scan of this process takes a copy for a tensor.
 
     @cached_property
     def storages(self) -> Records:
         """Each tensor's StorageImpl. The address is 0 where it has none."""
-        return self._follow("StorageImpl", self.tensors["storage_"])
+        return self.follow("StorageImpl", self.tensors["storage_"])
 
     @cached_property
     def is_symbolic(self) -> Column:
@@ -116,28 +134,38 @@ class TensorColumns:
     @cached_property
     def ndim(self) -> Column:
         """UNKNOWN where the rank is past believing."""
-        rank = self._choose(self.tensors["sizes_and_strides_.size_"], self._shape["sizes_.Size"])
+        rank = self._choose(self.tensors["sizes_and_strides_.size_"], lambda s: s["sizes_.Size"])
         return np.where(rank <= MAX_RANK, rank.astype(np.int64), UNKNOWN)
 
     @cached_property
     def numel(self) -> Column:
-        symbolic = np.where(self._has("numel_"), self._values(self._shape["numel_.data_"]), UNKNOWN)
+        def symbolic(shape: Records) -> Column:
+            return np.where(self._has("numel_"), self._values(shape["numel_.data_"]), UNKNOWN)
+
         return self._choose(self.tensors["numel_"], symbolic)
 
     @cached_property
     def storage_offset(self) -> Column:
-        symbolic = self._values(self._shape["storage_offset_.data_"])
-        return self._choose(self.tensors["storage_offset_"], symbolic)
+        plain = self.tensors["storage_offset_"]
+        return self._choose(plain, lambda shape: self._values(shape["storage_offset_.data_"]))
 
     @cached_property
     def is_contiguous(self) -> Column:
         """The cached flag. For a symbolic shape, it is true only once torch has found it so."""
-        shape, name = self._shape, "is_contiguous_"
-        if self.release.traits.has_sym_bool:
-            symbolic = (shape[f"{name}.data_"] != 0) & (shape[f"{name}.ptr_"] == 0)
-        else:
-            symbolic = shape[name] != 0
-        return self._choose(self.tensors[name] != 0, symbolic & self._has(name))
+        name = "is_contiguous_"
+
+        def symbolic(shape: Records) -> Column:
+            if self.release.traits.has_sym_bool:
+                is_true = (shape[f"{name}.data_"] != 0) & (shape[f"{name}.ptr_"] == 0)
+            else:
+                is_true = shape[name] != 0
+            return np.asarray(is_true & self._has(name))
+
+        return self._choose(self.tensors[name] != 0, symbolic)
+
+    @cached_property
+    def has_dtype(self) -> Column:
+        return _map(self.tensors["data_type_"], self.release.dtypes.numbered, bool)
 
     @cached_property
     def dtype(self) -> Column:
@@ -151,16 +179,29 @@ class TensorColumns:
         return _map(self.tensors["data_type_"], lambda n: getattr(numbered(n), "itemsize", 0), int)
 
     @cached_property
-    def device(self) -> Column:
-        """The stored device, such as `cuda:0`; empty where there is none, or it is invalid."""
+    def device_code(self) -> Column:
+        """The stored device, for `device_name`; UNKNOWN where there is none, or it is invalid."""
         traits = self.release.traits
-        names = self._devices(self.tensors, f"device_opt_.{traits.optional_value}")
-        return np.where(self.tensors[f"device_opt_.{traits.optional_flag}"] == 1, names, "")
+        codes = self._device_codes(self.tensors, f"device_opt_.{traits.optional_value}")
+        return np.where(self.tensors[f"device_opt_.{traits.optional_flag}"] == 1, codes, UNKNOWN)
 
     @cached_property
-    def storage_device(self) -> Column:
-        names = self._devices(self.storages, "data_ptr_.device_")
-        return np.where(self.storages.readable, names, "")
+    def storage_device_code(self) -> Column:
+        codes = self._device_codes(self.storages, "data_ptr_.device_")
+        return np.where(self.storages.readable, codes, UNKNOWN)
+
+    def device_name(self, code: int) -> str:
+        """Such as `cuda:0`, or empty for UNKNOWN."""
+        return str(self.release.devices.numbered(code // 256, code % 256 - 1) or "")
+
+    def is_stored_on(self, device: str) -> Column:
+        """Where the storage's device is this one, with no index."""
+        return np.asarray(
+            self.storage_device_code == 256 * self.release.devices.named(device).number
+        )
+
+    def map_storage_devices(self, function: Callable[[str], int]) -> Column:
+        return _map(self.storage_device_code + 1, lambda n: function(self.device_name(n - 1)), int)
 
     @cached_property
     def nbytes(self) -> Column:
@@ -181,7 +222,7 @@ class TensorColumns:
         untrusted records. A row of a higher rank counts as unread.
         """
         ndim = self.ndim
-        found = self._choose(self.tensors.readable, self._shape.readable)
+        found = self._choose(self.tensors.readable, lambda shape: shape.readable)
         found &= (ndim >= 0) & (ndim <= max_rank)
         both = np.full((2, len(ndim), ndim.max(initial=0, where=found)), UNKNOWN, np.int64)
         for rank in _distinct(ndim[found & (ndim > 0)]):
@@ -190,7 +231,8 @@ class TensorColumns:
                 (np.flatnonzero(of_rank & ~self.is_symbolic), self._plain_shapes),
                 (np.flatnonzero(of_rank & self.is_symbolic), self._symbolic_shapes),
             ):
-                both[0, rows, :rank], both[1, rows, :rank], found[rows] = read(rows, rank)
+                if len(rows):
+                    both[0, rows, :rank], both[1, rows, :rank], found[rows] = read(rows, rank)
         both[:, ~found] = UNKNOWN
         return both[0], both[1], found
 
@@ -202,21 +244,17 @@ class TensorColumns:
         block, readable = self._words(pointers, 2 * rank)
         return block[:, :rank], block[:, rank:], readable
 
-    def _follow(self, struct: str, addresses: ArrayLike) -> Records:
-        return Records(self.release.struct(struct), self._gather, addresses)
+    def follow(self, struct: str, addresses: ArrayLike) -> Records:
+        return Records(self.release.struct(struct), self.gather, addresses)
 
     def _words(self, addresses: Column, count: int) -> tuple[Column, Column]:
-        rows, readable = self._gather(addresses, 8 * count)
+        rows, readable = self.gather(addresses, 8 * count)
         return np.ascontiguousarray(rows).view("<i8"), readable
 
-    def _devices(self, records: Records, path: str) -> Column:
-        def name(code: int) -> str:
-            type_, index = divmod(code, 256)
-            device = self.release.devices.numbered(type_ - 128, index - 128)
-            return str(device) if device and device.index >= -1 else ""
-
+    def _device_codes(self, records: Records, path: str) -> Column:
         types, indices = (records[f"{path}.{part}"].astype(int) for part in ("type_", "index_"))
-        return _map((types + 128) * 256 + indices + 128, name, str)
+        is_known = _map(types % 256, lambda number: self.release.devices.numbered(number, -1), bool)
+        return np.where(is_known & (indices >= -1), 256 * types + indices + 1, UNKNOWN)
 
     # Symbolic shapes
 
@@ -224,10 +262,10 @@ class TensorColumns:
     def _shape(self) -> Records:
         """The struct that holds the shape. Only symbolic tensors have a row here."""
         name = self.release.traits.symbolic_shape_struct
-        records = self._follow("ExtraMeta", self.tensors["extra_meta_"][self.is_symbolic])
+        records = self.follow("ExtraMeta", self.tensors["extra_meta_"][self.is_symbolic])
         if name == records.struct.name:
             return records
-        return self._follow(name, records["symbolic_shape_meta_"])
+        return self.follow(name, records["symbolic_shape_meta_"])
 
     def _symbolic_shapes(self, rows: Column, rank: int) -> tuple[Column, Column, Column | bool]:
         shape, own_rows = self._shape, np.searchsorted(np.flatnonzero(self.is_symbolic), rows)
@@ -245,7 +283,7 @@ class TensorColumns:
             return values
         tag, packed = self.release.traits.pointer_tag, sym_ints[is_pointer].tolist()
         addresses = [words.unpack(word, tag) * words.has_tag(word, tag) for word in packed]
-        nodes = self._follow("ConstantSymNodeImpl", addresses)
+        nodes = self.follow("ConstantSymNodeImpl", addresses)
         types = map(self._types.dynamic_type, nodes["vptr"].tolist())
         is_constant = [each == classes.CONSTANT_NODE for each in types]
         values[is_pointer] = np.where(is_constant, nodes[nodes.struct["value_"].fields[0]], UNKNOWN)
@@ -254,7 +292,7 @@ class TensorColumns:
     @cached_property
     def _types(self) -> Source:
         def read(address: int, size: int) -> bytes:
-            rows, readable = self._gather(np.array([words.unsigned(address)], np.uint64), size)
+            rows, readable = self.gather(np.array([words.unsigned(address)], np.uint64), size)
             if not readable[0]:
                 raise MemoryFault(f"cannot read {size} bytes at {address:#x}", address)
             return bytes(rows[0])
@@ -267,9 +305,10 @@ class TensorColumns:
             return self._shape.readable
         return (self._shape["available_"] >> LAZY_FIELDS.index(fact) & 1).astype(np.bool_)
 
-    def _choose(self, plain: Column, symbolic: Column) -> Column:
+    def _choose(self, plain: Column, symbolic: Callable[[Records], Column]) -> Column:
         column = plain.copy()
-        column[self.is_symbolic] = symbolic
+        if self.is_symbolic.any():
+            column[self.is_symbolic] = symbolic(self._shape)
         return column
 
 
@@ -283,4 +322,6 @@ def _map(codes: Column, function: Callable[[int], object], kind: type) -> Column
     codes = codes.astype(np.intp)
     distinct = _distinct(codes)
     values: Column = np.array([function(code) for code in distinct], kind)
-    return values.take(np.searchsorted(distinct, codes))
+    places = np.zeros(max(distinct, default=0) + 1, np.intp)
+    places[distinct] = range(len(distinct))
+    return values.take(places.take(codes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import cast
 
 from layout.abi import Release, classes
@@ -11,6 +11,8 @@ from layout.decode.source import Source
 from layout.decode.walker import get
 from layout.rules import contiguity, words
 from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
+
+Shape = tuple[int, ...]
 
 EMPTIED = "It was probably resized to 0, as FSDP does on purpose until it needs the values again"
 """How the problem ends if a storage has no bytes at all."""
@@ -40,19 +42,30 @@ def of_storage_data(source: Source, data: int, nbytes: Number, device: str | Non
 
 
 def of_tensor(tensor: TensorSnapshot, shape_was_read: bool) -> Iterator[str]:
+    flags, sizes, strides = tensor.flags, tensor.sizes, tensor.strides
     yield from _of_tags(tensor)
-    yield from _of_policies(tensor)
-    if tensor.flags["has_symbolic_sizes_strides_"]:
-        if len(tensor.sizes) != len(tensor.strides):
-            yield f"there are {len(tensor.sizes)} symbolic sizes but {len(tensor.strides)} strides"
-    elif shape_was_read and tensor.type in classes.DENSE_TENSORS:
-        sizes, strides = (
-            cast("tuple[int, ...]", tensor.sizes),
-            cast("tuple[int, ...]", tensor.strides),
-        )
-        yield from _of_cached_facts(tensor, sizes, strides)
-        if not tensor.flags["sizes_strides_policy_"] and sizes.count(0) == 0:
-            yield from _of_extent(tensor, sizes, strides)
+    if flags["has_symbolic_sizes_strides_"] and len(sizes) != len(strides):
+        yield f"there are {len(sizes)} symbolic sizes but {len(strides)} strides"
+    if not shape_was_read:
+        yield from _of_policies(flags)
+        return
+    yield from of_flags(tensor.type, flags, sizes, strides, tensor.numel)
+    answers_itself = not (flags["sizes_strides_policy_"] or flags["has_symbolic_sizes_strides_"])
+    if answers_itself and tensor.type in classes.DENSE_TENSORS and 0 not in sizes:
+        yield from _of_extent(tensor, cast(Shape, sizes), cast(Shape, strides))
+
+
+def of_flags(
+    type_: str,
+    flags: Mapping[str, int],
+    sizes: tuple[Number, ...],
+    strides: tuple[Number, ...],
+    numel: Number,
+) -> Iterator[str]:
+    """What a tensor caches has to agree with what it was worked out from."""
+    yield from _of_policies(flags)
+    if type_ in classes.DENSE_TENSORS and not flags["has_symbolic_sizes_strides_"]:
+        yield from _of_cached_facts(flags, cast(Shape, sizes), cast(Shape, strides), numel)
 
 
 def overrides(tensor: TensorSnapshot) -> Iterator[str]:
@@ -78,8 +91,7 @@ def _of_tags(tensor: TensorSnapshot) -> Iterator[str]:
         yield f"key_set_ has bits that name no key: {bits:#x}"
 
 
-def _of_policies(tensor: TensorSnapshot) -> Iterator[str]:
-    flags = tensor.flags
+def _of_policies(flags: Mapping[str, int]) -> Iterator[str]:
     for what in ("sizes_strides", "device", "layout"):
         due = max(flags[f"custom_{what}_"], flags[f"python_custom_{what}_"])
         if what == "sizes_strides" and flags["has_symbolic_sizes_strides_"]:
@@ -89,24 +101,22 @@ def _of_policies(tensor: TensorSnapshot) -> Iterator[str]:
 
 
 def _of_cached_facts(
-    tensor: TensorSnapshot, sizes: tuple[int, ...], strides: tuple[int, ...]
+    flags: Mapping[str, int], sizes: Shape, strides: Shape, cached: Number
 ) -> Iterator[str]:
     numel = contiguity.checked_product(sizes)
     if min(sizes, default=0) < 0:
         yield f"a size is negative: {min(sizes)}"
     elif numel is None:
-        yield f"stale numel: numel_ is {tensor.numel}, but the product of the sizes overflows"
-    elif numel != tensor.numel:
-        yield f"stale numel: numel_ is {tensor.numel}, but the sizes give {numel}"
+        yield f"stale numel: numel_ is {cached}, but the product of the sizes overflows"
+    elif numel != cached:
+        yield f"stale numel: numel_ is {cached}, but the sizes give {numel}"
     else:
         for name, due in contiguity.flags(sizes, strides, numel).items():
-            if tensor.flags[name] != due:
+            if flags[name] != due:
                 yield f"stale flag: {name} is {not due:d}, but the sizes and strides give {due:d}"
 
 
-def _of_extent(
-    tensor: TensorSnapshot, sizes: tuple[int, ...], strides: tuple[int, ...]
-) -> Iterator[str]:
+def _of_extent(tensor: TensorSnapshot, sizes: Shape, strides: Shape) -> Iterator[str]:
     storage, offset = tensor.storage, cast(int, tensor.storage_offset)
     if storage is None:
         yield "the tensor has elements, but no storage for them"

@@ -53,9 +53,13 @@ class Walker:
     def root(self, name: str, address: int, via: str = "") -> Region:
         """The struct at `address`. Raises MemoryFault if it cannot be read."""
         layout = self.release.struct(name)
-        region = Region(name, via, address, self.source.read(address, layout.size), layout)
+        read, size = self.source.read, layout.size
+        # Apart from its vptr, so that no buffer on the way is left looking like a tensor to a scan.
+        is_split = name == "TensorImpl"
+        data = read(address, 8) + read(address + 8, size - 8) if is_split else read(address, size)
+        region = Region(name, via, address, data, layout)
         self.regions.setdefault((address, name), region)
-        for field in _bools(layout):
+        for field in bool_fields(layout):
             if (byte := region.data[field.offset]) > 1:
                 self.problems.append(f"{name}.{field.path} is a bool, but holds {byte:#04x}")
         return region
@@ -221,5 +225,5 @@ def _words(data: bytes) -> tuple[int, ...]:
 
 
 @cache
-def _bools(layout: Struct) -> tuple[Field, ...]:
+def bool_fields(layout: Struct) -> tuple[Field, ...]:
     return tuple(f for f in layout.leaves if f.type == "bool" and not f.is_bit_field)

@@ -20,6 +20,7 @@ from layout.decode.snapshot import (
     TensorSnapshot,
     ValueSnapshot,
 )
+from layout.render.one_line import one_line
 from layout.render.terminal import WIDTH, printable
 
 _FIELD_COLUMN = 30
@@ -37,11 +38,18 @@ def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
         lines += [Text(), *_region(snapshot, region, explain)]
     if snapshot.notes or snapshot.problems:
         lines.append(Text())
+    return Text("\n").join([*lines, *_remarks(snapshot)])
+
+
+def brief(snapshot: TensorSnapshot) -> Text:
+    return Text("\n").join([Text(printable(one_line(snapshot)), "bold"), *_remarks(snapshot)])
+
+
+def _remarks(snapshot: Snapshot) -> Iterator[Text]:
     for note in snapshot.notes:
-        lines += _wrapped(f"note: {note}", "")
+        yield from _wrapped(f"note: {note}", "")
     for problem in snapshot.problems:
-        lines += _wrapped(f"PROBLEM: {problem}", "bold red")
-    return Text("\n").join(lines)
+        yield from _wrapped(f"PROBLEM: {problem}", "bold red")
 
 
 def summary(snapshot: Snapshot) -> str:

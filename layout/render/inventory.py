@@ -2,35 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from layout.abi import classes
 from layout.abi.spelling import counted, listed
+from layout.decode.columns import Column
 from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
-from layout.scanning.inventory import GROUPINGS, Inventory, ScannedStorage, ScannedTensor
+from layout.scanning.growth import Summary
+from layout.scanning.inventory import Inventory
+from layout.scanning.rows import DATA, ScannedStorage, ScannedTensor, Total
 
-_SHOWN = 10
+TOP = 10
+"""How many rows each table has, unless more are asked for."""
+
 _VIEWS_SHOWN = 3
 _BATCH = 4096
+_HELD_AS = {
+    "parameter": "parameters",
+    "gradient": "gradients",
+    "c++": "held only from C++, as a graph's saved tensors are",
+    "python": "other tensors with a Python object",
+}
+_TITLES = {"held_as": "held as", "sizes": "shape"}
 
 
-def overview(inventory: Inventory) -> Iterator[Line]:
+def overview(inventory: Inventory, top: int = TOP) -> Iterator[Line]:
     yield from heading(inventory)
-    for grouping in GROUPINGS if len(inventory.rows) else ():
-        yield from _totals(inventory, grouping)
+    yield from _what_it_is(inventory)
+    for grouping in ("device", "dtype", "sizes") if len(inventory.rows) else ():
+        yield from _totals(grouping, inventory.totals(grouping), top)
+    yield from _nodes(inventory.contents.graph_nodes, top)
     if inventory.storage_count:
-        largest = inventory.storages(slice(_SHOWN))
+        largest = inventory.storages(slice(top))
         yield from _storages(inventory, "Largest storages", largest, inventory.storage_count)
-    hidden = inventory.pinned[inventory.pinned >= _SHOWN]
+    hidden = inventory.pinned[inventory.pinned >= top]
     if len(hidden):
         title = "Other storages that small views pin"
-        yield from _storages(inventory, title, inventory.storages(hidden[:_SHOWN]), len(hidden))
-    yield from findings(inventory, _SHOWN)
+        yield from _storages(inventory, title, inventory.storages(hidden[:top]), len(hidden))
+    yield from findings(inventory, top)
+
+
+def changes(inventory: Inventory, growth: Summary, top: int = TOP) -> Iterator[Line]:
+    """What grew, or shrank, since an earlier scan."""
+    yield from heading(inventory)
+    overall = growth.totals["device"]
+    nbytes, tensors = sum(t.storage_bytes for t in overall), sum(t.tensors for t in overall)
+    yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {tensors:+,} tensors", "bold")]
+    for grouping in ("held_as", "role", "sizes"):
+        if growth.totals.get(grouping):
+            yield from _totals(grouping, growth.totals[grouping], top, "+")
+    yield from _nodes(growth.graph_nodes or {}, top, "+")
+    if growth.graph_nodes is None:
+        yield []
+        yield [("The earlier scan has no roles or graph nodes to compare with.", "")]
+    yield from findings(inventory, top)
 
 
 def heading(inventory: Inventory) -> Iterator[Line]:
-    source = inventory.census.source
+    source = inventory.contents.source
     yield [(f"torch {source.release}, {source.target.name}", "bold")]
     tensors, storages = (
         counted(len(inventory.rows), "tensor"),
@@ -41,21 +71,52 @@ def heading(inventory: Inventory) -> Iterator[Line]:
 
 def findings(inventory: Inventory, most: int | None = None) -> Iterator[Line]:
     """What the scan left out, what it cannot vouch for, and the tensors that have problems."""
-    census = inventory.census
+    contents = inventory.contents
+    subclasses = counted(len(contents.types) - 1, "subclass", "es")
     yield []
     yield from hanging(
         "",
         "",
-        f"Searched for TensorImpl and {counted(len(census.types) - 1, 'subclass', 'es')}. Rejected "
-        f"{counted(census.rejected, 'candidate')}: freed tensors, or stray words.",
+        f"Searched for TensorImpl and {subclasses}. Rejected "
+        f"{counted(contents.rejected, 'candidate')}: freed tensors, or stray words.",
     )
-    for note in census.source.target.notes:
+    for note in notes(inventory):
         yield from hanging("note: ", "yellow", printable(note))
-    for address, problems in list(census.problems.items())[:most]:
-        for problem in problems[:_SHOWN]:
+    for address, problems in list(contents.problems.items())[:most]:
+        for problem in problems[:TOP]:
             yield from hanging(f"PROBLEM at {address:#x}: ", "bold red", printable(problem))
-    if most and len(census.problems) > most:
-        yield [(f"... and problems in {len(census.problems) - most:,} more tensors", "bold red")]
+    if most and len(contents.problems) > most:
+        yield [(f"... and problems in {len(contents.problems) - most:,} more tensors", "bold red")]
+
+
+def notes(inventory: Inventory) -> list[str]:
+    """What limits the result: the target's own notes, and storages that are not what they seem."""
+    target, found = inventory.contents.source.target, []
+    foreign, mapped, emptied = (inventory.data == DATA.index(name) for name in DATA[1:])
+
+    def some(which: Column) -> str:
+        return f"{counted(int(which.sum()), 'storage')} ({_size(int(inventory.held[which].sum()))})"
+
+    if foreign.any():
+        found.append(
+            f"foreign: the data of {some(foreign)} belongs to something else, such as a numpy "
+            "array. That may be larger, so more may be held than is counted here"
+        )
+    if mapped.any():
+        pointers = inventory.rows["data_ptr"][inventory.owners[mapped]].tolist()
+        files = {file for file in map(target.file_at, pointers) if file}
+        largest = max(files, key=lambda file: (file.end - file.start, file.path))
+        found.append(
+            f"mapped: the data of {some(mapped)} is in mapped files, such as {largest.path}. Those "
+            f"mappings have {_size(sum(f.end - f.start for f in files))} in all, so more may be "
+            "held than is counted here"
+        )
+    if emptied.any():
+        found.append(
+            f"emptied: {counted(int(emptied.sum()), 'storage')} had been resized to 0, as FSDP "
+            "does on purpose. The tensors over such a storage keep their shape, but have no data"
+        )
+    return [*target.notes, *found]
 
 
 def listing(inventory: Inventory) -> Iterator[str]:
@@ -65,21 +126,61 @@ def listing(inventory: Inventory) -> Iterator[str]:
         yield "".join(
             f"{t.address:<#14x}  {f'{t.storage:#x}' if t.storage else '-':<14}  "
             f"{'-' if t.nbytes is None else f'{t.nbytes:,}':>13}  "
-            f"{_describe(t, with_strides=True)}{'  PINS' if t.pins_storage else ''}\n"
+            f"{_describe(t, with_strides=True)}{'  PINS' if t.pins_storage else ''}"
+            f"{'' if t.role == 'other' else f'  {t.role}'}\n"
             for t in inventory.tensors(slice(start, start + _BATCH))
         )
 
 
-def _totals(inventory: Inventory, grouping: str) -> Iterator[Line]:
-    totals = inventory.totals(grouping)
+def _what_it_is(inventory: Inventory) -> Iterator[Line]:
+    held = {total.value: total.storage_bytes for total in inventory.totals("held_as")}
+    nodes = sum(inventory.contents.graph_nodes.values())
+    alive = f"{counted(nodes, 'graph node')} {'is' if nodes == 1 else 'are'} alive"
+    if held or nodes:
+        yield []
+    for name, label in _HELD_AS.items():
+        if name in held or (nodes and name == "c++"):
+            text = f"{label}; {alive}" if nodes and name == "c++" else label
+            yield [(f"{_size(held.get(name, 0)):>10}", "cyan"), (f"  {text}", "")]
+
+
+def _totals(grouping: str, totals: list[Total], top: int, sign: str = "") -> Iterator[Line]:
+    def row(nbytes: int, tensors: int, label: str) -> str:
+        return f"{_size(nbytes, sign):>10}  {tensors:>{sign}9,}  {label}"
+
     yield []
-    yield [(f"{'bytes':>10}  {'tensors':>9}  {grouping.replace('sizes', 'shape')}", "bold")]
-    for value, tensors, nbytes in totals[:_SHOWN]:
-        label = listed(value) if grouping == "sizes" else value or "unknown"
-        yield [(f"{_size(nbytes):>10}  {tensors:>9,}  {label}", "")]
-    if rest := totals[_SHOWN:]:
+    yield [(f"{'bytes':>10}  {'tensors':>9}  {_TITLES.get(grouping, grouping)}", "bold")]
+    for value, tensors, nbytes in totals[:top]:
+        label = listed(value) if isinstance(value, tuple) else value or "unknown"
+        yield [
+            (
+                row(
+                    nbytes, tensors, _HELD_AS.get(label, label) if grouping == "held_as" else label
+                ),
+                "",
+            )
+        ]
+    if rest := totals[top:]:
         nbytes, tensors = sum(t.storage_bytes for t in rest), sum(t.tensors for t in rest)
-        yield [(f"{_size(nbytes):>10}  {tensors:>9,}  ... {len(rest):,} more", "dim")]
+        yield [
+            (row(nbytes, tensors, f"... {len(rest):,} more; --top {len(totals)} shows all"), "dim")
+        ]
+
+
+def _nodes(nodes: Mapping[str, int], top: int, sign: str = "") -> Iterator[Line]:
+    if nodes:
+        yield []
+        yield [(f"{'graph nodes':>22}  class", "bold")]
+    counts = list(nodes.items())
+    for name, count in counts[:top]:
+        yield [(f"{count:>{sign}22,}  {name}", "")]
+    if rest := [count for _, count in counts[top:]]:
+        yield [
+            (
+                f"{sum(rest):>{sign}22,}  ... {len(rest):,} more; --top {len(counts)} shows all",
+                "dim",
+            )
+        ]
 
 
 def _storages(
@@ -89,11 +190,13 @@ def _storages(
     yield [(title, "bold")]
     for storage in storages:
         size = _size(storage.nbytes) if isinstance(storage.nbytes, int) else str(storage.nbytes)
-        empty = "" if storage.data_ptr else ", with no data"
-        where = f"  on {storage.device or 'no device'}, storage {storage.address:#x}{empty}"
+        remark = "" if storage.data_ptr else ", with no data"
+        remark = remark if storage.data == "allocated" else f", {storage.data}"
+        where = f"  on {storage.device or 'no device'}, storage {storage.address:#x}{remark}"
         yield [(f"{size:>10}", "cyan"), (where, "")]
         for tensor in inventory.tensors_at(storage.tensors[:_VIEWS_SHOWN]):
-            line = [(f"{'':12}{tensor.address:#x}  {_describe(tensor)}", "")]
+            role = "" if tensor.role == "other" else f"  {tensor.role}"
+            line = [(f"{'':12}{tensor.address:#x}  {_describe(tensor)}{role}", "")]
             yield (
                 [*line, ("  PINS it: a small view", "bold yellow")] if tensor.pins_storage else line
             )
@@ -117,6 +220,8 @@ def _describe(tensor: ScannedTensor, with_strides: bool = False) -> str:
     return " ".join(parts)
 
 
-def _size(nbytes: int) -> str:
+def _size(nbytes: int, sign: str = "") -> str:
     power = min(max(nbytes.bit_length() - 1, 0) // 10, 6)
-    return f"{nbytes / 1024**power:.1f} {'KMGTPE'[power - 1]}iB" if power else f"{nbytes} B"
+    if not power:
+        return f"{nbytes:{sign}} B"
+    return f"{nbytes / 1024**power:{sign}.1f} {'KMGTPE'[power - 1]}iB"

@@ -1,200 +1,235 @@
-"""Judge a batch of candidates at once: which are live tensors, and which of those look wrong."""
+"""Judge a batch of candidates at once: which are live tensors, and what each of those is."""
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from layout.abi import classes
+from layout.decode import autograd
 from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
+from layout.scanning.objects import distinct, is_a, is_held, is_in_bytes_object
+from layout.scanning.rows import ROW, ScannedTensor
 from layout.scanning.vtables import TargetSource
 
 _WIDEST = 16
 """Higher ranks go to the decoder one by one, rather than widen a whole batch."""
-_MOST_REFERENCES = 2**24
-
-
-class Form(NamedTuple):
-    """What many tensors have in common, and so is kept once."""
-
-    type: str
-    sizes: tuple[Number, ...]
-    strides: tuple[Number, ...]
-    dtype: str | None
-    device: str | None
-    nbytes: int | None
-    overridden: bool
+_PYOBJECT_WORDS = 6
+"""A Python tensor's reference count is its first word, and its TensorImpl is within these."""
 
 
 class Candidates(TensorColumns):
     """Addresses that hold a tensor's vtable pointer, and the verdict on each."""
 
     def __init__(
-        self, source: TargetSource, gather: Gather, vtables: dict[int, str], addresses: Column
+        self, source: TargetSource, gather: Gather, addresses: Column, vptrs: Column
     ) -> None:
         super().__init__(source.release, gather, addresses)
-        self._source, self._vtables = source, vtables
+        self.source, self.vptrs = source, vptrs
+
+    # Which are alive
 
     @cached_property
     def is_live(self) -> Column:
         """Whether a candidate is a tensor that someone holds, though perhaps a damaged one."""
         tensors = self.tensors
-        live = self._is_held(tensors)
-        live &= np.isin(tensors["vptr"], [*self._vtables])  # A running process may have moved on.
+        live = is_held(self.release, tensors) & (self.good_tags >= 2)
         if not live.any():
             return np.asarray(live)
-        live &= self._good_tags >= 2
         # Bytes that a dead tensor left behind can pass all that, but what they point at is gone.
-        doubtful = live & ~self.has_storage
-        counters = self._follow("VersionCounter", tensors["version_counter_"] * doubtful)
         is_bare = (tensors["storage_"] == 0) & (tensors["version_counter_"] == 0)
-        # A storage that a truncated core has lost is no evidence against its tensor.
-        is_cut_off = doubtful & ~self.storages.readable & (self._good_tags == 3)
-        lost = tensors["storage_"][is_cut_off].tolist()
-        is_cut_off[is_cut_off] = [self._source.target.segment_at(at) is not None for at in lost]
-        has_links = self.has_storage | self._is_a(counters, classes.VERSION_COUNTER) | is_cut_off
-        live &= has_links | is_bare & ~self._is_dense
-        if self.release.strong_count.bit_width == 64:
-            live &= ~self._is_split(live)
-        return np.asarray(live)
+        # A storage that a core has lost is no evidence against its tensor.
+        is_lost = live & ~self.storages.readable & (self.good_tags == 3)
+        is_lost[is_lost] = self.source.target.left_out(tensors["storage_"][is_lost])
+        live &= self.has_storage | self.has_counter | is_lost | is_bare & ~self.is_dense
+        return np.asarray(live & ~self._is_copy(live))
 
-    def _is_split(self, rows: Column) -> Column:
-        """Where glibc has begun a new chunk just behind a dead tensor's vtable pointer.
+    def _is_copy(self, rows: Column) -> Column:
+        """A copy of a tensor's bytes, such as a snapshot has, passes every test of those bytes.
 
-        The chunk's size then lies where the strong count was. Once both counts share that word, the
-        weak one gives this away, but while the strong one fills it, only the damage behind does.
+        But its Python object points back at the original. Without one, its surroundings may tell.
         """
-        field = self.release.strong_count
-        count = self.tensors[field].astype(np.uint64)
-        suspect = rows & _is_chunk_size(count)
-        size = count & ~np.uint64(0b1111)
-        inside = suspect & (size < self.tensors.struct.size - field.offset)
-        following = (self.tensors.address + size + np.uint64(field.offset))[inside]
-        inside[inside] = _is_chunk_size(self._words(following, 1)[0][:, 0])
-        return np.asarray(inside | suspect & self.is_odd)
+        words, readable = self._python_objects
+        is_copy = readable & ~(words[:, 2:] == self.tensors.address[:, None]).any(axis=1)
+        alone = rows & ~readable
+        size = self.tensors.struct.size
+        is_copy[alone] = is_in_bytes_object(self.gather, self.tensors.address[alone], size)
+        return np.asarray(is_copy)
 
     @cached_property
     def has_storage(self) -> Column:
-        return self._is_a(self.storages, classes.STORAGE)
+        return self._is_live(self.storages, classes.STORAGE)
 
     @cached_property
-    def is_odd(self) -> Column:
-        """Whether the decoder should have a look. Healthy tensors of all common kinds pass."""
-        tensors, (sizes, _, has_shape) = self.tensors, self._shapes
-        odd = ~has_shape | (self._good_tags < 3) | (tensors["storage_"] != 0) & ~self.has_storage
-        sizes = np.where(self._in_rank, sizes, 1)
-        wrong = (sizes < 0).any(axis=1) | (sizes.prod(axis=1) != self.numel)
-        first, last = self._extent
-        has_data = self.storages["data_ptr_.ptr_.data_"] != 0
-        outruns = (first < 0) | ((last + 1) * self.itemsize > self.nbytes)
-        is_null = ~has_data & (self.storage_device != "meta")
-        keys = self.release.dispatch_keys.of("Python", "ZeroTensor")
-        needs_data = (
-            self.has_storage & (self.numel != 0) & (tensors["key_set_"] & np.uint64(keys) == 0)
-        )
-        wrong |= needs_data & (outruns | is_null)
-        return np.asarray(odd | wrong & self._is_dense & (tensors["sizes_strides_policy_"] == 0))
+    def counters(self) -> Records:
+        return self.follow("VersionCounter", self.tensors["version_counter_"])
 
     @cached_property
-    def used_bytes(self) -> Column:
-        """How much of its storage a tensor reaches; all of it, if its fields cannot tell."""
-        first, last = self._extent
-        used = np.minimum(self.numel, last - first + 1) * self.itemsize
-        is_known = self._shapes[2] & (self.tensors["sizes_strides_policy_"] == 0)
-        return np.clip(
-            np.where(is_known, used, self.nbytes), 0, np.clip(self.nbytes, 0, ADDRESS_SPACE)
-        )
-
-    def forms(self, rows: Column) -> tuple[list[Form], Column]:
-        """The distinct forms among `rows`, and which one each row has."""
-        tensors, (sizes, strides, has_shape) = self.tensors, self._shapes
-        overridden = (tensors["sizes_strides_policy_"] != 0) & ~self.is_symbolic
-        overridden |= tensors["device_policy_"] != 0
-        is_sized = self.has_storage & (self.numel >= 0)
-        ranks = np.where(has_shape, self.ndim, 0)
-        devices = np.unique(self.device, return_inverse=True)[1]
-        facts = (tensors["vptr"], tensors["data_type_"], devices, ranks, self.numel, is_sized)
-        parts = (*facts, overridden, self.is_symbolic, sizes, strides)
-        keys = np.column_stack([part[rows].astype(np.int64) for part in parts])
-        keys = np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}").ravel()
-        seen: dict[bytes, int] = {}  # Quicker than to sort the keys.
-        first_like = list(map(seen.setdefault, keys.tolist(), range(len(keys))))
-        firsts, which = np.unique(first_like, return_inverse=True)
-        columns: tuple[Column, ...] = (
-            tensors["vptr"],
-            sizes,
-            strides,
-            ranks,
-            self.is_symbolic,
-            self.dtype,
-            self.device,
-        )
-        columns += (np.where(is_sized, self.numel, UNKNOWN), self.itemsize, overridden)
-        picked = zip(*(column[rows[firsts]].tolist() for column in columns), strict=True)
-        return [
-            Form(
-                self._vtables[vptr],
-                _numbers(sizes[:rank], symbolic),
-                _numbers(strides[:rank], symbolic),
-                dtype or None,
-                device or None,
-                numel * itemsize if numel >= 0 else None,
-                flag,
-            )
-            for vptr, sizes, strides, rank, symbolic, dtype, device, numel, itemsize, flag in picked
-        ], which
+    def has_counter(self) -> Column:
+        return self._is_live(self.counters, classes.VERSION_COUNTER)
 
     @cached_property
-    def _shapes(self) -> tuple[Column, Column, Column]:
-        return self.shapes(_WIDEST)
-
-    @cached_property
-    def _in_rank(self) -> Column:
-        return np.asarray(np.arange(self._shapes[0].shape[1]) < self.ndim[:, None])
-
-    @cached_property
-    def _extent(self) -> tuple[Column, Column]:
-        """The first and last element of the storage that each tensor reaches. Floats don't wrap."""
-        sizes, strides, _ = self._shapes
-        reaches = np.where(self._in_rank, (sizes - 1.0) * strides, 0)
-        first = self.storage_offset + reaches.sum(axis=1, where=reaches < 0)
-        return first, self.storage_offset + reaches.sum(axis=1, where=reaches > 0)
-
-    @cached_property
-    def _good_tags(self) -> Column:
+    def good_tags(self) -> Column:
         """How many of the dtype, the device and the key set are valid."""
         keys = self.tensors["key_set_"]
         unknown = np.uint64(self.release.dispatch_keys.unknown_bits(2**64 - 1))
         has_keys = (keys != 0) & (keys & unknown == 0)
-        return np.asarray(has_keys.astype(int) + (self.dtype != "") + (self.device != ""))
+        return np.asarray(has_keys.astype(int) + self.has_dtype + (self.device_code != UNKNOWN))
 
     @cached_property
-    def _is_dense(self) -> Column:
-        dense = [vptr for vptr, name in self._vtables.items() if name in classes.DENSE_TENSORS]
-        return np.isin(self.tensors["vptr"], dense)
+    def is_dense(self) -> Column:
+        name = self.source.dynamic_type
+        dense = [vptr for vptr in distinct(self.vptrs) if name(vptr) in classes.DENSE_TENSORS]
+        return np.isin(self.vptrs, np.array(dense, np.uint64))
 
-    def _is_held(self, records: Records) -> Column:
-        """A weak reference keeps a dead object's bytes, so the strong count decides."""
-        strong, weak = records[self.release.strong_count], records[self.release.weak_count]
-        return np.asarray(
-            (np.minimum(strong, weak) > 0) & (np.maximum(strong, weak) < _MOST_REFERENCES)
-        )
+    def _is_live(self, records: Records, root: str) -> Column:
+        held = is_held(self.release, records)
+        return np.asarray(held & is_a(self.source, records["vptr"] * held, root))
 
-    def _is_a(self, records: Records, kind: str) -> Column:
-        """Where there is a live object with `kind` in the name of its class."""
-        is_held = self._is_held(records)
-        vptrs = set(records["vptr"][is_held].tolist())
-        right = np.array([vptr for vptr in vptrs if self._source.is_a(vptr, kind)], np.uint64)
-        return np.asarray(is_held & np.isin(records["vptr"], right))
+    # What they are
 
+    def rows(self) -> Column:
+        """A ROW for each candidate, less the two fields that are places in lists."""
+        tensors, storages, rows = self.tensors, self.storages, np.zeros(len(self.vptrs), ROW)
+        rows["address"], rows["vptr"] = tensors.address, self.vptrs
+        rows["storage"], rows["storage_offset"] = tensors["storage_"], self.storage_offset
+        rows["data_ptr"] = data = storages["data_ptr_.ptr_.data_"] * self.has_storage
+        rows["storage_nbytes"] = np.where(self.has_storage, self.nbytes, UNKNOWN)
+        rows["used_bytes"], rows["is_contiguous"] = self.used_bytes, tensors["is_contiguous_"]
+        # An allocator frees the data itself, and can resize it. Other owners free something else.
+        has_owner = storages["data_ptr_.ptr_.ctx_.pointer"] != data
+        rows["is_foreign"] = (data != 0) & has_owner & (storages["resizable_"] == 0)
+        self._add_holders(rows)
+        if self.metas is not None:
+            rows["requires_grad"] = self.metas["requires_grad_"] * self.has_meta
+            rows["has_grad_fn"] = self.grad_fns != 0
+            rows["grad"], rows["base"] = self.metas["grad_"] * self.has_meta, self.bases
+        return rows
 
-def _is_chunk_size(words: Column) -> Column:
-    """At least 32 bytes, in steps of 16, and flagged as following a chunk that is in use."""
-    return np.asarray((words > 32) & (words < 2**32) & (words & 0b1011 == 1))
+    def _add_holders(self, rows: Column) -> None:
+        """A Python object outlives its last variable for as long as C++ holds its tensor."""
+        pyobj, count = self.tensors[self.release.pyobj], self.tensors[self.release.strong_count]
+        rows["has_python_object"] = has_object = pyobj > 1
+        if self.release.traits.pyobject_bit:
+            # The object holds the tensor, and a tensor with other holders holds the object too.
+            references = self._python_objects[0][:, 0].astype(np.uint32)
+            rows["in_python"] = has_object & ((count == 1) | (references > 1))
+            rows["cpp_references"] = count - has_object
+        else:
+            # When the last variable goes, the tensor takes the object over, and sets this bit.
+            rows["in_python"] = in_python = has_object & (pyobj & np.uint64(1) == 0)
+            rows["cpp_references"] = count - in_python
+
+    @cached_property
+    def _python_objects(self) -> tuple[Column, Column]:
+        addresses = self.tensors[self.release.pyobj] & ~np.uint64(1)
+        words, readable = np.zeros((len(addresses), _PYOBJECT_WORDS), np.uint64), addresses != 0
+        rows, readable[addresses != 0] = self.gather(addresses[readable], 8 * _PYOBJECT_WORDS)
+        words[addresses != 0] = np.ascontiguousarray(rows).view("<u8")
+        return words, readable
+
+    @cached_property
+    def metas(self) -> Records | None:
+        """Each tensor's AutogradMeta, unless none has one."""
+        addresses = self.tensors["autograd_meta_"] * self.is_live
+        is_needed = addresses.any() and autograd.is_decoded(self.release)
+        return self.follow(autograd.META, addresses) if is_needed else None
+
+    @cached_property
+    def has_meta(self) -> Column:
+        assert self.metas is not None
+        return is_a(self.source, self.metas["vptr"], classes.AUTOGRAD_META)
+
+    @cached_property
+    def grad_fns(self) -> Column:
+        assert self.metas is not None
+        return np.asarray(self.metas[autograd.grad_fn_field(self.release)] * self.has_meta)
+
+    @cached_property
+    def views(self) -> Records:
+        assert self.metas is not None
+        is_view = self.has_meta & (self.metas["is_view_"] == 1)
+        return self.follow(autograd.VIEW_META, self.metas.address * is_view)
+
+    @cached_property
+    def has_base(self) -> Column:
+        return np.asarray(self.views[autograd.base_fields(self.release)[0]] != 0)
+
+    @cached_property
+    def bases(self) -> Column:
+        return np.asarray(self.views[autograd.base_fields(self.release)[1]] * self.has_base)
+
+    # Their shapes
+
+    @cached_property
+    def shape(self) -> tuple[Column, Column, Column]:
+        return self.shapes(_WIDEST)
+
+    @cached_property
+    def extent(self) -> tuple[Column, Column]:
+        """The first and last element of the storage that each tensor reaches. Floats don't wrap."""
+        sizes, strides, _ = self.shape
+        first, last = self.storage_offset * 1.0, self.storage_offset * 1.0
+        for dim in range(sizes.shape[1]):
+            reach = (sizes[:, dim] - 1.0) * strides[:, dim] * (dim < self.ndim)
+            first, last = first + np.minimum(reach, 0), last + np.maximum(reach, 0)
+        return first, last
+
+    @cached_property
+    def used_bytes(self) -> Column:
+        """How much of its storage a tensor reaches; all of it, if its fields cannot tell."""
+        first, last = self.extent
+        used = np.minimum(self.numel, last - first + 1) * self.itemsize
+        is_known = self.shape[2] & (self.tensors["sizes_strides_policy_"] == 0)
+        whole = np.clip(self.nbytes, 0, ADDRESS_SPACE)
+        return np.asarray(np.clip(np.where(is_known, used, whole), 0, whole))
+
+    @cached_property
+    def groups(self) -> tuple[Column, Column]:
+        """One row for each set of candidates that differ only in offset and in what they point at.
+
+        And for each candidate, which set it is in.
+        """
+        tensors, (sizes, strides, has_shape) = self.tensors, self.shape
+        parts = (self.vptrs, tensors["data_type_"], self.device_code, self.ndim, has_shape)
+        parts += (self.numel, self.has_storage, *tensors.bit_field_bytes(), *sizes.T, *strides.T)
+        keys = np.empty((len(self.vptrs), len(parts)), np.int64)
+        for column, part in enumerate(parts):
+            keys[:, column] = part
+        seen: dict[bytes, int] = {}  # Quicker than to sort the keys.
+        as_bytes = keys.view(f"V{8 * len(parts)}").ravel().tolist()
+        first_like = np.fromiter(map(seen.setdefault, as_bytes, range(len(keys))), np.intp)
+        firsts = np.array([*seen.values()])
+        return firsts, firsts.searchsorted(first_like)
+
+    def templates(self) -> list[ScannedTensor]:
+        """One for each of the groups."""
+        tensors, (sizes, strides, has_shape), firsts = self.tensors, self.shape, self.groups[0]
+        overridden = (tensors["sizes_strides_policy_"] != 0) & ~self.is_symbolic
+        overridden |= tensors["device_policy_"] != 0
+        columns = (self.vptrs, sizes, strides, np.where(has_shape, self.ndim, 0), self.is_symbolic)
+        columns += (tensors["data_type_"], self.device_code, overridden)
+        columns += (np.where(self.has_storage, self.numel, UNKNOWN),)
+        picked = zip(*(column[firsts].tolist() for column in columns), strict=True)
+        templates = []
+        for vptr, size, stride, rank, is_symbolic, number, device, is_overridden, numel in picked:
+            dtype = self.release.dtypes.numbered(number)
+            templates.append(
+                ScannedTensor(
+                    address=0,
+                    type=str(self.source.dynamic_type(vptr)),
+                    sizes=_numbers(size[:rank], is_symbolic),
+                    strides=_numbers(stride[:rank], is_symbolic),
+                    dtype=dtype.name if dtype else None,
+                    device=self.device_name(device) or None,
+                    nbytes=numel * (dtype.itemsize if dtype else 0) if numel >= 0 else None,
+                    overridden=is_overridden,
+                )
+            )
+        return templates
 
 
 def _numbers(values: list[int], is_symbolic: bool) -> tuple[Number, ...]:

@@ -1,4 +1,4 @@
-"""What held the memory: a census's tensors, grouped by the storages that they share."""
+"""What held the memory: a heap's tensors, grouped by the storages that they share."""
 
 from __future__ import annotations
 
@@ -6,192 +6,194 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from layout.decode.columns import UNKNOWN, Column
 from layout.decode.snapshot import Number, Symbolic
+from layout.rules import pinning
 from layout.rules.words import ADDRESS_SPACE
-from layout.scanning.census import Census
+from layout.scanning.contents import HeapContents
+from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
 
-LARGE_STORAGE = 64 * 1024
-SMALL_SHARE = 4
-"""Views pin a large storage when together they use at most one part in this many of it."""
+GROUPINGS = ("device", "dtype", "sizes", "role", "held_as")
 
-GROUPINGS = ("device", "dtype", "sizes")
-
-
-class ScannedTensor(NamedTuple):
-    address: int
-    type: str
-    sizes: tuple[Number, ...]
-    strides: tuple[Number, ...]
-    dtype: str | None
-    device: str | None
-    nbytes: int | None
-    """Elements times their size. None if it has no storage, or its size is symbolic."""
-    overridden: bool
-    """A subclass answers for its sizes, strides or device, so the stored ones may mislead."""
-    storage_offset: Number
-    storage: int | None
-    """The StorageImpl's address, which is the same for tensors that share one."""
-    pins_storage: bool
-    problems: tuple[str, ...]
-
-
-class ScannedStorage(NamedTuple):
-    address: int
-    device: str | None
-    nbytes: Number
-    data_ptr: int
-    tensors: tuple[int, ...]
-    """The addresses of the tensors over it, the one that uses most of it first."""
-
-
-class Total(NamedTuple):
-    value: Any
-    """A device, a dtype or a shape."""
-    tensors: int
-    storage_bytes: int
+_PARAMETER, _GRADIENT = 0, 1
+"""The places of these in both ROLES and HELD_AS."""
 
 
 class Inventory:
-    """Keeps columns, and makes Python objects only of the rows that are asked for."""
+    """Keeps columns, and makes Python objects only of the rows that are asked for.
 
-    def __init__(self, census: Census) -> None:
-        self.census, self.rows = census, census.rows
+    Tensors are numbered in order of address, and storages from the one that holds most memory.
+    """
+
+    def __init__(self, contents: HeapContents) -> None:
+        self.contents, self.rows = contents, contents.rows
         rows = self.rows
+        self._bases = self._numbers_of(rows["base"])
+        self.roles = self._find_roles()
+        self._rank = self._ranks()
         stored = np.flatnonzero(rows["storage"])
-        # Each storage's tensors lie together in `_members`, behind the one that uses most of it.
-        self._members = stored[np.lexsort((-rows["used_bytes"][stored], rows["storage"][stored]))]
-        _, self._starts, self._counts = np.unique(
-            rows["storage"][self._members], return_index=True, return_counts=True
-        )
-        self._owners = rows.take(self._members[self._starts])
-        self._held = _held_bytes(self._owners)
-        self._ranking = np.argsort(-self._held, kind="stable")
-        self.storage_count = len(self._owners)
-        self.storage_bytes = sum(self._held.tolist())
-        self._pins = self._find_pins()
+        # Each storage's tensors lie together in `members`, behind the one that it counts under.
+        keys = (self._rank, -rows["used_bytes"], rows["storage"])
+        self.members = stored[np.lexsort([key[stored] for key in keys])]
+        starts = np.flatnonzero(np.diff(rows["storage"][self.members], prepend=np.uint64(0)))
+        counts = np.diff(starts, append=len(self.members))
+        held = self._held_bytes(self.members[starts])
+        self.pins = self._find_pins(starts, counts, held)
+        self._own_held_as = np.where(self.roles <= _GRADIENT, self.roles, 3 - rows["in_python"])
+        roles, held_as = (self._least(each, starts) for each in (self.roles, self._own_held_as))
+        self._own_held_as[self.members] = np.repeat(held_as, counts)
+
+        ranking = np.argsort(-held, kind="stable")
+        self.starts, self.counts, self.held = starts[ranking], counts[ranking], held[ranking]
+        self._storage_roles, self.held_as = roles[ranking], held_as[ranking]
+        self.owners = self.members[self.starts]
+        self.storage_count, self.storage_bytes = len(held), sum(held.tolist())
 
     def tensors(self, which: slice | Column = slice(None)) -> list[ScannedTensor]:
-        """Some of the tensors, which are numbered in order of address."""
-        forms, make = self.census.forms, ScannedTensor._make
-        return [make((row[0], *forms[row[1]], *row[2:])) for row in self.tensor_rows(which)]
-
-    def tensor_rows(self, which: slice | Column) -> Iterator[tuple[Any, ...]]:
-        """The fields of a ScannedTensor, with a form's number in place of those that it holds."""
-        rows, problems = self.rows[which], self.census.problems
-        addresses = rows["address"].tolist()
-        return zip(
-            addresses,
-            rows["form"].tolist(),
+        rows, problems = self.rows[which], self.contents.problems
+        addresses, templates = rows["address"].tolist(), self.contents.templates
+        own = zip(
             _numbers(rows["storage_offset"]),
             [storage or None for storage in rows["storage"].tolist()],
-            self._pins[which].tolist(),
+            self.pins[which].tolist(),
             map(problems.get, addresses, repeat(())),
+            rows["has_python_object"].tolist(),
+            map(ROLES.__getitem__, self.roles[which].tolist()),
             strict=True,
         )
+        shared = slice(1, ScannedTensor._fields.index("storage_offset"))
+        return [
+            ScannedTensor._make((address, *templates[number][shared], *rest))
+            for address, number, rest in zip(addresses, rows["template"].tolist(), own, strict=True)
+        ]
 
     def tensors_at(self, addresses: Sequence[int]) -> list[ScannedTensor]:
-        return self.tensors(np.searchsorted(self.rows["address"], np.array(addresses, np.uint64)))
+        return self.tensors(self._numbers_of(np.array(addresses, np.uint64)))
 
     def storages(self, which: slice | Column = slice(None)) -> list[ScannedStorage]:
-        """Some of the storages, which are numbered from the one that holds most memory."""
-        return list(map(ScannedStorage._make, self.storage_rows(which)))
-
-    def storage_rows(self, which: slice | Column) -> Iterator[tuple[Any, ...]]:
-        chosen, devices = self._ranking[which], self.census.devices
-        owners, starts = self._owners.take(chosen), self._starts[chosen]
-        spans = map(slice, starts.tolist(), (starts + self._counts[chosen]).tolist())
-        return zip(
+        owners, starts = self.rows[self.owners[which]], self.starts[which]
+        spans = map(slice, starts.tolist(), (starts + self.counts[which]).tolist())
+        fields = zip(
             owners["storage"].tolist(),
-            [devices[number] or None for number in owners["storage_device"].tolist()],
+            [self.contents.devices[number] or None for number in owners["storage_device"].tolist()],
             _numbers(owners["storage_nbytes"]),
             owners["data_ptr"].tolist(),
             map(self._member_addresses.__getitem__, spans),
+            map(HELD_AS.__getitem__, self.held_as[which].tolist()),
+            map(DATA.__getitem__, self.data[which].tolist()),
             strict=True,
         )
+        return list(map(ScannedStorage._make, fields))
 
     @cached_property
     def pinned(self) -> Column:
         """The numbers of the storages that only small views keep alive."""
-        is_pinned = np.isin(self._owners["storage"], self.rows["storage"][self._pins])
-        return np.flatnonzero(is_pinned[self._ranking])
+        storages = self.rows["storage"]
+        return np.flatnonzero(np.isin(storages[self.owners], storages[self.pins]))
 
-    def totals(self, attribute: str) -> list[Total]:
-        """By one of the GROUPINGS. A storage counts under the tensor that uses most of it."""
-        forms = self.census.forms
-        counts = np.bincount(self.rows["form"], minlength=len(forms))
-        held = np.bincount(self._owners["form"], self._held, minlength=len(forms))
+    @cached_property
+    def data(self) -> Column:
+        """For each storage, a place in DATA."""
+        rows, owners, target = self.rows, self.owners, self.contents.source.target
+        data, pointers = rows["is_foreign"][owners].astype(np.int8), rows["data_ptr"][owners]
+        for i in np.flatnonzero(data).tolist():
+            if target.file_at(int(pointers[i])):
+                data[i] = DATA.index("mapped")
+        sized = [bool(each.nbytes) and not each.overridden for each in self.contents.templates]
+        in_need = rows["storage"][np.array(sized, np.bool_)[rows["template"]]]
+        is_empty = (pointers == 0) & (rows["storage_nbytes"][owners] == 0)
+        is_empty[is_empty] = np.isin(rows["storage"][owners[is_empty]], in_need)
+        data[is_empty] = DATA.index("emptied")
+        return data
+
+    def totals(self, grouping: str) -> list[Total]:
+        """By one of the GROUPINGS, the largest first. Each storage counts under one value."""
+        values: Sequence[Any]
+        if grouping == "role":
+            values, of_tensors, of_storages = ROLES, self.roles, self._storage_roles
+        elif grouping == "held_as":
+            values, of_tensors, of_storages = HELD_AS, self._own_held_as, self.held_as
+        else:
+            values = [getattr(template, grouping) for template in self.contents.templates]
+            of_tensors, of_storages = self.rows["template"], self.rows["template"][self.owners]
+        counts = np.bincount(of_tensors, minlength=len(values))
+        held = np.bincount(of_storages, self.held, minlength=len(values))
         sums: defaultdict[Any, list[int]] = defaultdict(lambda: [0, 0])
-        for form, count, nbytes in zip(forms, counts.tolist(), held.tolist(), strict=True):
+        for value, count, nbytes in zip(values, counts.tolist(), held.tolist(), strict=True):
             if count:
-                total = sums[getattr(form, attribute)]
-                total[0] += count
-                total[1] += int(nbytes)
+                sums[value][0] += count
+                sums[value][1] += int(nbytes)
         totals = (Total(value, *total) for value, total in sums.items())
-        return sorted(totals, key=lambda total: (-total.storage_bytes, -total.tensors))
+        return sorted(totals, key=lambda t: (-t.storage_bytes, -t.tensors, str(t.value)))
 
     @cached_property
     def _member_addresses(self) -> tuple[int, ...]:
-        return tuple(self.rows["address"][self._members].tolist())
+        return tuple(self.rows["address"][self.members].tolist())
 
-    def _find_pins(self) -> Column:
-        pins = np.zeros(len(self.rows), np.bool_)
-        if not self.storage_count:
+    def _numbers_of(self, addresses: Column) -> Column:
+        """The number of the tensor at each address, or -1."""
+        known, numbers = self.rows["address"].copy(), np.full(len(addresses), -1)
+        given = np.flatnonzero(addresses)
+        near = known.searchsorted(addresses[given]) % max(len(known), 1)
+        numbers[given] = np.where(known[near] == addresses[given], near, -1)
+        return numbers
+
+    def _find_roles(self) -> Column:
+        rows, bases = self.rows, self._bases
+        requires_grad = rows["requires_grad"] | rows["has_grad_fn"]
+        requires_grad |= (bases >= 0) & requires_grad[bases]  # A view follows its base.
+        roles = np.where(rows["has_grad_fn"], ROLES.index("graph"), ROLES.index("other"))
+        gradients = self._numbers_of(rows["grad"])
+        roles[gradients[gradients >= 0]] = _GRADIENT
+        roles[requires_grad & ~rows["has_grad_fn"]] = _PARAMETER
+        return roles
+
+    def _ranks(self) -> Column:
+        """Who gets bytes that several tensors use equally. Addresses, which vary, have no say."""
+        rows, templates = self.rows, self.contents.templates
+        names = np.array([f"{each.sizes} {each.dtype} {each.device}" for each in templates], str)
+        by_name = names.argsort().argsort()[rows["template"]]
+        claim = ((rows["base"] != 0) * len(ROLES) + self.roles) * 2 + ~rows["is_contiguous"]
+        return np.asarray(claim * len(templates) + by_name)
+
+    def _least(self, column: Column, starts: Column) -> Column:
+        return np.minimum.reduceat(column[self.members], starts) if len(starts) else starts
+
+    def _find_pins(self, starts: Column, counts: Column, held: Column) -> Column:
+        rows, pins = self.rows, np.zeros(len(self.rows), np.bool_)
+        if not len(starts):
             return pins
-        in_use = ~self._idle_bases()
-        used = np.add.reduceat(self.rows["used_bytes"][self._members] * 1.0 * in_use, self._starts)
-        is_pinned = (self._held >= LARGE_STORAGE) & (used * SMALL_SHARE <= self._held)
-        pins[self._members] = np.repeat(is_pinned, self._counts) & in_use
+        # In `big[:3]`, `big` lives on only because the view keeps its base. That is not using it.
+        views = np.bincount(self._bases[self._bases >= 0], minlength=len(rows))
+        in_use = (rows["in_python"] | (rows["cpp_references"] > views) | (views == 0))[self.members]
+        used = np.add.reduceat(rows["used_bytes"][self.members] * 1.0 * in_use, starts)
+        pins[self.members] = np.repeat(pinning.pins(used, held), counts) & in_use
         return pins
 
-    def _idle_bases(self) -> Column:
-        """Which members live on only as the `_base` of views, as `big` does in `big[:3]`."""
-        idle = np.zeros(len(self._members), np.bool_)
-        shared = np.flatnonzero((self._counts > 1) & (self._held >= LARGE_STORAGE))
-        members, bases = self.rows.take(self._members), self._owners[shared]
-        # A view keeps its base in its autograd record, and shares the base's version counter.
-        counters = np.repeat(self._owners["version_counter"], self._counts)
-        is_view = members["has_autograd"] & (members["version_counter"] == counters)
-        is_view[self._starts] = False
-        views = np.add.reduceat(is_view.astype(np.int64), self._starts)[shared]
-        source, pyobj = self.census.source, bases["pyobj"]
-        if source.release.traits.pyobject_bit:
-            # The PyObject and the tensor hold each other, so a variable makes the count two.
-            counts = source.target.gather(pyobj, 4)[0].view("<u4").ravel()
-            in_python, others = counts > 1, bases["use_count"] - (pyobj != 0)
-        else:
-            # When the last variable goes, the tensor takes the PyObject over, and sets this bit.
-            in_python, others = (pyobj != 0) & (pyobj & np.uint64(1) == 0), bases["use_count"]
-        idle[self._starts[shared]] = ~in_python & (views > 0) & (others <= views)
-        return idle
+    def _held_bytes(self, owners: Column) -> Column:
+        """The memory that each storage accounts for. Bytes that several cover go to the first."""
+        held = np.zeros(len(owners), np.int64)
+        for some in self._by_device(owners):
+            starts = self.rows["data_ptr"][owners[some]].astype(np.int64)
+            sizes = self.rows["storage_nbytes"][owners[some]]
+            order = np.lexsort((self._rank[owners[some]], -sizes, starts))
+            starts, ends = starts[order], (starts + sizes)[order]
+            covered = np.concatenate([[0], np.maximum.accumulate(ends)[:-1]])
+            held[some[order]] = np.maximum(ends - np.maximum(starts, covered), 0)
+        return held
+
+    def _by_device(self, owners: Column) -> Iterator[Column]:
+        """The storages that have data, which those on the meta device do not."""
+        names = ("data_ptr", "storage_nbytes", "storage_device")
+        data, sizes, devices = (self.rows[name][owners] for name in names)
+        has_data = (data > 0) & (data < ADDRESS_SPACE) & (sizes > 0) & (sizes < ADDRESS_SPACE)
+        for device in range(len(self.contents.devices)):
+            yield np.flatnonzero(has_data & (devices == device))
 
 
 def _numbers(column: Column) -> list[Number]:
     return [Symbolic("unknown") if each == UNKNOWN else each for each in column.tolist()]
-
-
-def _held_bytes(storages: Column) -> Column:
-    """The memory that each storage accounts for. Bytes that several cover go to the first."""
-    held = np.zeros(len(storages), np.int64)
-    for rows in _by_device(storages):
-        starts, sizes = (
-            storages["data_ptr"][rows].astype(np.int64),
-            storages["storage_nbytes"][rows],
-        )
-        order = np.lexsort((-sizes, starts))
-        starts, ends = starts[order], (starts + sizes)[order]
-        covered = np.concatenate([[0], np.maximum.accumulate(ends)[:-1]])
-        held[rows[order]] = np.maximum(ends - np.maximum(starts, covered), 0)
-    return held
-
-
-def _by_device(storages: Column) -> Iterator[Column]:
-    """The storages that have data, which those on the meta device do not."""
-    data, sizes = storages["data_ptr"], storages["storage_nbytes"]
-    has_data = (data > 0) & (data < ADDRESS_SPACE) & (sizes > 0) & (sizes < ADDRESS_SPACE)
-    for device in np.unique(storages["storage_device"][has_data]):
-        yield np.flatnonzero(has_data & (storages["storage_device"] == device))

@@ -25,10 +25,14 @@ _AHEAD = 6
 """How many stripes the threads may search while a batch is being judged."""
 _BATCH = 16384
 _SLOT = 16
+_WORTH_SKIPPING = 2**18
 
 
-class _Haul(NamedTuple):
-    found: Column
+class _Matches(NamedTuple):
+    """Where the wanted vptrs are, and the bytes of the objects that will be asked for."""
+
+    addresses: Column
+    vptrs: Column
     kept_at: Column
     kept: Column
 
@@ -36,7 +40,8 @@ class _Haul(NamedTuple):
 class HeapSearch:
     """Finds words that hold one of the `vptrs`, and keeps the `size` bytes that start at each.
 
-    Those bytes pass by anyway, and to fetch them later would take a system call apiece.
+    Those bytes pass by anyway, and to fetch them later would take a system call apiece. The wanted
+    vptrs are erased from every copy, or a scan of this very process would find the copies too.
     """
 
     def __init__(self, target: Target, vptrs: list[int], size: int) -> None:
@@ -44,54 +49,93 @@ class HeapSearch:
         self._vptrs = np.array(sorted(vptrs), np.uint64)
         self._high_halves = np.array([*{vptr >> 32 for vptr in vptrs}], np.uint32)
         self._low_bits = np.zeros(2**16, np.bool_)
-        self._haul = _Haul(self._vptrs[:0], self._vptrs[:0], np.zeros((0, size), np.uint8))
+        self._kept_at, self._kept = self._vptrs[:0], np.zeros((0, size), np.uint8)
+        self._skipped = np.zeros((2, 0), np.int64)
         self.also_keep(self._vptrs)
 
     def also_keep(self, vptrs: Column) -> None:
         """From now on, try to keep the bytes of these objects too, as they will be asked for."""
         self._low_bits[vptrs.astype(np.uint16)] = True
 
-    def batches(self, progress: Progress | None) -> Iterator[Column]:
-        """The addresses of the words, in order."""
-        hauls, count, enough = [], 0, 1  # An early first batch tells what else is worth keeping.
-        for haul, done, total in self._stripes():
-            hauls.append(haul)
-            count += len(haul.found) + len(haul.kept)
-            if count >= enough or done == total:
-                self._haul = _Haul(*map(np.concatenate, zip(*hauls, strict=True)))
-                hauls, count, found = [], 0, self._haul.found
-                enough = 2 * _BATCH if len(found) else enough
-                yield from (found[i : i + _BATCH] for i in range(0, len(found), _BATCH))
+    def skip(self, starts: Column, sizes: Column) -> None:
+        """From now on, leave these bytes unread, if they are enough to be worth a jump."""
+        is_large = sizes >= _WORTH_SKIPPING
+        starts, sizes = starts[is_large].astype(np.int64), sizes[is_large].astype(np.int64)
+        whole_slots = np.array([starts + _SLOT - 1, starts + sizes]) // _SLOT * _SLOT
+        self._skipped = np.hstack([self._skipped, whole_slots])
+
+    def batches(self, progress: Progress | None) -> Iterator[tuple[Column, Column]]:
+        """The addresses of the words, in order, and what each holds."""
+        waiting: list[_Matches] = []
+        kept = found = 0
+        enough = 1  # An early first batch tells what else is worth keeping.
+        for matches, done, total in self._stripes():
+            waiting.append(matches)
+            kept, found = kept + len(matches.kept), found + len(matches.addresses)
+            # Where objects are sparse, judging them soon tells which data to skip.
+            is_sparse = found and len(matches.addresses) < _STRIPE // _WORTH_SKIPPING
+            if kept + found >= enough or is_sparse or done == total:
+                joined = _Matches(*map(np.concatenate, zip(*waiting, strict=True)))
+                addresses, vptrs, self._kept_at, self._kept = joined
+                enough = 4 * _BATCH if found else enough
+                waiting, kept, found = [], 0, 0
+                for i in range(0, len(addresses), _BATCH):
+                    yield addresses[i : i + _BATCH], vptrs[i : i + _BATCH]
             if progress:
                 progress(done, total)
 
     def gather(self, addresses: Column, size: int) -> tuple[Column, Column]:
-        """Like the target's own, but from the kept bytes where it can."""
-        _, kept_at, kept = self._haul
-        if size > self._size or not len(kept):
-            return self._target.gather(addresses, size)
-        where = np.searchsorted(kept_at, addresses) % len(kept)
-        rows, readable = kept[where, :size], kept_at[where] == addresses
+        """Like `gather_afresh`, but from the kept bytes where it can."""
+        if size > self._size or not len(self._kept):
+            return self.gather_afresh(addresses, size)
+        where = np.searchsorted(self._kept_at, addresses) % len(self._kept)
+        rows, readable = self._kept[where, :size], self._kept_at[where] == addresses
         if (rest := ~readable).any():
-            rows[rest], readable[rest] = self._target.gather(addresses[rest], size)
+            rows[rest], readable[rest] = self.gather_afresh(addresses[rest], size)
         return rows, readable
 
-    def _stripes(self) -> Iterator[tuple[_Haul, int, int]]:
-        """Each stripe's haul, with the bytes done and their total. Few are ever in memory."""
+    def gather_afresh(self, addresses: Column, size: int) -> tuple[Column, Column]:
+        """The target's own `gather`, less the wanted vptrs."""
+        rows, readable = self._target.gather(addresses, size)
+        if size > 8:
+            first_words = rows[:, :8].view("<u8")[:, 0]
+            first_words[self._is_wanted(first_words)] = 0
+        return rows, readable
+
+    def _is_wanted(self, words: Column) -> Column:
+        nearest = self._vptrs.take(np.searchsorted(self._vptrs, words), mode="clip")
+        return np.asarray(nearest == words)
+
+    def _stripes(self) -> Iterator[tuple[_Matches, int, int]]:
+        """Each stripe's matches, with the bytes done and their total. Few are ever in memory."""
         heap = self._target.heap()
         total, done = sum(segment.end - segment.start for segment in heap), 0
-        pending: deque[tuple[Future[_Haul], int]] = deque()
+        pending: deque[tuple[Future[_Matches], int]] = deque()
+        stripe: list[tuple[int, int]] = []
+        room = _STRIPE
         with ThreadPoolExecutor(_THREADS) as pool:
             for segment in heap:
-                for start in range(segment.start, segment.end, _STRIPE):
-                    end = min(start + _STRIPE, segment.end)
-                    done += end - start
-                    pending.append((pool.submit(self._search, start, end), done))
+                at = segment.start
+                while at < segment.end:
+                    start, end = self._next_span(at, segment.end, room)
+                    stripe.append((start, end))
+                    done, at, room = done + end - at, end, room - (end - start)
+                    if room < _SLOT or done == total:
+                        pending.append((pool.submit(self._search, stripe), done))
+                        stripe, room = [], _STRIPE
                     while len(pending) > (0 if done == total else _AHEAD):
                         future, reached = pending.popleft()
                         yield future.result(), reached, total
 
-    def _search(self, start: int, end: int) -> _Haul:
+    def _next_span(self, start: int, end: int, most: int) -> tuple[int, int]:
+        """The first bytes from `start` on that are not skipped. There may be none."""
+        starts, ends = self._skipped
+        if starts.size:
+            start = min(int(ends.max(initial=start, where=starts <= start)), end)
+            end = int(starts.min(initial=end, where=starts >= start))
+        return start, min(end, start + most - most % _SLOT)
+
+    def _search(self, spans: list[tuple[int, int]]) -> _Matches:
         """malloc aligns to 16 bytes, so an object can start only at a slot of that size.
 
         Each read empties the processor's cache, so the loop leaves all that it can until after.
@@ -102,25 +146,32 @@ class HeapSearch:
         low_bits = buffer.view(np.uint16)[:: _SLOT // 2]
         high, *other_highs = self._high_halves
         most = _CHUNK // self._size  # More objects than this cannot all be real.
-        places, words, kept_at, kept = [], [], [], []
-        for at in range(start, end, _CHUNK):
-            slots = self._target.fill(at, buffer[: min(_CHUNK, end - at) // 8]) // 2
+        nowhere = np.empty(0, np.intp)
+        places, words, kept_at, kept = [nowhere], [self._vptrs[:0]], [nowhere], [objects[:0]]
+        chunks = [(at, min(_CHUNK, end - at)) for at, end in spans for at in range(at, end, _CHUNK)]
+        for at, size in chunks:
+            slots = self._target.fill(at, buffer[: size // 8]) // 2
             # Libraries lie close together, so the vptrs have one high half, or at times two. To
             # compare every half, and then pick each slot's second, is quicker than to stride.
             matches = halves[: 4 * slots] == high
             for other in other_highs:
                 matches |= halves[: 4 * slots] == other
-            near = (matches.view("<u4") & 0x100 != 0).nonzero()[0]
+            near = matches.nonzero()[0]
+            near = near[near & 3 == 1] >> 2
             near = near[self._low_bits.take(low_bits[near])]
             places.append(near * _SLOT + at)
             words.append(first_words[near])
-            kept.append(objects[near[:most]].tobytes())
-            kept_at.append(places[-1][:most])
-        found, addresses = _joined(places)[np.isin(_joined(words), self._vptrs)], _joined(kept_at)
-        rows = np.frombuffer(b"".join(kept), np.uint8).reshape(-1, self._size)
-        ends = addresses.astype(np.int64) + self._size
-        is_whole = ((ends - start) % _CHUNK >= self._size) & (ends <= end)
-        return _Haul(found, addresses[is_whole], rows[is_whole])
+            whole = near[: min(most, near.searchsorted(slots - self._size / _SLOT, "right"))]
+            kept_at.append(places[-1][: len(whole)])
+            kept.append(objects[whole])
+        rows = np.concatenate(kept).view(np.uint8).reshape(-1, self._size)
+        heads, vptrs = rows[:, :8].view("<u8")[:, 0], np.concatenate(words)
+        heads[self._is_wanted(heads)] = 0
+        if self._target.is_this_process:
+            for copy in (buffer, *kept[1:]):
+                copy.view(np.uint8)[:] = 0
+        is_wanted = self._is_wanted(vptrs)
+        return _Matches(_joined(places)[is_wanted], vptrs[is_wanted], _joined(kept_at), rows)
 
 
 def _joined(columns: list[Column]) -> Column:

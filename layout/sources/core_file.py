@@ -15,16 +15,18 @@ from numpy.typing import NDArray
 
 from layout.abi.catalog import measured_version
 from layout.decode.columns import gather_with
+from layout.decode.source import LeftOut
 from layout.errors import LayoutError, MemoryFault
 from layout.rules.words import ADDRESS_SPACE
 from layout.sources import elf
 from layout.sources.library import Library, wrong_library
-from layout.sources.target import DELETED, MappedFile, Segment, Target
+from layout.sources.target import DELETED, MappedFile, Segment, Spans, Target
 
 _NT_FILE = 0x46494C45
 _LONGEST_NOTES = 64 * 2**20
 _NEARBY = 1024
 """Rows this close together are cheaper to read in one call than in two."""
+_WHY_OMITTED = "madvise(MADV_DONTDUMP) or /proc/PID/coredump_filter"
 
 
 class CoreFile(Target):
@@ -43,6 +45,7 @@ class CoreFile(Target):
             headers = self._headers()
             self.files = self._mapped_files(headers)
             self._load(headers)
+            self._find_omissions(headers)
         except BaseException:
             self.close()
             raise
@@ -57,7 +60,7 @@ class CoreFile(Target):
         while at < end:
             part = self._stored(at, end - at) or self._from_library(at, end - at)
             if not part:
-                raise MemoryFault(f"{self.name} {self._lack(at)}", at)
+                raise self._lack(at)
             parts.append(part)
             at += len(part)
         return b"".join(parts)
@@ -102,19 +105,63 @@ class CoreFile(Target):
                 return os.pread(self._fd, size, offset)
         return b""
 
-    def _lack(self, address: int) -> str:
+    # What it lacks
+
+    def had(self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return self._mapped.cover(starts, sizes) | (not self._lists_every_mapping)
+
+    def left_out(self, addresses: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        return self._mapped.cover(addresses, 1)
+
+    def _lack(self, address: int) -> MemoryFault:
         if self.segment_at(address):
-            return f"is truncated, and has lost the bytes at {address:#x}"
-        if file := self.file_at(address):
+            cause = f"is truncated, and has lost the bytes at {address:#x}"
+        elif file := self.file_at(address):
             offset = file.offset + address - file.start
-            return f"omits {address:#x}, which was mapped from offset {offset} of {file.path}"
-        return f"has nothing at {address:#x}"
+            cause = f"omits {address:#x}, which was mapped from offset {offset} of {file.path}"
+        elif 0 <= address < ADDRESS_SPACE and self.left_out(np.array([address], np.uint64))[0]:
+            cause = (
+                f"omits {address:#x}, although the process had it mapped. Either that memory was "
+                f"never touched, or {_WHY_OMITTED} kept it out"
+            )
+        else:
+            doubt = (
+                f". gcore does not record whether it was unmapped, or kept out by {_WHY_OMITTED}"
+            )
+            is_sure = self._lists_every_mapping or not elf.PAGE <= address < ADDRESS_SPACE
+            cause = f"has nothing at {address:#x}{'' if is_sure else doubt}"
+            return MemoryFault(f"{self.name} {cause}", address)
+        return LeftOut(f"{self.name} {cause}", address)
+
+    def _find_omissions(self, headers: list[elf.ProgramHeader]) -> None:
+        """The kernel lists every mapping, with or without its bytes. gcore lists what it wrote."""
+        loads = [h for h in headers if h.type == elf.PT_LOAD]
+        loads = [h for h in loads if h.address + h.memory_size <= ADDRESS_SPACE]
+        spans = [(h.address, h.address + h.memory_size) for h in loads]
+        file_starts = np.array([file.start for file in self.files], np.uint64)
+        lists_files = bool(Spans(spans).cover(file_starts, 1).all())
+        self._lists_every_mapping = lists_files and not _has_notes_last(headers)
+        self._mapped = Spans([*spans, *((file.start, file.end) for file in self.files)])
+        if not any(s.writable and not self.file_at(s.start) for s in self.segments):
+            raise LayoutError(
+                f"{self.name} omits the process's private memory, which is where tensors are. "
+                "Dump it with bit 0 of /proc/PID/coredump_filter set, as it is in the default, 0x33"
+            )
+        self._omitted = [
+            (h.memory_size, file.path if (file := self.file_at(h.address)) else f"{h.address:#x}")
+            for h in loads
+            if h.flags & elf.PF_W and not h.file_size
+        ]
+        if not self._lists_every_mapping:  # Whether these could be written to is not recorded.
+            dumped = {file.path for file in self.files if self.segment_at(file.start)}
+            unseen = (f for f in self.files if f.path not in dumped and f.path[:5] != "/usr/")
+            self._omitted += [(file.end - file.start, file.path) for file in unseen]
 
     # Libraries
 
     def _read_own(self, address: int, size: int) -> bytes:
         if len(data := self._stored(address, size)) < size:
-            raise MemoryFault(f"{self.name} {self._lack(address)}", address)
+            raise self._lack(address)
         return data
 
     def find_libc10(self, given: Path | None) -> Path:
@@ -197,11 +244,17 @@ class CoreFile(Target):
                 if (owner, type_) == (b"CORE", _NT_FILE):
                     return self._parse_files(content)
         if any(header.offset + header.file_size > self._size for header in notes):
+            cause = "It ends before any memory: `ulimit -c` was too low, or the disk was full"
+            if _has_notes_last(headers):
+                cause = "gcore writes it last, so its cores must be whole"
             raise LayoutError(
                 f"{self.name} is truncated, and has lost the note that says where libraries were "
-                "loaded (NT_FILE). gcore writes it last, so its cores must be whole"
+                f"loaded (NT_FILE). {cause}"
             )
-        raise LayoutError(f"{self.name} has no note of where libraries were loaded (NT_FILE)")
+        raise LayoutError(
+            f"{self.name} has no note of where libraries were loaded (NT_FILE). The kernel leaves "
+            "it out if it would exceed the sysctl kernel.core_file_note_size_limit"
+        )
 
     def _parse_files(self, note: bytes) -> list[MappedFile]:
         count, page_size = struct.unpack_from("<QQ", note.ljust(16, b"\0"))
@@ -244,7 +297,15 @@ class CoreFile(Target):
             )
 
     def heap(self) -> list[Segment]:
+        why = f"The core omits them: they were never touched, or {_WHY_OMITTED} kept them out"
+        self.note_unsearched(self._omitted, why)
         stored = (
             s._replace(end=min(s.end, s.start + self._size - s.offset)) for s in super().heap()
         )
         return [segment for segment in stored if segment.start < segment.end]
+
+
+def _has_notes_last(headers: list[elf.ProgramHeader]) -> bool:
+    """gcore puts the notes behind the memory, and the kernel before it."""
+    memory = min((h.offset for h in headers if h.type == elf.PT_LOAD and h.file_size), default=0)
+    return any(h.type == elf.PT_NOTE and h.offset > memory > 0 for h in headers)

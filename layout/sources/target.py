@@ -6,13 +6,14 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from layout.errors import LayoutError, MemoryFault
 from layout.sources import elf
@@ -21,7 +22,9 @@ DELETED = " (deleted)"
 """What the kernel adds to the path of a mapped file that has been removed or replaced."""
 
 _LIBC10 = re.compile(r"libc10(-[0-9a-f]+)?\.so(\.\d+)*")
-_HEAP_FILES = ("/anon_hugepage", "/dev/zero")
+_WORTH_A_NOTE = 2**20
+_DEVICE = re.compile(r"/dev/(?!zero|shm/|hugepages)|/anon_inode|/dmabuf")
+"""A driver's memory holds no C++ objects, and reading it may have effects."""
 
 
 class Segment(NamedTuple):
@@ -46,6 +49,22 @@ class MappedFile(NamedTuple):
         return posixpath.basename(self.path).removesuffix(DELETED)
 
 
+class Spans:
+    """Ranges of addresses, of which those that touch count as one."""
+
+    def __init__(self, spans: Iterable[tuple[int, int]]) -> None:
+        merged = [[0, 0]]
+        for start, end in sorted(spans):
+            if start > merged[-1][1]:
+                merged.append([start, end])
+            merged[-1][1] = max(merged[-1][1], end)
+        self._starts, self._ends = np.array(merged, np.uint64).T.copy()
+
+    def cover(self, starts: NDArray[np.uint64], sizes: ArrayLike) -> NDArray[np.bool_]:
+        ends = self._ends[self._starts.searchsorted(starts, "right") - 1]
+        return np.asarray((starts < ends) & (np.asarray(sizes, np.uint64) <= ends - starts))
+
+
 class Fingerprint(NamedTuple):
     """What a target's own memory tells of a library that it loaded. A core may have neither."""
 
@@ -63,6 +82,8 @@ class Target(ABC):
     """What a reader of any result should know about this target."""
     missing_bytes = 0
     """How much of its memory a truncated core has lost."""
+    is_running = False
+    is_this_process = False
 
     @abstractmethod
     def read(self, address: int, size: int) -> bytes:
@@ -77,6 +98,17 @@ class Target(ABC):
     @abstractmethod
     def fill(self, address: int, words: NDArray[np.uint64]) -> int:
         """Copy part of one segment into `words`, and give how many of them that filled."""
+
+    @abstractmethod
+    def had(self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Whether the process had each of these spans mapped. False only where that is certain."""
+
+    def is_mapped(self, address: int, size: int) -> bool:
+        return bool(self.had(np.array([address], np.uint64), np.array([size], np.int64))[0])
+
+    def left_out(self, addresses: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        """Of some unreadable addresses, those that the process is known to have had."""
+        return np.zeros(len(addresses), np.bool_)
 
     @abstractmethod
     def find_libc10(self, given: Path | None) -> Path | None:
@@ -94,13 +126,21 @@ class Target(ABC):
         return self.segments[i - 1] if i and address < self.segments[i - 1].end else None
 
     def heap(self) -> list[Segment]:
-        """The segments in which malloc may have put an object."""
+        """The segments in which malloc may have put an object. Some allocators map a file."""
         return [
             segment
             for segment in self.segments
             if segment.writable
-            and (not (file := self.file_at(segment.start)) or file.path.startswith(_HEAP_FILES))
+            and not ((file := self.file_at(segment.start)) and _DEVICE.match(file.path))
         ]
+
+    def note_unsearched(self, pieces: list[tuple[int, str]], why: str) -> None:
+        """Say where tensors would have been missed, given each piece's bytes and its name."""
+        if (nbytes := sum(size for size, _ in pieces)) >= _WORTH_A_NOTE:
+            self.notes.append(
+                f"{nbytes:,} bytes that could hold tensors were not searched, the largest piece "
+                f"being in {max(pieces)[1]}. {why}"
+            )
 
     def mappings_of(self, path: str) -> list[MappedFile]:
         return self._by_path[path]

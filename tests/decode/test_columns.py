@@ -52,14 +52,15 @@ def test_columns_agree_with_inspect(each_sim):
         assert (columns.ndim[i], columns.numel[i]) == (len(snap.sizes), plain(snap.numel))
         assert columns.storage_offset[i] == snap.storage_offset
         assert (columns.dtype[i], columns.itemsize[i]) == (snap.dtype, snap.itemsize)
-        assert columns.device[i] == (snap.device or "")
-        assert columns.storage_device[i] == (snap.storage.device if snap.storage else "")
+        assert columns.device_name(columns.device_code[i]) == (snap.device or "")
+        storage_device = columns.device_name(columns.storage_device_code[i])
+        assert storage_device == (snap.storage.device if snap.storage else "")
         assert columns.nbytes[i] == (plain(snap.storage.nbytes) if snap.storage else 0)
         assert columns.is_symbolic[i] or columns.is_contiguous[i] == snap.flags["is_contiguous_"]
     assert columns.data_ptr[0] == tensors[0].numpy().ctypes.data
 
 
-@pytest.mark.parametrize("release", ["2.1", "2.13"])
+@pytest.mark.parametrize("release", ["2.1", "2.13", "2.13@windows-x86_64"])
 def test_a_promoted_number_is_a_number_in_a_table_too(release):
     with layout.Simulator(release) as sim:
         tensor = sim.empty((2,))
@@ -98,7 +99,7 @@ def test_random_memory_gives_columns_of_the_right_length(release):
         return rows * (rng.random(rows.shape) < 0.3), np.ones(len(rows), bool)
 
     columns = TensorColumns(release, gather, range(1, 301))
-    names = "ndim numel is_contiguous dtype device storage_device nbytes data_ptr"
+    names = "ndim numel is_contiguous dtype device_code storage_device_code nbytes data_ptr"
     assert {getattr(columns, name).shape for name in names.split()} == {(300,)}
     sizes, _, found = columns.shapes(max_rank=32)
     assert sizes.shape[1] <= 32

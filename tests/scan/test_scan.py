@@ -10,7 +10,7 @@ import pytest
 
 import layout
 from layout.abi import classes
-from layout.scanning import census, search
+from layout.scanning import contents, search
 from tools.fuzzing.cores import HEAP, MadeUpProcess
 
 RANK = "sizes_and_strides_.size_"
@@ -137,7 +137,7 @@ def test_a_damaged_tensor_is_listed_with_its_problem(process, dump, sim, cli, pa
 
 
 def test_the_decoder_is_not_given_endless_work(process, dump, sim, monkeypatch):
-    monkeypatch.setattr(census, "_DECODER_BUDGET", 1000)
+    monkeypatch.setattr(contents, "_DECODER_BUDGET", 1000)
     tensors = [sim.empty((1,) * 100) for _ in range(5)]
     for tensor in tensors:
         process.add(tensor)

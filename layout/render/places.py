@@ -1,0 +1,42 @@
+"""Whose an address is, in sentences."""
+
+from __future__ import annotations
+
+from layout.abi.spelling import counted
+from layout.render.one_line import shape_line
+from layout.scanning.places import Place
+
+_MOST = 10
+
+
+def sentences(address: int, places: list[Place]) -> list[str]:
+    if not places:
+        return [f"{address:#x} is neither in nor near the storage of any live tensor"]
+    said = [f"{address:#x} is {_relation(place)}" for place in places[:_MOST]]
+    if len(places) > _MOST:
+        said.append(f"... and likewise for {counted(len(places) - _MOST, 'more tensor')}")
+    return said
+
+
+def _relation(place: Place) -> str:
+    tensor = f"the tensor at {place.tensor.address:#x} ({shape_line(place.tensor)})"
+    if place.where == "TensorImpl":
+        return f"byte {place.distance} of the TensorImpl of {tensor}"
+    if place.where != "storage":
+        return (
+            f"{counted(place.distance, 'byte')} {place.where} the storage of {tensor}{_why(place)}"
+        )
+    byte = f"byte {place.distance:,} of its storage"
+    if place.element is None:
+        return f"in no element of {tensor}, but is {byte}"
+    return f"in element {list(place.element)} of {tensor}, at {byte}"
+
+
+def _why(place: Place) -> str:
+    if not place.is_overrun:
+        return ""
+    dims = enumerate(zip(place.tensor.sizes, place.tensor.strides, strict=False))
+    repeated = [
+        f", whose stride {d} is 0" for d, (size, stride) in dims if size != 1 and stride == 0
+    ]
+    return f"{''.join(repeated[:1])}. Code that took it for a contiguous tensor would come here"

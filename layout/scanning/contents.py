@@ -1,0 +1,183 @@
+"""Find every live tensor and graph node in a target: search its heap, and judge each match."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from typing import TypeVar
+
+import numpy as np
+
+from layout.abi import classes
+from layout.decode import autograd
+from layout.decode.columns import Column, Gather
+from layout.decode.invariants import EMPTIED
+from layout.decode.objects import decode_tensor
+from layout.errors import MemoryFault
+from layout.scanning import suspects
+from layout.scanning.candidates import Candidates
+from layout.scanning.nodes import are_live_nodes
+from layout.scanning.objects import first_words
+from layout.scanning.rows import ROW, ScannedTensor
+from layout.scanning.search import HeapSearch, Progress
+from layout.scanning.vtables import TargetSource, Vtables
+
+_T = TypeVar("_T")
+
+_DECODER_BUDGET = 16 * 2**20
+"""The bytes that the decoder may visit in one look at the suspects, however many there are."""
+_PAUSES = (0.02, 0.2)
+"""The seconds that a running process gets to finish a change, before each further look."""
+_BATCH = 16384
+_HEALTHY, _UNUSUAL, _WRONG = range(3)
+
+
+class HeapContents:
+    """The tensors of a target, as `rows` in order of address, and a count of its graph nodes."""
+
+    def __init__(self, source: TargetSource, progress: Progress | None = None) -> None:
+        self.source, target = source, source.target
+        vtables = Vtables(source)
+        self.types = tuple(sorted({*vtables.tensors.values()}))
+        self.rejected = 0
+        self._templates: dict[ScannedTensor, int] = {}
+        self._devices: dict[str, int] = {}
+        self._tensor_vptrs = np.array([*vtables.tensors], np.uint64)
+        node_vptrs = vtables.nodes if autograd.is_decoded(source.release) else []
+        size = source.release.struct("TensorImpl").size
+        self._search = HeapSearch(target, [*vtables.tensors, *node_vptrs], size)
+
+        judged, nodes = [_NO_ROWS], [np.empty((2, 0), np.uint64)]
+        for addresses, vptrs in self._search.batches(progress):
+            is_tensor = np.isin(vptrs, self._tensor_vptrs)
+            judged.append(self._judge(self._search.gather, addresses[is_tensor], vptrs[is_tensor]))
+            if not is_tensor.all():
+                nodes.append(self._live_nodes(np.array([addresses, vptrs])[:, ~is_tensor]))
+        rows, verdicts = _joined(judged)
+        self.problems: dict[int, tuple[str, ...]] = {}
+        if verdicts.any():
+            rows = self._settled(rows, verdicts)
+        addresses, vptrs = np.hstack(nodes)
+        if target.is_running:  # Whatever has been freed since it was found is left out.
+            rows = rows[first_words(source, rows["address"]) == rows["vptr"]]
+            vptrs = vptrs[first_words(source, addresses) == vptrs]
+            self.problems = {at: self.problems[at] for at in _among(rows, self.problems)}
+        self.rows: Column = rows
+        self.templates, self.devices = [*self._templates], [*self._devices]
+        self.graph_nodes = self._by_class(vptrs)
+
+    # Tensors
+
+    def _judge(self, gather: Gather, addresses: Column, vptrs: Column) -> tuple[Column, Column]:
+        """The rows of those that are live, and how each of them looks."""
+        batch = Candidates(self.source, gather, addresses, vptrs)
+        self.rejected += len(addresses)
+        if not len(addresses) or not batch.is_live.any():
+            return _NO_ROWS
+        rows, templates = batch.rows(), batch.templates()
+        wrong = suspects.looks_wrong(batch, templates)
+        live = batch.is_live & ~suspects.is_split(batch, wrong)
+        self.rejected -= int(live.sum())
+        numbers = [_number(self._templates, template) for template in templates]
+        rows["template"] = np.array(numbers)[batch.groups[1]]
+        rows["storage_device"] = batch.map_storage_devices(lambda d: _number(self._devices, d))
+        self._search.also_keep(batch.storages["vptr"][batch.has_storage])
+        self._search.also_keep(batch.counters["vptr"][batch.has_counter])
+        # A TensorImpl is not inside the data that an allocator gave to a healthy tensor.
+        is_data = live & ~wrong & ~rows["is_foreign"] & batch.is_stored_on("cpu")
+        is_data &= (rows["data_ptr"] != 0) & (batch.tensors["sizes_strides_policy_"] == 0)
+        self._search.skip(rows["data_ptr"][is_data], rows["used_bytes"][is_data])
+        verdicts = np.where(wrong, _WRONG, suspects.is_unusual(batch) * _UNUSUAL)
+        return (rows, verdicts) if live.all() else (rows[live], verdicts[live])
+
+    def _settled(self, rows: Column, verdicts: Column) -> Column:
+        """Let the decoder say what is wrong with the suspects.
+
+        A running process may be caught in the middle of a change. So its suspects are judged again,
+        and a problem counts only if it is the same each time.
+        """
+        settled, rows, verdicts = [], rows.copy(), verdicts.copy()
+        self.problems = self._examine(rows, verdicts)
+        for pause in _PAUSES if self.source.target.is_running else ():
+            if not self.problems:
+                break
+            is_troubled = np.isin(rows["address"], np.array([*self.problems], np.uint64))
+            settled.append(rows[~is_troubled])
+            time.sleep(pause)
+            rows, verdicts = self._judge_afresh(rows["address"][is_troubled])
+            again = self._examine(rows, verdicts)
+            self.problems = {
+                at: each for at, each in self.problems.items() if again.get(at) == each
+            }
+        rows = np.concatenate([*settled, rows])
+        return rows[rows["address"].argsort()] if settled else rows
+
+    def _judge_afresh(self, addresses: Column) -> tuple[Column, Column]:
+        vptrs = first_words(self.source, addresses)
+        remains = np.isin(vptrs, self._tensor_vptrs)
+        addresses, vptrs, gather = addresses[remains], vptrs[remains], self._search.gather_afresh
+        batches = (slice(start, start + _BATCH) for start in range(0, len(vptrs), _BATCH))
+        return _joined([_NO_ROWS, *(self._judge(gather, addresses[b], vptrs[b]) for b in batches)])
+
+    def _examine(self, rows: Column, verdicts: Column) -> dict[int, tuple[str, ...]]:
+        """Each suspect's problems. This also fills in the shapes that were too long for a batch."""
+        found, budget, templates = {}, _DECODER_BUDGET, [*self._templates]
+        queue = [*np.flatnonzero(verdicts == _WRONG), *np.flatnonzero(verdicts == _UNUSUAL)]
+        for done, i in enumerate(queue):
+            if budget <= 0:
+                self._note_unexamined(len(queue) - done)
+                break
+            row = rows[i]
+            try:
+                snapshot = decode_tensor(self.source, int(row["address"]))
+            except MemoryFault:  # A running process has unmapped it, so it will be left out.
+                continue
+            budget -= sum(len(region.data) for region in snapshot.regions)
+            budget -= sum(map(len, snapshot.problems))
+            is_emptied = not row["data_ptr"]
+            problems = [p for p in snapshot.problems if not (is_emptied and p.endswith(EMPTIED))]
+            if problems:
+                found[snapshot.address] = tuple(problems)
+            shaped = templates[row["template"]]
+            shaped = shaped._replace(sizes=snapshot.sizes, strides=snapshot.strides)
+            row["template"] = _number(self._templates, shaped)
+        return dict(sorted(found.items()))
+
+    def _note_unexamined(self, count: int) -> None:
+        self.source.target.notes.append(
+            f"{count:,} more tensors look odd or have a high rank, but were too many to examine, "
+            "and may be listed without their shape; `read` shows any in full"
+        )
+
+    # Graph nodes
+
+    def _live_nodes(self, matches: Column) -> Column:
+        return matches[:, are_live_nodes(self.source.release, self._search.gather, matches[0])]
+
+    def _by_class(self, vptrs: Column) -> dict[str, int]:
+        """The commonest first."""
+        counts: Counter[str] = Counter()
+        for vptr, count in Counter(vptrs.tolist()).items():
+            if self.source.is_a(vptr, classes.GRAPH_NODE):
+                counts[autograd.node_name(str(self.source.dynamic_type(vptr)))] += count
+        return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+_NO_ROWS = np.empty(0, ROW), np.empty(0, np.int64)
+
+
+def _joined(judged: list[tuple[Column, Column]]) -> tuple[Column, Column]:
+    rows, verdicts = zip(*judged, strict=True)
+    # Joining bytes is many times as quick as joining records field by field.
+    return np.concatenate([each.view(np.uint8) for each in rows]).view(ROW), np.concatenate(
+        verdicts
+    )
+
+
+def _among(rows: Column, addresses: dict[int, _T]) -> list[int]:
+    wanted = np.array([*addresses], np.uint64)
+    return list(map(int, wanted[np.isin(wanted, rows["address"])]))
+
+
+def _number(numbers: dict[_T, int], value: _T) -> int:
+    return numbers.setdefault(value, len(numbers))
