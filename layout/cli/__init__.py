@@ -25,6 +25,7 @@ COMMANDS = {
     "verify": "check the model against a real torch",
     "scan": "list the tensors in a core file or a process",
     "read": "show one tensor in a core file or a process",
+    "gdb": "the path of a file that lets gdb print tensors",
     "lesson": "play a lesson, step by step",
     "trace": "run a script that uses the simulator, and replay it",
 }

@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from layout.decode.columns import Gather
 from layout.errors import LayoutError, MemoryFault
 from layout.sources.library import Library, wrong_library
 from layout.sources.memory import ProcessMemory, ProcessUnreadable
@@ -28,9 +29,8 @@ _LONG_READ = 16 * mmap.PAGESIZE
 class Memory(Protocol):
     def read(self, address: int, size: int) -> bytes: ...
 
-    def gather(
-        self, addresses: NDArray[np.uint64], size: int
-    ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]: ...
+    @property
+    def gather(self) -> Gather: ...
 
 
 class Process(Target):

@@ -9,13 +9,24 @@ from typing import Any, NamedTuple
 
 import layout
 from layout.abi import catalog, classes
+from layout.decode import autograd
 from layout.rules import words
 
 PAGE = 4096
 R, RW, RX = 4, 6, 5
 LIBRARY, HEAP = 0x7F00_0000_0000, 0x5555_0000_0000
 _LOAD, _NOTE, _RELRO = 1, 4, 0x6474E552
-_BASES = {classes.UNDEFINED_TENSOR: classes.TENSOR, classes.SPARSE_TENSOR: classes.TENSOR}
+NODE, OWN_TENSOR = "torch::autograd::generated::MulBackward0", "myext::OpaqueImpl"
+IMPOSTOR = "myext::TensorOptionsCache"
+_BASES = {
+    **dict.fromkeys(classes.OF_STRUCT.values()),
+    **dict.fromkeys((classes.UNDEFINED_TENSOR, classes.SPARSE_TENSOR, OWN_TENSOR), classes.TENSOR),
+    **dict.fromkeys((classes.CONSTANT_NODE, classes.PYTHON_NODE), classes.SYM_NODE),
+    classes.VIEW_META: classes.AUTOGRAD_META,
+    NODE: classes.GRAPH_NODE,
+    IMPOSTOR: None,
+}
+_NEW_ABI_SYMBOL = b"_ZN3c105ErrorC1ENS_14SourceLocationENSt7__cxx11\0"
 
 
 class Load(NamedTuple):
@@ -83,18 +94,13 @@ class MadeUpProcess:
         ]
         text, vtables = _elf(3, headers) + note, bytes(8)
         type_infos: dict[str | None, int] = {None: 0}
-        others = (
-            classes.STORAGE,
-            classes.VERSION_COUNTER,
-            classes.CONSTANT_NODE,
-            classes.PYTHON_NODE,
-        )
-        for name in (classes.TENSOR, *_BASES, *others):
+        for name in _BASES:
             at = type_infos[name] = LIBRARY + PAGE + len(vtables)
             vtables += struct.pack("<3Q", 1, LIBRARY + len(text), type_infos[_BASES.get(name)])
             vtables += struct.pack("<3Q", 0, at, LIBRARY)
             text += classes.mangle(name).encode() + b"\0"
             self.vptrs[name] = at + 40
+        text += _NEW_ABI_SYMBOL * self.release.cxx11_abi
         self._text, self._vtables = text.ljust(PAGE, b"\0"), vtables.ljust(PAGE, b"\0")
         self.library.parent.mkdir(parents=True, exist_ok=True)
         self.library.write_bytes(self._text + bytes(2 * PAGE))
@@ -123,6 +129,29 @@ class MadeUpProcess:
             old = struct.unpack(f"<{len(region.data) // 8}q", region.data)
             self.write(self._moved[region.address], map(self._relocate, old))
         return self._moved[snapshot.address]
+
+    def add_autograd(
+        self, tensor: int, *, grad: int = 0, base: int = 0, has_grad_fn: bool = False
+    ) -> int:
+        """Make a tensor require grad, or else be a view of `base`. Gives its record's address."""
+        name, class_ = autograd.META, classes.AUTOGRAD_META
+        if base:
+            name, class_ = autograd.VIEW_META, classes.VIEW_META
+        struct, values = self.release.struct(name), {}
+        values[struct["vptr"]] = self.vptrs[class_]
+        values[struct["grad_"]] = grad or self._object(classes.UNDEFINED_TENSOR)
+        values[struct["requires_grad_"]] = not (has_grad_fn or base)
+        values[autograd.grad_fn_field(self.release)] = self._object(NODE) if has_grad_fn else 0
+        if base:
+            has_base, base_field = autograd.base_fields(self.release)
+            values |= {struct["is_view_"]: 1, has_base: 1, base_field: base}
+        data = bytearray(struct.size)
+        for field, value in values.items():
+            field.write(data, value)
+        return self.field(tensor, "TensorImpl", "autograd_meta_", self.allocate(bytes(data)))
+
+    def _object(self, class_: str) -> int:
+        return self.allocate(self.vptrs[class_].to_bytes(8, "little"))
 
     def _relocate(self, word: int) -> int:
         tag = self.release.traits.pointer_tag
