@@ -48,7 +48,8 @@ def changes(inventory: Inventory, growth: Summary, top: int = TOP) -> Iterator[L
     yield from heading(inventory)
     overall = growth.totals["device"]
     nbytes, tensors = sum(t.storage_bytes for t in overall), sum(t.tensors for t in overall)
-    yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {tensors:+,} tensors", "bold")]
+    more = f"{'-' if tensors < 0 else '+'}{counted(abs(tensors), 'tensor')}"
+    yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {more}", "bold")]
     for grouping in ("held_as", "role", "sizes"):
         if growth.totals.get(grouping):
             yield from _totals(grouping, growth.totals[grouping], top, "+")

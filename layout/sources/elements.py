@@ -142,8 +142,8 @@ def _obstacle(tensor: TensorSnapshot) -> str | None:
         return "its shape is symbolic"
     if flags["sizes_strides_policy_"] or flags["device_policy_"]:
         return "a subclass answers for its shape or its device"
-    if tensor.problems and not all(each.startswith("stale flag") for each in tensor.problems):
-        return "the tensor has problems"
+    if grave := [each for each in tensor.problems if not each.startswith("stale flag")]:
+        return f"the tensor has problems: {grave[0]}"
     if storage is None or not tensor.itemsize:
         return "it has no storage"
     if storage.device == "meta":

@@ -60,7 +60,7 @@ def transformer():
 
 def others():
     outrun = torch.ones(10)
-    outrun.storage().resize_(0)
+    outrun.storage().resize_(2)
     return {
         "sparse": torch.eye(3).to_sparse(),
         "csr": torch.eye(3).to_sparse_csr(),

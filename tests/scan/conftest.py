@@ -40,10 +40,7 @@ def real(tmp_path_factory):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         try:
             report = json.loads(child.stdout.readline())
-            # This is what the gcore script runs, but for the time that it spends on symbols.
-            gdb = ["gdb", "-batch", "-nx", "-readnever", "-iex", "set auto-solib-add off"]
-            gdb += ["-p", str(child.pid), "-ex", f"gcore {folder / 'gcore'}"]
-            subprocess.run(gdb, check=True, capture_output=True)
+            gcore(child.pid, folder / "gcore")
             (folder / "kernel").write_bytes(dump_as_the_kernel_does(child.pid))
             values = dict(np.load(folder / "values.npz"))
             cores = {name: folder / name for name in ("gcore", "kernel")}
@@ -52,6 +49,49 @@ def real(tmp_path_factory):
             child.kill()
             for name in ("gcore", "kernel"):
                 (folder / name).unlink(missing_ok=True)
+
+
+class Job:
+    """training.py. Calling this calls one of its functions."""
+
+    def __init__(self, child, folder):
+        self.child, self.pid, self.folder = child, child.pid, folder
+
+    def __call__(self, *call):
+        print(json.dumps(call), file=self.child.stdin, flush=True)
+        return json.loads(self.child.stdout.readline())
+
+    def target(self, kind):
+        """The arguments with which `scan` and `read` see the job as it is now."""
+        if kind == "pid":
+            return {"pid": self.pid}
+        gcore(self.pid, self.folder / "core")
+        return {"core": self.folder / "core"}
+
+
+@pytest.fixture(scope="session")
+def started_job(tmp_path_factory):
+    command = [PYTHON, Path(__file__).with_name("training.py")]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as child:
+        job = Job(child, tmp_path_factory.mktemp("job"))
+        yield job
+        child.kill()
+    (job.folder / "core").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def job(started_job):
+    """A small transformer that has taken a step with AdamW, and keeps nothing else."""
+    started_job("reset")
+    return started_job
+
+
+def gcore(pid, path):
+    """This is what the gcore script runs, but for the time that it spends on symbols."""
+    gdb = ["gdb", "-batch", "-nx", "-readnever", "-iex", "set auto-solib-add off"]
+    subprocess.run([*gdb, "-p", str(pid), "-ex", f"gcore {path}"], check=True, capture_output=True)
 
 
 def dump_as_the_kernel_does(pid):

@@ -45,7 +45,7 @@ def patched(data, offset, code, *values):
         (lambda core: patched(core, 18, "<H", 183), "another architecture, AArch64"),
         (lambda core: patched(core, 4, "B", 1), "another architecture"),
         (lambda core: core[:100], "truncated within its headers"),
-        (lambda core: core[:400], "truncated, and has lost the note"),
+        (lambda core: core[:400], "(NT_FILE). It ends before any memory: `ulimit -c` was too low"),
         (lambda core: core.replace(b"ELIF", b"XXXX"), "has no note"),
         (lambda core: patched(core, core.index(b"CORE") + 8, "<Q", 2**60), "claims to have"),
         (lambda core: patched(core, core.index(b"CORE") + 8, "<Q", 1000), "cut short"),
@@ -106,6 +106,33 @@ def test_a_tensor_whose_storage_was_cut_off_is_still_listed(process, dump, sim):
     assert (tensor.sizes, "unreadable" in tensor.problems[0]) == ((2,), True)
 
 
+def test_a_core_without_private_memory_names_the_filter(process, dump, refusal):
+    loads = [load._replace(data=b"") if load.flags == RW else load for load in process.loads()]
+    assert "bit 0 of /proc/PID/coredump_filter" in refusal("--core", dump(process.core(loads)))
+
+
+def test_data_that_was_kept_out_of_a_core_is_told_from_data_that_is_gone(process, dump, sim):
+    address, data = process.add(sim.empty((2,))), 2 * HEAP
+    storage = process.field(address, "TensorImpl", "storage_")
+    process.field(storage, "StorageImpl", "data_ptr_.ptr_.data_", data)
+    (tensor,) = layout.scan(core=dump()).tensors
+    assert "no longer mapped" in tensor.problems[0]
+
+    core = dump(process.core([*process.loads(), Load(data, 2**20, RW, b"")]))
+    reading, scan = layout.read(address, core=core), layout.scan(core=core)
+    assert (reading.problems, scan.tensors[0].problems) == ((), ())
+    assert "although the process had it mapped" in reading.notes[-1]
+    assert "MADV_DONTDUMP" in reading.notes[-1]
+    assert scan.notes[0].startswith("1,048,576 bytes that could hold tensors were not searched")
+
+
+def test_a_heap_in_a_mapped_file_is_searched(process, dump, sim):
+    address = process.add(sim.empty((2,)))
+    process.files.append(File(HEAP, HEAP + PAGE, 0, "/mnt/huge/tcmalloc.a1b2 (deleted)"))
+    core = dump(process.core([*process.loads(), Load(2 * HEAP, 8, RW, bytes(8))]))
+    assert [tensor.address for tensor in layout.scan(core=core).tensors] == [address]
+
+
 def test_no_such_process(refusal):
     assert "no such process" in refusal("--pid", 2**22 + 1)  # Above the kernel's highest.
 
@@ -161,7 +188,7 @@ def test_without_a_build_id_the_headers_are_compared(process, dump, refusal):
 
 
 def test_without_headers_the_segments_are_compared(process, dump, refusal):
-    core = dump(process.core(with_headers=False))
+    core = dump(process.core(process.loads(with_headers=False)))
     assert "matched only by the sizes" in layout.scan(core=core).notes[0]
     library = process.library.read_bytes()
     process.library.write_bytes(patched(library, 64 + 56 + 32, "<Q", PAGE))
@@ -187,7 +214,10 @@ def test_an_override_that_contradicts_the_library_is_noted(dump):
 
 def test_text_from_the_core_cannot_drive_a_terminal(dump, refusal):
     file = File(HEAP, HEAP + PAGE, 0, "/\x1b]0;owned\x07/libc10.so")
-    message = refusal("--core", dump(core_bytes([Load(HEAP, PAGE, RW, b"")], [file])))
+    message = refusal(
+        "--core",
+        dump(core_bytes([Load(HEAP, PAGE, RW, b""), Load(2 * HEAP, 8, RW, bytes(8))], [file])),
+    )
     assert "\\x1b]0;owned\\x07" in message
 
 

@@ -42,12 +42,45 @@ def test_the_byte_map_is_followed_by_the_values(address, dump, cli):
     assert out.endswith("values:\n[[ 1.5,  2. , -3. ],\n [ 4. ,  5. ,  6. ]]\n")
 
 
-def test_an_address_that_is_no_tensor_says_so_first(address, dump, cli):
+def test_an_address_that_is_no_tensor_gets_no_diagnosis(address, dump, cli):
     storage = layout.read(address, core=dump()).storage.address
     status, _, err = cli("read", storage, "--core", dump())
     assert (status, "is a c10::StorageImpl" in err) == (2, True)
-    status, out, _ = cli("read", address + 8, "--core", dump())
-    assert (status, out.startswith("No TensorImpl starts at this address")) == (1, True)
+    status, out, err = cli("read", address + 8, "--core", dump())
+    assert (status, out) == (2, "")
+    assert f"is byte 8 of the TensorImpl of the tensor at {address:#x}" in err
+
+
+def test_an_address_in_the_data_gives_its_owners_and_elements(process, dump, sim, cli):
+    base = sim.empty((4, 6))
+    views = [base, base.transpose(0, 1), base[1:, ::2], base[3]]
+    addresses = [process.add(view) for view in views]
+    at = layout.read(addresses[0], core=dump()).storage.data_ptr + 4 * (2 * 6 + 4) + 1
+    reading = layout.read(at, core=dump())
+    assert reading.address == addresses[0]
+    assert dict(reading.owners) == dict(zip(addresses, [(2, 4), (4, 2), (1, 2), None], strict=True))
+    status, out, _ = cli("read", at, "--core", dump())
+    assert (status, len(out.splitlines())) == (0, 4)
+    assert out.startswith(f"{at:#x} is in element [2, 4] of the tensor at {addresses[0]:#x}")
+    report = json.loads(cli("read", at, "--core", dump(), "--json")[1])
+    assert report["owners"][0] == {"address": addresses[0], "element": [2, 4]}
+
+
+def test_an_element_is_found_where_dimensions_interleave(process, dump, sim):
+    tensor = sim.empty((40,))
+    tensor.set_sizes_and_strides([4, 4], [5, 3])
+    data = layout.read(process.add(tensor), core=dump()).storage.data_ptr
+    due = {5 * i + 3 * j: (i, j) for i in range(4) for j in range(4)}
+    for place in (0, 1, 6, 7, 9, 16, 24, 25):
+        assert layout.read(data + 4 * place, core=dump()).owners[0].element == due.get(place)
+
+
+def test_brief_is_a_line_and_the_values(process, address, dump, cli):
+    process.add_autograd(address, has_grad_fn=True)
+    line, _, rest = cli("read", address, "--core", dump(), "--brief")[1].partition("\n")
+    shape = "float32, sizes (2, 3), strides (3, 1), offset 0, cpu"
+    assert line == f"{shape}, requires_grad, grad_fn MulBackward0"
+    assert rest.startswith("\nvalues:")
 
 
 def test_json_matches_the_function(address, dump, cli):
@@ -104,7 +137,7 @@ def test_a_save_that_fails_loses_nothing(process, address, dump, cli, tmp_path):
     core, out = dump(), tmp_path / "out.npy"
     out.write_text("old")
     for path, reason in [
-        (out, "has nothing at 0xdead"),
+        (out, "no longer mapped"),
         (core, "that is the core file"),
         (tmp_path, "not a regular file"),
         (tmp_path / "no/out.npy", "there is no folder"),

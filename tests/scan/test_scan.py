@@ -5,13 +5,17 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import layout
 from layout.abi import classes
+from layout.api.targets import opened
+from layout.decode.objects import decode_tensor
 from layout.scanning import contents, search
-from tools.fuzzing.cores import HEAP, MadeUpProcess
+from layout.sources.core_file import CoreFile
+from tools.fuzzing.cores import HEAP, IMPOSTOR, OWN_TENSOR, MadeUpProcess
 
 RANK = "sizes_and_strides_.size_"
 
@@ -134,6 +138,128 @@ def test_a_damaged_tensor_is_listed_with_its_problem(process, dump, sim, cli, pa
     status, out, _ = cli("scan", "--core", dump())
     assert status == 1
     assert f"PROBLEM at {address:#x}" in out
+
+
+@pytest.mark.parametrize("release", ["2.1", "2.13"])
+def test_scan_flags_whatever_read_flags(release, tmp_path):
+    """One word of all that a tensor leads to is overwritten at a time, in many tensors at once."""
+    process, addresses = MadeUpProcess(tmp_path, release), []
+    with layout.Simulator(release) as sim:
+        kept = [sim.empty((2, 3))]
+        base = process.add(kept[0])
+        for word in range(1000):
+            for value in (0, 7, 0x0707070707070707, 0xDEAD0000, -(2**63), -1):
+                kept.append(sim.empty((2, 3)))
+                addresses.append(process.add(kept[-1]))
+                process.add_autograd(addresses[-1], base=base, has_grad_fn=True)
+                words = range(addresses[-1], HEAP + len(process.heap), 8)
+                process.write(words[word], [value])
+            if word == len(words) - 1:
+                break
+    (tmp_path / "core").write_bytes(process.core())
+    found = {t.address: t.problems for t in layout.scan(core=tmp_path / "core").tensors}
+    with opened(tmp_path / "core", None, None, None) as source:
+        due = {at: decode_tensor(source, at).problems for at in [base, *addresses] if at in found}
+    assert found == due
+    assert len(due) > len(addresses) - 20  # Those without a vptr or a count are no tensors.
+    assert sum(map(bool, due.values())) > 100
+
+
+def test_a_class_is_judged_by_its_ancestors_and_not_by_its_name(process, dump, sim):
+    address = process.add(sim.empty((2,)))
+    process.field(address, "TensorImpl", "vptr", process.vptrs[OWN_TENSOR])
+    assert layout.read(address, core=dump()).problems == ()
+    process.field(address, "TensorImpl", "vptr", process.vptrs[IMPOSTOR])
+    (problem,) = layout.read(address, core=dump()).problems
+    assert problem == f"TensorImpl.vptr is the vtable of a {IMPOSTOR}"
+
+
+def test_top_says_how_many_rows_a_table_has(process, dump, sim, cli):
+    tensors = [sim.empty((100 + n,)) for n in range(13)]
+    for tensor in tensors:
+        process.add(tensor)
+    usual, whole = (cli("scan", "--core", dump(), *top)[1] for top in ((), ("--top", 13)))
+    assert ("... 3 more; --top 13 shows all" in usual, "(100,)" in usual) == (True, False)
+    assert ("more" in whole, whole.count("(100,)")) == (False, 2)
+    assert "at least 1" in cli("scan", "--core", dump(), "--top", 0)[2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_since_takes_the_json_of_the_first_release(process, dump, sim, cli, tmp_path, encoding):
+    tensors = [sim.empty((2, 3)), sim.empty((2, 3)), sim.empty((5,))]
+    for tensor in tensors:
+        process.add(tensor)
+    before = tmp_path / "before.json"
+    before.write_text(Path(__file__).with_name("released.json").read_text("utf-8"), encoding)
+    grown = layout.scan(core=dump()).since(before)
+    assert grown.totals["sizes"] == [((2, 3), 1, 24), ((5,), 1, 20), ((7,), -1, -28)]
+    assert ("role" in grown.totals, grown.graph_nodes) == (False, None)
+    status, out, _ = cli("scan", "--core", dump(), "--since", before)
+    assert (status, "Since the earlier scan: +16 B, +1 tensor\n" in out) == (0, True)
+    report = json.loads(cli("scan", "--core", dump(), "--since", before, "--json")[1])
+    assert report["since"] == json.loads(json.dumps(grown.to_dict()))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "No such file"),
+        ("torch 2.13, core", "is not JSON"),
+        ("[]", "is not a report"),
+        ('{"address": 1}', "is not a report"),
+        ('{"totals": {"device": [{"value": "cpu"}]}}', "is not a report"),
+    ],
+)
+def test_since_refuses_other_files(dump, cli, tmp_path, text, message):
+    if text:
+        (tmp_path / "before").write_text(text, "utf-8")
+    status, out, err = cli("scan", "--core", dump(), "--since", tmp_path / "before")
+    assert (status, out, message in err) == (2, "", True)
+
+
+def test_the_data_of_a_large_storage_is_not_read(process, dump, sim, monkeypatch):
+    for name, value in {"_CHUNK": 2**12, "_STRIPE": 2**14, "_WORTH_SKIPPING": 2**12}.items():
+        monkeypatch.setattr(search, name, value)
+    tensors = [sim.empty((2**20,), "uint8"), sim.empty((3,))]
+    first = process.add(tensors[0])
+    storage, data = process.field(first, "TensorImpl", "storage_"), process.allocate(bytes(2**20))
+    process.field(storage, "StorageImpl", "data_ptr_.ptr_.data_", data)
+    process.field(storage, "StorageImpl", "data_ptr_.ptr_.ctx_.pointer", data)
+    behind, fill, reads = process.add(tensors[1]), CoreFile.fill, []
+
+    def counted_fill(core, address, words):
+        reads.append(words.nbytes * (address >= data))
+        return fill(core, address, words)
+
+    monkeypatch.setattr(CoreFile, "fill", counted_fill)
+    assert [tensor.address for tensor in layout.scan(core=dump()).tensors] == [first, behind]
+    assert sum(reads) < 2**18
+
+
+@pytest.mark.parametrize(
+    ("path", "values", "listed", "has_problem"),
+    [
+        ("numel_", [2], True, False),
+        ("numel_", [6, 7], True, False),
+        ("numel_", [5, 5], True, True),
+        ("vptr", [0], False, False),
+    ],
+    ids=["finishes a change", "keeps changing", "stays damaged", "is freed"],
+)
+def test_a_running_process_is_read_again(
+    process, dump, sim, monkeypatch, path, values, listed, has_problem
+):
+    address, values = process.add(sim.empty((2,))), iter(values)
+    process.field(address, "TensorImpl", "numel_", 5)
+
+    def run_on(seconds):
+        process.field(address, "TensorImpl", path, next(values))
+        dump()
+
+    monkeypatch.setattr(CoreFile, "is_running", True)
+    monkeypatch.setattr(contents.time, "sleep", run_on)
+    found = [bool(tensor.problems) for tensor in layout.scan(core=dump()).tensors]
+    assert found == [has_problem] * listed
 
 
 def test_the_decoder_is_not_given_endless_work(process, dump, sim, monkeypatch):

@@ -49,6 +49,8 @@ class Subject:
             tensors += [sim.empty((2, 3), "bfloat16", device="meta"), sim.tensor([True, False])]
             tensors += [sim.empty((sim.symbol("s0", hint=4), 3), device="meta")]
             self.addresses = [process.add(tensor) for tensor in tensors]
+        process.add_autograd(self.addresses[0], grad=self.addresses[2])
+        process.add_autograd(self.addresses[1], base=self.addresses[0], has_grad_fn=True)
         self.core = process.core()
         self.memory = {
             HEAP: bytes(process.heap),
@@ -104,7 +106,7 @@ class Checks:
             [*range(heap, len(healthy), 8)],
             [*range(heap, len(healthy), 8)],
             [*range(0, library - 8, 4)],
-            [*range(library, library + 640, 8), *range(library + PAGE, library + PAGE + 360, 8)],
+            [*range(library, library + 640, 8), *range(library + PAGE, library + PAGE + 720, 8)],
         ][where % 4]
         core = subject.edited(healthy, data[4:], places)
         subject.path.write_bytes(core[: len(core) * (cut - 199) // 57] if cut >= 200 else core)
@@ -115,8 +117,10 @@ class Checks:
             ["scan", "--json"],
             read,
             [*read, "--json"],
+            [*read, "--brief"],
+            ["read", hex(HEAP + 4 * where)],
             [*read, "--save", str(subject.path.with_name("values.npy"))],
-        ][command % 8 % 6]
+        ][command % 8]
         out = io.StringIO()
         with contextlib.redirect_stdout(out):
             # Not through main(), which would turn a stray ValueError into a message.

@@ -171,12 +171,14 @@ class MadeUpProcess:
                 field.write(data, value)
             return field.read(data)
 
-    def core(self, *, with_headers: bool = True) -> bytes:
+    def core(self, loads: Sequence[Load] = ()) -> bytes:
+        return core_bytes(loads or self.loads(), self.files)
+
+    def loads(self, *, with_headers: bool = True) -> list[Load]:
         """The heap comes last, so that a cut loses tensors rather than the vtables."""
-        loads = [
+        return [
             Load(LIBRARY, PAGE, RX, self._text if with_headers else b""),
             Load(LIBRARY + PAGE, PAGE, R, self._vtables),
             Load(LIBRARY + 2 * PAGE, PAGE, RW, bytes(PAGE)),
             Load(HEAP, len(self.heap), RW, bytes(self.heap)),
         ]
-        return core_bytes(loads, self.files)
