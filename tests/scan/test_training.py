@@ -77,7 +77,7 @@ def test_a_busy_loop_raises_no_alarm(job, cli):
     try:
         assert [cli("scan", "--pid", job.pid)[0] for _ in range(4)] == [0] * 4
     finally:
-        job("stop")
+        job("reset")  # The loop takes this line as its signal.
 
 
 def test_a_storage_counts_under_its_base(job):

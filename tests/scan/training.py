@@ -1,4 +1,4 @@
-"""A training job for the tests to look into. Each input line calls a function, for a line of JSON."""
+"""A training job for the tests to look into. Each line of input calls one of its functions."""
 
 import ctypes
 import gc
@@ -99,8 +99,9 @@ def keep_weights_and_transposes():
 
 def keep_borrowed(folder):
     kept.append(torch.from_numpy(np.zeros((64, 2**14), np.float32)[0]))
-    whole = torch.FloatStorage.from_file(f"{folder}/weights", True, 2**20)
-    kept.append(torch.empty(0).set_(whole[:256]))
+    whole = torch.from_file(f"{folder}/weights", True, 2**20).storage()
+    whole = whole._untyped_storage if hasattr(whole, "_untyped_storage") else whole.untyped()
+    kept.append(torch.empty(0).set_(whole[:1024]))  # As torch.load(mmap=True) does.
     kept.append(torch.ones(5, 7))
     kept[-1].storage().resize_(0)
     return [each._cdata for each in kept]

@@ -19,7 +19,7 @@ from layout.decode.source import Source
 from layout.errors import LayoutError
 from layout.sources import probes
 from layout.sources.memory import ProcessMemory
-from layout.verify.live import handover
+from layout.verify.live import autograd, handover
 
 
 class Log:
@@ -64,6 +64,8 @@ def run(folder: Path, release: Release, log: Log) -> None:
     summary = _decode_specimens(torch, source, log)
     log.begin("decoding the facts that torch caches for a symbolic shape")
     log.compare(probes.symbolic_facts(torch, source))
+    log.begin("decoding what autograd knows about tensors")
+    log.compare(autograd.facts(torch, source))
     for doing, facts in handover.steps(torch, source):
         log.begin(doing)
         log.compare(facts)
