@@ -228,7 +228,7 @@ class CoreFile(Target):
         if identity.foreign_machine:
             raise LayoutError(
                 f"{self.name} is from another architecture, {identity.foreign_machine}; "
-                "only x86-64 is modelled"
+                "only x86-64 and aarch64 are modelled"
             )
         try:
             return elf.program_headers(self._read_file)

@@ -14,7 +14,8 @@ from layout.errors import LayoutError, MemoryFault
 from layout.sources import elf
 from layout.sources.target import Fingerprint, MappedFile
 
-_R_X86_64_64, _R_X86_64_RELATIVE = 1, 8
+_ABSOLUTE, _RELATIVE = (1, 257), (8, 1027)
+"""The relocations that store an address, as x86-64 and aarch64 number them."""
 _RELOCATION = np.dtype([("at", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<u8")])
 _SYMBOL = np.dtype([("name", "<u4"), ("", "V2"), ("section", "<u2"), ("value", "<u8"), ("", "V8")])
 
@@ -38,7 +39,9 @@ class Library:
             if not self._loads or any(h.offset + h.file_size > self._size for h in self._loads):
                 raise LayoutError("it is cut short")
         except LayoutError as error:
-            raise LayoutError(f"{path} is not an x86-64 Linux library: {error}") from None
+            raise LayoutError(
+                f"{path} is not an x86-64 or aarch64 Linux library: {error}"
+            ) from None
         self._base = mappings[0].start - _page(self._loads[0].address)
         self.build_id = elf.build_id(self._read_file)
         self.find_type_info: Callable[[bytes], int] = lambda symbol: 0
@@ -93,13 +96,13 @@ class Library:
         data = self._read_file(_page(header.offset), min(size, self._size - _page(header.offset)))
         words = np.frombuffer(data.ljust(size, b"\0"), "<u8").copy()
         rows = self._table(".rela.dyn", _RELOCATION)
-        rows = rows[np.isin(rows["type"], (_R_X86_64_64, _R_X86_64_RELATIVE))]
+        rows = rows[np.isin(rows["type"], _ABSOLUTE + _RELATIVE)]
         rows = rows[(rows["at"] - np.uint64(start) < size) & (rows["symbol"] < len(self._symbols))]
         base = np.uint64(self._base % 2**64)
         values = np.where(self._symbols["section"] != 0, self._symbols["value"] + base, 0)
         for i, name in self._named_type_infos(defined=False):
             values[i] = self.find_type_info(name)
-        targets = np.where(rows["type"] == _R_X86_64_RELATIVE, base, values[rows["symbol"]])
+        targets = np.where(np.isin(rows["type"], _RELATIVE), base, values[rows["symbol"]])
         words[(rows["at"] - np.uint64(start)) // np.uint64(8)] = targets + rows["addend"]
         return start, words.tobytes()
 

@@ -177,7 +177,9 @@ def test_a_core_from_another_machine_needs_its_library(process, dump, refusal, t
 def test_another_build_is_refused(process, dump, refusal, tmp_path):
     core, other = dump(), MadeUpProcess(tmp_path / "other", "2.9").library
     assert "its build ID is" in refusal("--core", core, "--library", other, "--torch", "2.9")
-    assert "not an x86-64 Linux library" in refusal("--core", core, "--library", __file__)
+    assert "not an x86-64 or aarch64 Linux library" in refusal(
+        "--core", core, "--library", __file__
+    )
     other.replace(process.library)
     assert "is not the libc10 that" in refusal("--core", core)
 
