@@ -32,10 +32,7 @@ def holds_bytes(machine: Machine, device: Device) -> bool:
     return device.type == "cpu" and machine.allocates_data
 
 
-@internal(
-    "Allocator::allocate",
-    malloc="The data gets a block of its own, aligned to a cache line and left unwritten.",
-)
+@internal("Allocator::allocate", malloc="Data gets its own block, aligned to a cache line.")
 def allocate(machine: Machine, device: Device, nbytes: int) -> Allocation:
     data = 0  # For no bytes, and on the meta device.
     if nbytes >= 2**63 and device.type != "meta":
@@ -54,10 +51,7 @@ class DataPtr(Handle):
     __slots__ = ()
     STRUCT = "DataPtr"
 
-    @internal(
-        "DataPtr::operator=(DataPtr&&)",
-        write="The storage takes over the data, along with the deleter that will free it.",
-    )
+    @internal("DataPtr::operator=(DataPtr&&)", write="The data comes with the deleter to free it.")
     def assign(self, new: Allocation) -> None:
         raw, owner = self.fields, self.fields.ptr_.ctx_
         self.destruct()

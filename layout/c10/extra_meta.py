@@ -15,11 +15,7 @@ class ExtraMeta(Handle):
     STRUCT = "ExtraMeta"
 
     @classmethod
-    @constructor(
-        "ExtraMeta::ExtraMeta",
-        malloc="Only now does the tensor pay for an ExtraMeta.",
-        write="Each of its rare extras starts out empty.",
-    )
+    @constructor("ExtraMeta::ExtraMeta", malloc="Only now is one needed.", write="It is empty.")
     def new(cls, machine: Machine) -> ExtraMeta:
         self = cls.borrow(machine, machine.new(cls.struct_in(machine)))
         self.zero_fields()
@@ -31,10 +27,7 @@ class ExtraMeta(Handle):
     def has_shape(self) -> bool:
         return self._holds_shape_itself() or bool(self.fields.symbolic_shape_meta_)
 
-    @branch(
-        malloc="SymInts do not fit in the TensorImpl, so a symbolic shape is kept apart.",
-        write="The ExtraMeta owns the symbolic shape.",
-    )
+    @branch(malloc="A TensorImpl has no room for SymInts.", write="The ExtraMeta owns the shape.")
     def add_shape(self) -> None:
         if not self.has_shape():
             machine = self.machine

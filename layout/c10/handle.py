@@ -99,7 +99,7 @@ class Handle(OwnsMemory):
 
     @classmethod
     def struct_in(cls, machine: Machine) -> Struct:
-        return machine.structs[cls.STRUCT]
+        return machine.struct(cls.STRUCT)
 
     @classmethod
     def borrow(cls, machine: Machine, address: int) -> Self:

@@ -57,11 +57,7 @@ class Counted(Handle):
     def copy(self) -> Self:
         return self.own(self.machine, self.retain())
 
-    @public(
-        "weak_intrusive_ptr::weak_intrusive_ptr",
-        "A weak reference keeps the struct's memory, but not what the struct owns.",
-        write="A weak reference is counted apart, so it does not keep the object alive.",
-    )
+    @public("weak_intrusive_ptr::weak_intrusive_ptr", write="A weak reference is counted apart.")
     def weak(self) -> Weak[Self]:
         self._add(self.machine.release.weak_count, 1)
         kind: Any = type(self)

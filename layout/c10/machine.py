@@ -10,12 +10,12 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from layout.abi import Release, Struct, rtti
-from layout.c10.interrupts import Interrupts
 from layout.c10.symbols import Symbols
 from layout.errors import CheckError, LayoutError, MemoryFault
 from layout.memory.block import FRESH, Block, Origin, OwnsMemory
 from layout.memory.events import Frame
 from layout.memory.heap import MAX_BYTES, CheckedHeap
+from layout.memory.interrupts import Interrupts
 from layout.memory.observer import Observer
 
 if TYPE_CHECKING:
@@ -42,21 +42,13 @@ class _Duty(weakref.ref[Any]):
     what: tuple[int, type[Handle], Block, int]
 
 
-class _Structs(dict[str, Struct]):
-    def __init__(self, release: Release) -> None:
-        self._release = release
-
-    def __missing__(self, name: str) -> Struct:
-        return self.setdefault(name, self._release.struct(name))
-
-
 class Machine(OwnsMemory):
     """The state that all the objects of one simulator share."""
 
     def __init__(self, release: Release, max_bytes: int = MAX_BYTES) -> None:
         self.release = release
         self.traits = release.traits
-        self.structs = _Structs(release)
+        self.struct = cache(release.struct)
         self.heap = CheckedHeap(max_bytes)
         self.allocates_data = True
         """When false, storages get an address but no bytes, so any shape fits."""

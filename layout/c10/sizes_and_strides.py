@@ -18,11 +18,7 @@ from layout.memory.libc import ffi
 from layout.rules import arguments
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
-_NEW_SHAPE = "A new shape is inline, with one dimension of size 0 and stride 1."
-_UNION = WORD
-"""Its offset: it follows the rank."""
-
-_ZEROED = "A new object starts with every slot zero."
+_UNION = WORD  # Its offset: it follows the rank.
 _RANK_LAST = "The rank is set last, because it selects the member of the union."
 _START_AT_ZERO = "The new dimensions start at zero, which the allocator does not promise."
 _MAY_HAVE_MOVED = "The block may have moved, so the pointer takes what realloc returned."
@@ -33,15 +29,13 @@ def storage_bytes(rank: int) -> int:
 
 
 class SizesAndStrides(Handle):
-    """A new one has one dimension, of size 0 and stride 1."""
-
     __slots__ = ()
     STRUCT = "SizesAndStrides"
 
     # Construction, copy and move
 
     @classmethod
-    @constructor("SizesAndStrides::SizesAndStrides", write=_NEW_SHAPE)
+    @constructor("{0}::{0}", write="A new shape has one dimension, of size 0 and stride 1.")
     def default(cls, machine: Machine) -> SizesAndStrides:
         self = cls.local(machine)
         self.construct()
@@ -51,18 +45,12 @@ class SizesAndStrides(Handle):
         self.fields.size_ = 1
         self.fields.inlineStorage_[MAX_INLINE] = 1
 
-    @internal(
-        "SizesAndStrides::~SizesAndStrides", free="A shape that spilled out of line owns its block."
-    )
+    @internal("{0}::~{0}", free="A shape that spilled out of line owns its block.")
     def destruct(self) -> None:
         if not self._is_inline():
             self.heap.free(self.fields.outOfLineStorage_)
 
-    @public(
-        "SizesAndStrides::SizesAndStrides(const SizesAndStrides&)",
-        "Copies the rank, sizes and strides.",
-        write="The copy gets the same rank.",
-    )
+    @public("{0}::{0}(const {0}&)", write="The copy gets the same rank.")
     def copy(self) -> SizesAndStrides:
         new = self.local(self.machine)
         rank = new.fields.size_ = self.fields.size_
@@ -73,11 +61,7 @@ class SizesAndStrides(Handle):
             new._copy_out_of_line(self)
         return new
 
-    @public(
-        "SizesAndStrides::operator=(const SizesAndStrides&)",
-        "Copies the rank, sizes and strides.",
-        write="The rank, and the pointer to any block, now describe the copied shape.",
-    )
+    @public("{0}::operator=(const {0}&)", write="The rank, and any pointer, now fit the copy.")
     def copy_from(self, other: SizesAndStrides) -> None:
         other = self.peer(other, SizesAndStrides)
         if self.this == other.this:
@@ -93,17 +77,13 @@ class SizesAndStrides(Handle):
             self._copy_out_of_line(other)
         self.fields.size_ = other.fields.size_
 
-    @public(
-        "SizesAndStrides::SizesAndStrides(SizesAndStrides&&)",
-        "Leaves this one with rank 0.",
-        write=_ZEROED,
-    )
+    @public("{0}::{0}({0}&&)", "Leaves this one with rank 0.", write="Every slot starts as zero.")
     def move(self) -> SizesAndStrides:
         new = self.local(self.machine)
         new._take(self)
         return new
 
-    @public("SizesAndStrides::operator=(SizesAndStrides&&)", "Leaves the other with rank 0.")
+    @public("{0}::operator=({0}&&)", "Leaves the other with rank 0.")
     def move_from(self, other: SizesAndStrides) -> None:
         other = self.peer(other, SizesAndStrides)
         if self.this != other.this:
@@ -116,11 +96,9 @@ class SizesAndStrides(Handle):
             raise TypeError("a SizesAndStrides is not a sequence; compare its sizes() or strides()")
         if not isinstance(other, SizesAndStrides):
             return NotImplemented
-        machine, rank = self.machine, self.fields.size_
-        machine.release.require(
-            machine.traits.has_sizes_and_strides_equality, "SizesAndStrides::operator=="
-        )
-        if rank != self.peer(other, SizesAndStrides).fields.size_:
+        has_it = self.machine.traits.has_sizes_and_strides_equality
+        self.machine.release.require(has_it, "SizesAndStrides::operator==")
+        if self.fields.size_ != self.peer(other, SizesAndStrides).fields.size_:
             return False
         count = 2 * self._first_stride()
         return list(self._words(0, count)) == list(other._words(0, count))
@@ -159,21 +137,13 @@ class SizesAndStrides(Handle):
     def set_stride_at(self, index: int, value: int) -> None:
         self._words(self._first_stride() + self._dimension(index), 1)[0] = arguments.int64(value)
 
-    @public(
-        "SizesAndStrides::set_sizes",
-        "Takes on the rank of the sizes, and then their values.",
-        write="The rank is right by now, so the sizes are copied in.",
-    )
+    @public("SizesAndStrides::set_sizes", write="The rank is right by now, so the sizes go in.")
     def set_sizes(self, sizes: Iterable[int]) -> None:
         sizes = arguments.int64s(sizes)
         self.resize(len(sizes))
         self._words(0, len(sizes))[0 : len(sizes)] = sizes
 
-    @public(
-        "SizesAndStrides::set_strides",
-        "Overwrites the strides. Unlike set_sizes, this never changes the rank.",
-        write="Each stride says how many elements one step along its dimension skips.",
-    )
+    @public("SizesAndStrides::set_strides", write="A stride is how many elements one step skips.")
     def set_strides(self, strides: Iterable[int]) -> None:
         strides = arguments.int64s(strides)
         if len(strides) != self.fields.size_:
@@ -182,11 +152,7 @@ class SizesAndStrides(Handle):
 
     # Resizing
 
-    @public(
-        "SizesAndStrides::resize",
-        "Changes the rank. New dimensions get size 0 and stride 0.",
-        write=_RANK_LAST,
-    )
+    @public("SizesAndStrides::resize", "Changes the rank. New dimensions are 0.", write=_RANK_LAST)
     def resize(self, rank: int) -> None:
         raw = self.fields
         old, new = raw.size_, arguments.rank(rank)
@@ -251,8 +217,7 @@ class SizesAndStrides(Handle):
         memset=_START_AT_ZERO,
     )
     def _grow_on_heap(self, old: int, new: int) -> None:
-        heap = self.heap
-        block = self._reallocate(new)
+        heap, block = self.heap, self._reallocate(new)
         heap.memmove(block + new * WORD, block + old * WORD, old * WORD)
         heap.memset(block + old * WORD, 0, (new - old) * WORD)
         heap.memset(block + (new + old) * WORD, 0, (new - old) * WORD)
@@ -290,10 +255,7 @@ class SizesAndStrides(Handle):
     def _first_stride(self) -> int:
         return int(max(self.fields.size_, MAX_INLINE))
 
-    @branch(
-        malloc="Two shapes never share a block, so the copy needs one of its own.",
-        write="The pointer takes what malloc returned.",
-    )
+    @branch(malloc="Two shapes never share a block.", write="The pointer takes what malloc gave.")
     def _allocate(self, rank: int) -> None:
         block = self.fields.outOfLineStorage_ = self.heap.malloc(storage_bytes(rank), SHAPE_BLOCK)
         if not block:
@@ -301,10 +263,8 @@ class SizesAndStrides(Handle):
 
     def _reallocate(self, rank: int) -> int:
         # The result replaces the only pointer before it is checked, so a failure loses the block.
-        raw, heap = self.fields, self.heap
-        block = raw.outOfLineStorage_ = heap.realloc(
-            raw.outOfLineStorage_, storage_bytes(rank), SHAPE_BLOCK
-        )
+        block = self.heap.realloc(self.fields.outOfLineStorage_, storage_bytes(rank), SHAPE_BLOCK)
+        self.fields.outOfLineStorage_ = block
         if not block:
             raise _no_memory(rank)
         return block

@@ -75,11 +75,7 @@ class SmallVector(Handle):
     def clear(self) -> None:
         self.fields.Size = 0
 
-    @internal(
-        "{0}::reserve",
-        malloc="Past its capacity, a vector moves to a block at least twice as large.",
-        write="The elements move to the new block, and the vector points there.",
-    )
+    @internal("{0}::reserve", malloc="A full vector more than doubles.", write="It moves there.")
     def reserve(self, count: int) -> None:
         raw, heap = self.fields, self.heap
         if count <= raw.Capacity:
@@ -91,10 +87,7 @@ class SmallVector(Handle):
             heap.free(raw.BeginX)
         raw.BeginX, raw.Capacity = block, capacity
 
-    @internal(
-        "{0}::operator=({0}&&)",
-        write="A heap block changes hands; inline elements have to be moved over.",
-    )
+    @internal("{0}::operator=({0}&&)", write="A block changes hands; inline elements move over.")
     def move_from(self, other: Self) -> None:
         raw, theirs = self.fields, other.fields
         if theirs.BeginX == other._inline_room():

@@ -32,10 +32,7 @@ class Storage(Counted):
             nbytes = SymInt.convert(machine, nbytes)
         return cls.make(machine, nbytes, device, resizable)
 
-    @internal(
-        "StorageImpl::StorageImpl",
-        write="A storage knows its size in bytes, and which allocator can give it another.",
-    )
+    @internal("StorageImpl::StorageImpl", write="A storage knows its size and its allocator.")
     def construct(self, nbytes: SymInt | int, device: Device, resizable: bool) -> None:
         """The struct was allocated first, and now its data is. A size on the heap gets no data."""
         machine, raw = self.machine, self.fields
@@ -65,11 +62,7 @@ class Storage(Counted):
     def sym_nbytes(self) -> SymInt:
         return self._size().copy()
 
-    @public(
-        "StorageImpl::set_nbytes",
-        "Given an int it clears the cached flag; given a SymInt it leaves it as it was.",
-        write="The overload for an int takes for granted that the size is now plain.",
-    )
+    @public("StorageImpl::set_nbytes", write="Only the overload for an int clears the cached flag.")
     def set_nbytes(self, nbytes: int | SymInt) -> None:
         if isinstance(nbytes, SymInt):
             argument = self.peer(nbytes, SymInt).copy()
@@ -107,11 +100,7 @@ class Storage(Counted):
             raise CheckError("a storage without an allocator cannot be resizable")
         self.fields.resizable_ = bool(resizable)
 
-    @public(
-        "StorageImpl::UniqueStorageShareExternalPointer",
-        "Uses memory from elsewhere.",
-        write="No allocator made this memory, so none can resize it.",
-    )
+    @public("StorageImpl::UniqueStorageShareExternalPointer", write="No allocator can resize it.")
     def share_external_pointer(self, address: int, nbytes: int, *, owns: bool = False) -> None:
         """Use memory from elsewhere. With `owns`, the storage frees it in the end."""
         address, nbytes = arguments.size_t(address), arguments.size_t(nbytes)
@@ -122,11 +111,7 @@ class Storage(Counted):
         self.fields.allocator_ = 0
         self.fields.resizable_ = False
 
-    @public(
-        "Storage::resize_",
-        "Moves to new data of this size, as torch's storages do.",
-        memcpy="The bytes that fit are kept.",
-    )
+    @public("Storage::resize_", "Moves to new data.", memcpy="The bytes that fit are kept.")
     def resize_(self, nbytes: int) -> None:
         nbytes = arguments.size_t(nbytes)
         if not self.fields.resizable_:

@@ -6,7 +6,6 @@ import operator
 
 from layout.c10.marks import public
 from layout.c10.sym_value import GUARDS, ValueBesideNode
-from layout.errors import CheckError
 
 
 class SymBool(ValueBesideNode):
@@ -22,15 +21,11 @@ class SymBool(ValueBesideNode):
 
     @public("SymBool::expect_bool")
     def expect_bool(self) -> bool:
-        plain = self.plain()
-        if plain is None:
-            raise CheckError(f"expected a plain bool, but this is the expression {self}")
-        return plain
+        return bool(self.expected("bool"))
 
     @public("SymBool::guard_bool", GUARDS)
     def guard_bool(self) -> bool:
-        plain = self.plain()
-        return bool(self.unowned_node().guard()) if plain is None else plain
+        return bool(self.guarded())
 
     @public("SymBool::sym_and")
     def sym_and(self, other: SymBool | bool) -> SymBool:
@@ -42,8 +37,7 @@ class SymBool(ValueBesideNode):
 
     @public("SymBool::sym_not")
     def sym_not(self) -> SymBool:
-        plain = self.plain()
-        if plain is None:
+        if (plain := self.plain()) is None:
             return self.from_node(self.unowned_node().apply("sym_not"))
         return self.of(self.machine, not plain)
 
@@ -57,9 +51,8 @@ class SymBool(ValueBesideNode):
     def __eq__(self, other: object) -> bool:
         return bool(self) == (bool(other) if isinstance(other, SymBool) else other)
 
-    @public("operator<<")
+    @public("operator<<", "Prints 0, 1 or the expression.")
     def __str__(self) -> str:
-        """As C++ streams print it: 0, 1 or the expression."""
         plain = self.plain()
         return str(self.unowned_node() if plain is None else int(plain))
 

@@ -12,7 +12,6 @@ from layout.c10.marks import public
 from layout.c10.sym_bool import SymBool
 from layout.c10.sym_number import SymNumber
 from layout.c10.sym_value import GUARDS, ValueBesideNode
-from layout.errors import CheckError
 
 
 def _divide(a: float, b: float) -> float:
@@ -42,15 +41,11 @@ class SymFloat(SymNumber, ValueBesideNode):
 
     @public("SymFloat::expect_float")
     def expect_float(self) -> float:
-        plain = self.plain()
-        if plain is None:
-            raise CheckError(f"expected a plain float, but this is the expression {self}")
-        return plain
+        return float(self.expected("float"))
 
     @public("SymFloat::guard_float", GUARDS)
     def guard_float(self) -> float:
-        plain = self.plain()
-        return float(self.unowned_node().guard()) if plain is None else plain
+        return float(self.guarded())
 
     __float__ = guard_float
 
@@ -58,9 +53,8 @@ class SymFloat(SymNumber, ValueBesideNode):
     def __bool__(self) -> bool:
         return self.guard_float() != 0
 
-    @public("operator<<")
+    @public("operator<<", "Prints six significant digits, or the expression.")
     def __str__(self) -> str:
-        """As C++ streams print it: six significant digits, or the expression."""
         plain = self.plain()
         return str(self.unowned_node()) if plain is None else f"{plain:g}"
 

@@ -42,7 +42,6 @@ _ARITHMETIC: dict[str, tuple[str, Callable[[int, int], int]]] = {
 }
 """For each operator, the node's method and the plain function. They round differently."""
 
-_COPY = "SymInt::SymInt(const SymInt&)"
 _SAME_WORD = "The copy ends up with the same word, so if that is a pointer both share one node."
 
 
@@ -63,10 +62,7 @@ class SymInt(SymNumber):
             self.promote_to_negative()
         return self
 
-    @internal(
-        "SymInt::promote_to_negative",
-        write="Those bits would be taken for a pointer, so the word leads to a node instead.",
-    )
+    @internal("SymInt::promote_to_negative", write="It looks like a pointer, so it goes in a node.")
     def promote_to_negative(self) -> None:
         machine, value, word = self.machine, self.fields.data_, 0
         try:
@@ -80,10 +76,7 @@ class SymInt(SymNumber):
             self.fields.data_ = word  # After a throw, the destructor must find nothing to release.
 
     @classmethod
-    @constructor(
-        "SymInt::SymInt",
-        write="The word takes over the node's reference: its address, under the tag.",
-    )
+    @constructor("SymInt::SymInt", write="The word is the node's address, under the tag.")
     def from_node(cls, node: SymNode) -> SymInt:
         self = cls.local(node.machine)
         self.fields.data_ = words.pack(node.hand_over(), node.machine.traits.pointer_tag)
@@ -96,11 +89,7 @@ class SymInt(SymNumber):
             return checked(machine, value, SymInt)
         return cls.of(machine, arguments.int64(value))
 
-    @public(
-        _COPY,
-        "Gives the same word, and counts one more reference if it is a pointer.",
-        write=_SAME_WORD,
-    )
+    @public("SymInt::SymInt(const SymInt&)", "A copy shares any node.", write=_SAME_WORD)
     def copy(self) -> SymInt:
         new = self.local(self.machine)
         new.construct_copy(self)
@@ -114,11 +103,7 @@ class SymInt(SymNumber):
         if self.has_node():
             self.unowned_node().retain()
 
-    @public(
-        "SymInt::SymInt(SymInt&&)",
-        "Leaves zero here, even in place of a plain integer.",
-        write="The word changes hands, and zero is left in its place.",
-    )
+    @public("SymInt::SymInt(SymInt&&)", write="The word moves, and always leaves a zero.")
     def move(self) -> SymInt:
         new = self.local(self.machine)
         new.fields.data_, self.fields.data_ = self.fields.data_, 0
@@ -134,11 +119,7 @@ class SymInt(SymNumber):
                 self.destruct()
             self.construct_copy(other)
 
-    @public(
-        "SymInt::operator=(SymInt&&)",
-        "Unlike the move constructor, this zeroes the other only to take its node.",
-        write="The word is taken. If it is a pointer, its reference comes along uncounted.",
-    )
+    @public("SymInt::operator=(SymInt&&)", write="The word moves. Only a pointer leaves a zero.")
     def move_from(self, other: SymInt) -> None:
         if self.this == self.peer(other, SymInt).this:
             return
@@ -147,11 +128,7 @@ class SymInt(SymNumber):
         if other.has_node():
             other.fields.data_ = 0
 
-    @public(
-        "SymInt::release",
-        "Hands the node over without touching its count.",
-        write="The reference has been handed over, so zero is left in its place.",
-    )
+    @public("SymInt::release", write="The node is handed over uncounted, which leaves zero.")
     def release(self) -> SymNode:
         if not self.has_node():
             raise CheckError("this SymInt is a plain integer, so it has no node to release")
@@ -161,8 +138,7 @@ class SymInt(SymNumber):
 
     @public("SymInt::clone", "Gives an equal SymInt that shares no node with this one.")
     def clone(self) -> SymInt:
-        plain = self.plain()
-        if plain is None:
+        if (plain := self.plain()) is None:
             return self.from_node(self.unowned_node().clone())
         return self.of(self.machine, plain)
 
@@ -192,31 +168,24 @@ class SymInt(SymNumber):
 
     @public("SymInt::expect_int")
     def expect_int(self) -> int:
-        plain = self.plain()
-        if plain is None:
-            raise CheckError(f"expected a plain integer, but this is the expression {self}")
-        return plain
+        return int(self.expected("integer"))
 
     @public("SymInt::guard_int", GUARDS)
     def guard_int(self) -> int:
-        plain = self.plain()
-        return arguments.int64(int(self.unowned_node().guard())) if plain is None else plain
+        return arguments.int64(int(self.guarded()))
 
-    @public("SymInt::expect_size")
+    @public("SymInt::expect_size", "Can this be a size? With no hint, that is assumed.")
     def expect_size(self) -> bool:
-        """Whether this can be a size. With no hint, that is assumed and recorded."""
         machine = self.machine
         machine.release.require(machine.traits.has_expect_size, "SymInt::expect_size")
-        plain = self.plain()
-        if plain is not None:
+        if (plain := self.plain()) is not None:
             return plain >= 0
         symbols = machine.symbols
         return symbols.assume(symbols.apply("ge", self.unowned_node().term(), symbols.constant(0)))
 
     @public("SymInt::operator SymFloat")
     def to_sym_float(self) -> SymFloat:
-        plain = self.plain()
-        if plain is None:
+        if (plain := self.plain()) is None:
             return SymFloat.from_node(self.unowned_node().apply("sym_float"))
         return SymFloat.of(self.machine, float(plain))
 
@@ -245,12 +214,10 @@ class SymInt(SymNumber):
 
     __rfloordiv__ = __floordiv__
 
-    @public("operator-")
+    @public("operator-", "Negates. INT64_MIN has no opposite, and stays as it is.")
     def __neg__(self) -> SymInt:
-        """INT64_MIN has no opposite, and stays as it is."""
         self._require_operator("negation")
-        plain = self.plain()
-        if plain is None:
+        if (plain := self.plain()) is None:
             return self.from_node(self.unowned_node().apply("neg"))
         return self.of(self.machine, words.signed(-plain))
 
@@ -300,8 +267,7 @@ class SymInt(SymNumber):
             return super().decide(op, other)
         if op == "ne":  # Before SymBool, a comparison asked the resulting node at once.
             return not self.decide("eq", other)
-        base = (self if a is None else other).unowned_node()
-        return bool(self.wrap_node(base).apply(op, other.wrap_node(base)).guard())
+        return bool(self.combined(op, other).guard())
 
     def _require_operator(self, what: str) -> None:
         self.machine.release.require(self.machine.traits.has_full_arithmetic, f"{what} for SymInt")

@@ -21,9 +21,8 @@ class SymNode(Counted):
     __slots__ = ()
     STRUCT = "SymNodeImpl"
 
-    @public("SymNodeImpl::constant_int")
+    @public("SymNodeImpl::constant_int", "Gives a constant node's value, and otherwise None.")
     def constant_int(self) -> int | None:
-        """The value of a constant node; None for a symbolic one."""
         return self._constant_value()
 
     @public("SymNodeImpl::has_hint")
@@ -86,9 +85,7 @@ class ConstantSymNode(SymNode):
     __slots__ = ()
     STRUCT = "ConstantSymNodeImpl"
 
-    @internal(
-        "ConstantSymNodeImpl::ConstantSymNodeImpl", write="The node holds the integer itself."
-    )
+    @internal("{0}Impl::{0}Impl", write="The node holds the integer itself.")
     def construct(self, value: Any) -> None:
         Counted.construct(self, classes.CONSTANT_NODE)
         self.struct["value_"].fields[0].write(ffi.buffer(self.fields), value)

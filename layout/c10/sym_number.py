@@ -48,6 +48,8 @@ def _named(name: str, method: Any) -> Any:
 
 class SymNumber(SymValue):
     __slots__ = ()
+    operands: Any  # Gives both as one type, by C++'s conversions; None if one is not a number.
+    arithmetic: Any
 
     __add__, __radd__ = _operator("add", "+"), _operator("add", "+", reflected=True)
     __sub__, __rsub__ = _operator("sub", "-"), _operator("sub", "-", reflected=True)
@@ -79,17 +81,10 @@ class SymNumber(SymValue):
         operands = self.operands(self, other)
         if not operands:
             raise TypeError(f"expected a number, not {type(other).__name__}")
-        return operands
+        return operands[0], operands[1]
 
     def compare(self, op: str, other: Self) -> SymBool:
         return self.binary(op, other, getattr(operator, op), SymBool)
 
     def decide(self, op: str, other: Self) -> bool:
         return self.compare(op, other).guard_bool()
-
-    def operands(self, left: Any, right: Any) -> tuple[Any, Any] | None:
-        """Both as one type, by C++'s conversions; None if one is not a number."""
-        raise NotImplementedError
-
-    def arithmetic(self, op: str, other: Any) -> SymNumber:
-        raise NotImplementedError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
@@ -22,6 +22,13 @@ _BESIDE = "data_ is the value, unless ptr_ leads to a node."
 class SymValue(Handle):
     __slots__ = ()
 
+    # Each subclass stores its value in its own way, and supplies these methods.
+    of: Any
+    from_node: Any  # It takes over the reference that the node's handle holds.
+    has_node: Callable[..., bool]
+    node_address: Callable[..., int]
+    plain: Callable[..., Any]  # The value, or None if only an expression can give it.
+
     @public("{0}::is_heap_allocated", "Tests whether there is a node.")
     def is_heap_allocated(self) -> bool:
         return self.has_node()
@@ -36,9 +43,8 @@ class SymValue(Handle):
             raise CheckError(f"this {type(self).__name__} is a plain value, so it has no node")
         return self.unowned_node().copy()
 
-    @public("{0}::wrap_node")
+    @public("{0}::wrap_node", "Gives this value as a node. If it is plain, `base` makes one.")
     def wrap_node(self, base: SymNode | SymValue) -> SymNode:
-        """This value as a node. If it is plain, the symbolic node `base` makes one for it."""
         if isinstance(base, SymValue):
             base = self.peer(base, SymValue).to_sym_node()
         base = self.peer(base, SymNode)
@@ -60,9 +66,12 @@ class SymValue(Handle):
         """Two plain operands take the fast path. Otherwise both become nodes, and combine."""
         a, b = self.plain(), other.plain()
         if a is not None and b is not None:
-            return result.of(self.machine, plain(a, b))
-        base = (self if a is None else other).unowned_node()
-        return result.from_node(self.wrap_node(base).apply(op, other.wrap_node(base)))
+            return cast(_Result, result.of(self.machine, plain(a, b)))
+        return cast(_Result, result.from_node(self.combined(op, other)))
+
+    def combined(self, op: str, other: Self) -> SymNode:
+        base = (self if self.plain() is None else other).unowned_node()
+        return self.wrap_node(base).apply(op, other.wrap_node(base))
 
     def unowned_node(self) -> SymNode:
         return SymNode.borrow(self.machine, self.node_address())
@@ -72,26 +81,13 @@ class SymValue(Handle):
         if self.has_node():
             self.unowned_node().destruct()
 
-    # Each subclass stores these in its own way.
+    def expected(self, kind: str) -> Any:
+        if (plain := self.plain()) is None:
+            raise CheckError(f"expected a plain {kind}, but this is the expression {self}")
+        return plain
 
-    @classmethod
-    def of(cls, machine: Machine, value: Any) -> Self:
-        raise NotImplementedError
-
-    @classmethod
-    def from_node(cls, node: SymNode) -> Self:
-        """Takes over the reference that `node` holds."""
-        raise NotImplementedError
-
-    def has_node(self) -> bool:
-        raise NotImplementedError
-
-    def node_address(self) -> int:
-        raise NotImplementedError
-
-    def plain(self) -> Any:
-        """The value, unless only an expression can give it."""
-        raise NotImplementedError
+    def guarded(self) -> Any:
+        return self.unowned_node().guard() if (plain := self.plain()) is None else plain
 
 
 class ValueBesideNode(SymValue):

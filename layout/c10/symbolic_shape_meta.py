@@ -33,12 +33,9 @@ class SymbolicShapeMeta(Handle):
 
     @classmethod
     def struct_in(cls, machine: Machine) -> Struct:
-        return machine.release.struct(machine.traits.symbolic_shape_struct)
+        return machine.struct(machine.traits.symbolic_shape_struct)
 
-    @internal(
-        "SymbolicShapeMeta::SymbolicShapeMeta",
-        write="A new symbolic shape has one dimension, of size 0 and stride 1.",
-    )
+    @internal("{0}::{0}", write="A new symbolic shape has one dimension, of size 0 and stride 1.")
     def construct(self) -> None:
         if self.struct.name != "ExtraMeta":
             self.zero_fields()
@@ -115,10 +112,7 @@ class SymbolicShapeMeta(Handle):
         if self.machine.traits.materialized_sizes_outlive_restride:
             self.fields.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
 
-    @internal(
-        "SymbolicShapeMeta::refresh_numel",
-        write="New sizes make numel stale, so it is marked as not available.",
-    )
+    @internal("{0}::refresh_numel", write="New sizes make numel stale, so it is marked as missing.")
     def refresh_numel(self) -> None:
         if self._is_lazy():
             self.fields.available_ &= ~_bit("numel_")
@@ -126,10 +120,7 @@ class SymbolicShapeMeta(Handle):
         else:
             self.init_numel()
 
-    @internal(
-        "SymbolicShapeMeta::refresh_contiguous",
-        write="A new shape makes the flags stale, so they are forgotten or worked out again.",
-    )
+    @internal("{0}::refresh_contiguous", write="A new shape makes the cached flags stale.")
     def refresh_contiguous(self) -> None:
         if self._is_lazy():
             self.fields.available_ &= _bit("numel_")
@@ -155,11 +146,8 @@ class SymbolicShapeMeta(Handle):
 
     @branch(write="Fresh strides are known to be packed, so those flags are set without any guard.")
     def _assume_packed(self, format_: str) -> None:
-        packed = CONTIGUOUS_FLAG[format_]
-        if (
-            format_ == CHANNELS_LAST
-            and self.machine.traits.channels_last_assumption_sets_wrong_flag
-        ):
+        packed, traits = CONTIGUOUS_FLAG[format_], self.machine.traits
+        if format_ == CHANNELS_LAST and traits.channels_last_assumption_sets_wrong_flag:
             self._store(CONTIGUOUS_FLAG[CONTIGUOUS], True)
             self._mark_available(packed)
         else:
@@ -170,10 +158,7 @@ class SymbolicShapeMeta(Handle):
 
     def _fill_contiguous_strides(self, sizes: Sequence[SymInt]) -> None:
         self.strides().resize(len(sizes))
-        strides, broken = (
-            self.strides().elements(),
-            self.machine.traits.symbolic_restride_is_broken,
-        )
+        strides, broken = self.strides().elements(), self.machine.traits.symbolic_restride_is_broken
         if strides:
             strides[-1].copy_from(1)
         for d in reversed(range(len(strides) - 1)):
@@ -189,9 +174,7 @@ class SymbolicShapeMeta(Handle):
         with local_vector(machine, [0] * len(sizes), small=False):
             self.strides().assign_clones([SymInt.convert(machine, each) for each in strides])
 
-    @internal(
-        "SymbolicShapeMeta::init_numel", write="numel is known now, so it is marked as available."
-    )
+    @internal("{0}::init_numel", write="numel is known now, so it is marked as available.")
     def init_numel(self) -> None:
         product = SymInt.of(self.machine, 1)
         for size in self.sizes().elements():

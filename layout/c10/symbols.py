@@ -20,11 +20,10 @@ _MAX_RANK = 256
 _MAX_COMPARED = 4
 """sympy compares each pair of a Min's or Max's arguments, so longer ones are left as they are."""
 
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "neg")
+_GIVES_BOOL = ("eq", "ne", "lt", "le", "gt", "ge")
 _ON_HINTS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(operator, name)
-        for name in "add sub mul truediv floordiv mod neg eq ne lt le gt ge".split()  # noqa: SIM905
-    },
+    **{name: getattr(operator, name) for name in (*_ARITHMETIC, *_GIVES_BOOL)},
     "sym_min": min,
     "sym_max": max,
     "sym_and": operator.and_,
@@ -32,7 +31,6 @@ _ON_HINTS: dict[str, Callable[..., Any]] = {
     "sym_not": operator.not_,
     "sym_float": float,
 }
-_GIVES_BOOL = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 class Term(NamedTuple):

@@ -40,10 +40,7 @@ class TensorAccessors(Counted):
             return self._materialized("sizes")
         return self.stored_shape().sizes()
 
-    @public(
-        "TensorImpl::strides",
-        "Unless a policy bit is set, this reads the stored strides with no virtual call.",
-    )
+    @public("TensorImpl::strides", "With no policy bit set, this just reads the stored strides.")
     def strides(self) -> tuple[int, ...]:
         if self._is_custom(CUSTOM_STRIDES, "strides_custom"):
             self._refuse_strideless()
@@ -69,17 +66,15 @@ class TensorAccessors(Counted):
             self._refuse_symbolic("storage_offset")
         return int(self.fields.storage_offset_)
 
-    @public("TensorImpl::size")
+    @public("TensorImpl::size", "Gives one size or, as in torch, all of them.")
     def size(self, dim: int | None = None) -> int | tuple[int, ...]:
-        """One size or, as in torch, all of them."""
         if dim is None:
             return self.sizes()
         dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
         return self.sizes()[dim]
 
-    @public("TensorImpl::stride")
+    @public("TensorImpl::stride", "Gives one stride or, as in torch, all of them.")
     def stride(self, dim: int | None = None) -> int | tuple[int, ...]:
-        """One stride or, as in torch, all of them."""
         if dim is None:
             return self.strides()
         dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
@@ -126,9 +121,8 @@ class TensorAccessors(Counted):
         flag = CONTIGUOUS_FLAG.get(formats.named(memory_format), CONTIGUOUS_FLAG[CONTIGUOUS])
         return self._cached_flag(flag, "is_contiguous_custom")
 
-    @public("TensorImpl::is_strides_like")
+    @public("TensorImpl::is_strides_like", "Are the strides in that order, with or without gaps?")
     def is_strides_like(self, memory_format: object) -> bool:
-        """Whether the strides are in a channels-last order, with or without gaps."""
         flag = STRIDES_LIKE_FLAG.get(formats.named(memory_format))
         return flag is not None and self._cached_flag(flag, "is_strides_like_custom")
 
@@ -136,9 +130,8 @@ class TensorAccessors(Counted):
     def is_non_overlapping_and_dense(self) -> bool:
         return self._cached_flag(DENSE_FLAG, "is_non_overlapping_and_dense_custom")
 
-    @public("Tensor::suggest_memory_format")
+    @public("Tensor::suggest_memory_format", "Gives the format for an operator's output.")
     def suggest_memory_format(self, channels_last_strides_exact_match: bool = False) -> str:
-        """The format that an operator's output should have, given this input."""
         for format_ in (CHANNELS_LAST, CHANNELS_LAST_3D) if self.layout() == "strided" else ():
             if self.is_strides_like(format_):
                 if not channels_last_strides_exact_match:
@@ -149,10 +142,7 @@ class TensorAccessors(Counted):
 
     # Storage, type and keys
 
-    @public(
-        "TensorImpl::has_storage",
-        virtual="This one is still virtual, though all it does is test the storage pointer.",
-    )
+    @public("TensorImpl::has_storage", virtual="It is still virtual, though it only tests a field.")
     def has_storage(self) -> bool:
         self.virtual("has_storage")
         return bool(self.fields.storage_)
@@ -161,9 +151,8 @@ class TensorAccessors(Counted):
     def storage(self) -> Storage:
         return self.unsafe_storage().copy()
 
-    @public("TensorImpl::data")
+    @public("TensorImpl::data", "Gives the address of the first element, or 0 if there is none.")
     def data_ptr(self) -> int:
-        """The address of the first element; 0 if there is none. Null data is offset like any."""
         data = self.unsafe_storage().data()
         return self.numel() and data + self.storage_offset() * self.itemsize()
 
@@ -181,9 +170,8 @@ class TensorAccessors(Counted):
     def device(self) -> str:
         return str(self.device_default())
 
-    @public("TensorImpl::layout")
+    @public("TensorImpl::layout", "The key set tells: strided, sparse_coo, sparse_csr or mkldnn.")
     def layout(self) -> str:
-        """`strided`, `sparse_coo`, `sparse_csr` or `mkldnn`, as the key set tells."""
         of = self.machine.release.dispatch_keys.of
         for name, bits in (
             ("sparse_coo", of("Sparse")),
@@ -202,9 +190,8 @@ class TensorAccessors(Counted):
     def version(self) -> int:
         return int(self.version_counter().fields.version_)
 
-    @public("TensorImpl::sizes_and_strides")
+    @public("TensorImpl::sizes_and_strides", "The member itself: changing it leaves numel stale.")
     def sizes_and_strides(self) -> SizesAndStrides:
-        """The member itself. Changing it directly leaves numel and the flags stale."""
         shape = self.member(SizesAndStrides, "sizes_and_strides_")
         shape.parent, shape.key = self, self.key  # It is valid for as long as this handle is.
         return shape
@@ -216,9 +203,7 @@ class TensorAccessors(Counted):
         self._ask_class(method)
         return True
 
-    @branch(
-        virtual="The policy bits say that the fields may not be the answer, so the class is asked."
-    )
+    @branch(virtual="The policy bits say that the fields may not be the answer.")
     def _ask_class(self, method: str) -> None:
         self.virtual(method)
 

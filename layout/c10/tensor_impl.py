@@ -27,10 +27,11 @@ from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES, MAX_INLINE
 from layout.rules.formats import CONTIGUOUS
 
 if TYPE_CHECKING:
-    from functools import reduce
-from typing_extensions import Self
+    from typing_extensions import Self
 
 _OFFSET = "The offset says where in the storage the first element is. It counts elements."
+_ONE_TEST = "The policy sums up every reason to leave the fast path, so that one test will do."
+_SUBCLASSES = (classes.SPARSE_TENSOR, classes.SPARSE_CSR_TENSOR, classes.OPAQUE_TENSOR)
 
 
 class TensorImpl(TensorAccessors):
@@ -38,10 +39,7 @@ class TensorImpl(TensorAccessors):
 
     # Construction and destruction
 
-    @internal(
-        "TensorImpl::TensorImpl",
-        write="A new tensor is empty, and has references to a version counter and any storage.",
-    )
+    @internal("TensorImpl::TensorImpl", write="A new tensor is empty, and owns what it points at.")
     def construct(
         self,
         storage: Storage | None,
@@ -68,9 +66,7 @@ class TensorImpl(TensorAccessors):
         raw.is_contiguous_ = raw.is_non_overlapping_and_dense_ = True
         raw.allow_tensor_metadata_change_ = True
 
-    @internal(
-        "TensorImpl::release_resources", write="Only weak references are left, so the storage goes."
-    )
+    @internal("TensorImpl::release_resources", write="Weak references do not keep the storage.")
     def release_resources(self) -> None:
         storage, self.fields.storage_ = self.fields.storage_, 0
         Storage.drop(self.machine, storage)
@@ -92,7 +88,7 @@ class TensorImpl(TensorAccessors):
     def set_sizes_contiguous(self, sizes: Iterable[int | SymInt]) -> None:
         sizes = self._numbers(sizes)
         machine, traits, stays_symbolic = self.machine, self.machine.traits, False
-        if _any_sym_int(sizes):
+        if SymInt in map(type, sizes):
             machine.release.require(traits.restrides_symbolic, "set_sizes_contiguous for SymInts")
             stays_symbolic = self.is_symbolic() and traits.symbolic_tensor_takes_plain_sizes
         if _any_node(sizes) or stays_symbolic:
@@ -105,11 +101,7 @@ class TensorImpl(TensorAccessors):
         self.refresh_numel()
         self.empty_tensor_restride(CONTIGUOUS)
 
-    @public(
-        "TensorImpl::set_sizes_and_strides",
-        "Sets the whole shape, and the facts that are cached about it.",
-        write=_OFFSET,
-    )
+    @public("TensorImpl::set_sizes_and_strides", "Sets the whole shape.", write=_OFFSET)
     def set_sizes_and_strides(
         self,
         sizes: Iterable[int | SymInt],
@@ -120,7 +112,7 @@ class TensorImpl(TensorAccessors):
         sizes, strides = self._numbers(sizes), self._numbers(strides)
         offset = self._numbers([] if storage_offset is None else [storage_offset])
         values = [*sizes, *strides, *offset]
-        takes_sym_ints = _any_sym_int(values)
+        takes_sym_ints = SymInt in map(type, values)
         if takes_sym_ints and (_any_node(values) or self.is_symbolic()):
             self._set_symbolic(*map(self._sym_ints, (sizes, strides, offset)))
             return
@@ -130,10 +122,7 @@ class TensorImpl(TensorAccessors):
         elif offset:
             self.fields.storage_offset_ = offset[0]
 
-    @public(
-        "TensorImpl::set_size",
-        "Changes one size, and then the facts that are cached about the shape.",
-    )
+    @public("TensorImpl::set_size", "Changes one size, and then what is cached about the shape.")
     def set_size(self, dim: int, size: int) -> None:
         self._refuse_in_subclass("set_size")
         self._check_change("set_size", refused_from=CUSTOM_SIZES)
@@ -154,10 +143,7 @@ class TensorImpl(TensorAccessors):
         self._check_change("set_storage_offset")
         self.fields.storage_offset_ = arguments.int64(storage_offset)
 
-    @public(
-        "TensorImpl::empty_tensor_restride",
-        "Gives the present sizes the strides of a memory format. No data moves.",
-    )
+    @public("TensorImpl::empty_tensor_restride", "Sets a memory format's strides. No data moves.")
     def empty_tensor_restride(self, memory_format: object) -> None:
         format_ = formats.named(memory_format)
         if self.is_symbolic():
@@ -192,11 +178,7 @@ class TensorImpl(TensorAccessors):
     def bump_version(self) -> None:
         self.version_counter().bump()
 
-    @public(
-        "TensorImpl::set_custom_sizes_strides",
-        "What a subclass calls to be asked: 0 never, 1 for strides, 2 for sizes too.",
-        write="The subclass records what it wants to be asked about.",
-    )
+    @public("TensorImpl::set_custom_sizes_strides", write="1 says ask for strides; 2, sizes too.")
     def set_custom_sizes_strides(self, policy: int) -> None:
         if policy not in (0, CUSTOM_STRIDES, CUSTOM_SIZES):
             raise ValueError(f"a policy is 0, 1 or 2, not {policy!r}")
@@ -225,10 +207,7 @@ class TensorImpl(TensorAccessors):
         if overflowed and self.machine.traits.checks_stride_overflow:
             raise CheckError("a stride overflows a 64-bit integer")
 
-    @public(
-        "TensorImpl::refresh_numel",
-        write="numel is cached, so every change of sizes has to work it out again.",
-    )
+    @public("TensorImpl::refresh_numel", write="numel is cached, so new sizes must refresh it.")
     def refresh_numel(self) -> None:
         if self.is_symbolic():
             self.symbolic_shape_meta().refresh_numel()
@@ -241,10 +220,7 @@ class TensorImpl(TensorAccessors):
             raise CheckError("numel overflows a 64-bit integer, or a size is negative")
         self.fields.numel_ = numel
 
-    @public(
-        "TensorImpl::refresh_contiguous",
-        write="The contiguity flags are cached, so each new shape has to work them out again.",
-    )
+    @public("TensorImpl::refresh_contiguous", write="A new shape must refresh the cached flags.")
     def refresh_contiguous(self, assume_contiguous: bool = False) -> None:
         machine, raw = self.machine, self.fields
         if self.is_symbolic():
@@ -298,10 +274,7 @@ class TensorImpl(TensorAccessors):
         ExtraMeta.borrow(machine, raw.extra_meta_).add_shape()
         self.symbolic_shape_meta().storage_offset().copy_from(first_offset)
 
-    @internal(
-        "TensorImpl::refresh_sizes_strides_policy",
-        write="The policy sums up every reason to leave the fast path, so that one test will do.",
-    )
+    @internal("TensorImpl::refresh_sizes_strides_policy", write=_ONE_TEST)
     def refresh_sizes_strides_policy(self) -> None:
         raw = self.fields
         asked = max(raw.custom_sizes_strides_, raw.python_custom_sizes_strides_)
@@ -321,13 +294,7 @@ class TensorImpl(TensorAccessors):
 
     @branch(virtual="This setter is virtual, so that a subclass can refuse it.")
     def _refuse_in_subclass(self, method: str, also: str = "") -> None:
-        dynamic_type = self.virtual(method)
-        if dynamic_type in (
-            also,
-            classes.SPARSE_TENSOR,
-            classes.SPARSE_CSR_TENSOR,
-            classes.OPAQUE_TENSOR,
-        ):
+        if (dynamic_type := self.virtual(method)) in (also, *_SUBCLASSES):
             raise CheckError(f"a {dynamic_type} has no {method}")
 
     def _numbers(self, values: Iterable[Any]) -> list[Any]:
@@ -341,10 +308,6 @@ class TensorImpl(TensorAccessors):
 
     def _sym_ints(self, values: list[Any]) -> list[SymInt]:
         return [SymInt.convert(self.machine, value) for value in values]
-
-
-def _any_sym_int(values: Iterable[Any]) -> bool:
-    return SymInt in map(type, values)
 
 
 def _any_node(values: Iterable[Any]) -> bool:

@@ -13,9 +13,6 @@ class VersionCounter(Counted):
     def construct(self) -> None:
         super().construct(classes.VERSION_COUNTER)
 
-    @internal(
-        "VariableVersion::bump",
-        write="Autograd compares versions to notice that a saved tensor was changed in place.",
-    )
+    @internal("VariableVersion::bump", write="This is how autograd notices a change in place.")
     def bump(self) -> None:
         self.fields.version_ = (self.fields.version_ + 1) % 2**32

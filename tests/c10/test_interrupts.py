@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import layout
-from layout.c10 import interrupts
+from layout.memory import interrupts
 
 
 def interrupted_at(nth, work):

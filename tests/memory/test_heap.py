@@ -1,12 +1,12 @@
 import gc
 import random
+from types import SimpleNamespace
 
 import pytest
 
 import layout
 from layout import MemoryFault
 from layout.memory import heap as checked
-from layout.memory.pages import PageIndex
 
 
 @pytest.fixture
@@ -131,12 +131,13 @@ def test_the_quarantine_is_bounded(monkeypatch):
 
 
 def test_a_dropped_simulator_gives_its_memory_back(monkeypatch):
-    removed = []
-    remove = PageIndex.remove
-    monkeypatch.setattr(PageIndex, "remove", lambda *args: (removed.append(args[1]), remove(*args)))
+    freed, real = [], checked.libc
+    calls = {name: getattr(real, name) for name in ("malloc", "memset")}
+    spy = SimpleNamespace(**calls, free=lambda at: (freed.append(at), real.free(at)))
+    monkeypatch.setattr(checked, "libc", spy)
     address = layout.Simulator("2.13").heap.malloc(12345)
     gc.collect()
-    assert (address, 12345) in [(block.address, block.nbytes) for block in removed]
+    assert address in freed
 
 
 def test_closing_reports_leaks_and_frees_them():
