@@ -25,7 +25,7 @@ def widget(shown: Any) -> str:
     from layout.c10.handle import Handle
     from layout.memory.events import Trace
     from layout.render import page
-    from layout.timeline.director import replay_of
+    from layout.timeline.heap_steps import replay_of
 
     if isinstance(shown, Trace):
         shown = replay_of(shown)

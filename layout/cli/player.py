@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-import re
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TextIO
 
 from layout.cli import options
+from layout.cli.keyboard import is_interactive, keyboard
 from layout.cli.pages import add_html, write_page
 from layout.render import replay_text
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines
 from layout.timeline.steps import Replay
 
-_HELP = "Enter: next  b: back  l: rest of line  m: memory  a: all  q: quit"
+_HELP = "Enter: next  b: back  d: detail  l: line  m: memory  a: all  q: quit"
 _KEYS = {
     **dict.fromkeys(("\n", "\r", " ", "n", "\x1b[C", "\x1bOC"), "next"),
     **dict.fromkeys(("b", "p", "\x7f", "\x1b[D", "\x1bOD"), "back"),
     **dict.fromkeys(("l", "\x1b[B", "\x1bOB"), "line"),
     **dict.fromkeys(("q", "\x04"), "quit"),
+    "d": "detail",
     "m": "memory",
     "a": "all",
 }
@@ -31,62 +30,59 @@ _KEYS = {
 def add_arguments(parser: ArgumentParser) -> None:
     add_html(parser)
     parser.add_argument(
+        "--detail", action="store_true", help="show every step and byte under each statement"
+    )
+    parser.add_argument(
         "--real-addresses", action="store_true", help="show real addresses, which vary by run"
     )
     options.add_release(parser)
     options.add_json(parser)
 
 
-def present(replay: Replay, args: Namespace, page: Path | None) -> int:
-    """Show the replay as the options ask, and give the exit status."""
+def present(replay: Replay, args: Namespace, page: Path | None, to: TextIO | None = None) -> int:
+    """Show the replay as the options ask, and give the exit status. JSON goes `to` a stream."""
     if page:
         write_page(page, replay.to_html(), replay.release)
     if args.json:
-        print(json_report(replay.release, replay.to_dict()))
+        print(json_report(replay.release, replay.to_dict()), file=to, flush=True)
     elif page:
         print_lines(replay_text.ending_lines(replay))
-    elif sys.stdin.isatty() and sys.stdout.isatty():
-        with _keyboard() as keys:
-            step_through(replay, keys)
+    elif is_interactive():
+        with keyboard() as keys:
+            step_through(replay, keys, args.detail)
     else:
-        print_lines(replay_text.replay_lines(replay))
+        print_lines(replay_text.replay_lines(replay, detail=args.detail))
     return 1 if replay.error else 0
 
 
-def step_through(replay: Replay, keys: Iterable[str]) -> None:
-    steps, keys = replay.steps, iter(keys)
+def step_through(replay: Replay, keys: Iterable[str], detail: bool = False) -> None:
+    """One key moves by a statement where that is closed, and by a step where it is open."""
+    reader, keys = replay_text.Reader(replay), iter(keys)
+    parts = reader.parts(detail)
+    lines = [replay.steps[part.start].line for part in parts]
     print_lines(replay_text.heading_lines(replay))
     shown, action = 0, "next"
-    while shown < len(steps) and action != "quit":
+    while parts and action != "quit":
         if action == "memory":
-            print_lines(replay_text.memory_lines(replay, shown))
+            print_lines(replay_text.memory_lines(replay, parts[shown - 1].stop))
+        elif action == "detail":
+            steps = (range(index, index + 1) for index in parts[shown - 1])
+            print_lines(line for step in steps for line in reader.lines(step, detail=True))
         elif action == "back":
             shown = max(shown - 1, 1)
-            print_lines(replay_text.step_lines(replay, shown - 1, alone=True))
+            print_lines(reader.lines(parts[shown - 1], detail, alone=True))
         elif action:
-            same_line = (i for i in range(shown, len(steps)) if steps[i].line != steps[shown].line)
-            stops = {"next": shown + 1, "line": next(same_line, len(steps)), "all": len(steps)}
-            for index in range(shown, stops[action]):
-                print_lines(replay_text.step_lines(replay, index))
+            other_line = (i for i in range(shown, len(parts)) if lines[i] != lines[shown])
+            stops = {"next": shown + 1, "line": next(other_line, len(parts)), "all": len(parts)}
+            if shown == len(parts):
+                break
+            for part in parts[shown : stops[action]]:
+                print_lines(reader.lines(part, detail))
             shown = stops[action]
-        if shown < len(steps):
-            print(f"[{shown}/{len(steps)}] {_HELP}", end="", flush=True)
-            action = _KEYS.get(next(keys, "q"), "")
-            print("\r\x1b[K", end="", flush=True)
+            # The last statement's detail can still be asked for.
+            if shown == len(parts) and (action == "all" or not reader.is_closed(parts[-1])):
+                break
+        print(f"[{parts[shown - 1].stop}/{len(replay.steps)}] {_HELP}", end="", flush=True)
+        action = _KEYS.get(next(keys, "q"), "")
+        print("\r\x1b[K", end="", flush=True)
     print_lines(replay_text.ending_lines(replay))
-
-
-@contextlib.contextmanager
-def _keyboard() -> Iterator[Iterator[str]]:
-    """Keys as they are pressed. An arrow key is an escape sequence."""
-    import termios
-    import tty
-
-    terminal = sys.stdin.fileno()
-    settings = termios.tcgetattr(terminal)
-    tty.setcbreak(terminal, termios.TCSANOW)
-    chunks = iter(lambda: os.read(terminal, 64).decode("latin-1"), "")
-    try:
-        yield (key for chunk in chunks for key in re.findall(r"(?s)\x1b[\[O].|.", chunk))
-    finally:
-        termios.tcsetattr(terminal, termios.TCSADRAIN, settings)

@@ -1,4 +1,4 @@
-"""A replay as text: the script's line, then each step with its reason and the bytes it changed."""
+"""A replay as text: each statement's account and a grid, and beneath it the steps and bytes."""
 
 from __future__ import annotations
 
@@ -6,27 +6,41 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from layout.abi.spelling import counted
+from layout.render.grid import grid_lines
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
-from layout.timeline.steps import BlockState, Change, Replay, Step, field_name
+from layout.timeline.steps import BlockState, Change, Replay, Row, Step, field_name
+from layout.timeline.tensors import TensorState
+from layout.timeline.timeline import tally
 
 _INDENT = " " * 6
 _CHANGES_LISTED = 24
+_GRIDS = 2
+_BRIEF_CHANGES = 4
+_ACCOUNT_COLUMN = 28
 
 
-def replay_lines(replay: Replay, limit: int | None = None) -> Iterator[Line]:
+def replay_lines(replay: Replay, limit: int | None = None, detail: bool = False) -> Iterator[Line]:
+    """The first `limit` steps. With `detail`, no statement is left closed."""
     yield from heading_lines(replay)
-    for index in range(len(replay.steps))[:limit]:
-        yield from step_lines(replay, index)
-    if limit is not None and len(replay.steps) > limit:
-        yield from ([], [(f"... and {counted(len(replay.steps) - limit, 'more step')}", "")])
+    reader, count = Reader(replay), len(replay.steps[:limit])
+    for part in reader.parts(detail):
+        if part.start < count:
+            yield from reader.lines(part, detail)
+    if count < len(replay.steps):
+        yield from ([], [(f"... and {counted(len(replay.steps) - count, 'more step')}", "")])
     yield from ending_lines(replay)
+    if not detail and any(map(reader.is_closed, replay.statements)):
+        yield from (
+            [],
+            [("`--detail` shows every step, with all the bytes that it changed.", "dim")],
+        )
 
 
 def heading_lines(replay: Replay) -> Iterator[Line]:
     yield [(f"{replay.heading}: {counted(len(replay.steps), 'step')}", "bold")]
     if not any(step.blocks for step in replay.steps):
-        yield [("Nothing was done with a layout.Simulator, so there are no bytes to show.", "dim")]
+        yield [("It named no tensor and used no simulator, so there are no bytes to show.", "dim")]
 
 
 def ending_lines(replay: Replay) -> Iterator[Line]:
@@ -35,41 +49,150 @@ def ending_lines(replay: Replay) -> Iterator[Line]:
         yield from ([(text, "bold red")] for text in replay.ending.split("\n"))
 
 
-def step_lines(replay: Replay, index: int, *, alone: bool = False) -> Iterator[Line]:
-    """The script's line is given only where it is new, or the step stands `alone`."""
+class Reader:
+    """Gives the text of a replay one part at a time: a closed statement, or else one step."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._statement_of = {index: run for run in replay.statements for index in run}
+        self._before: dict[int, TensorState | None] = {}
+        """How each changed tensor was a step earlier, by the `id` of its new state."""
+        latest: dict[object, TensorState] = {}
+        for tensor in (tensor for step in replay.steps for tensor in step.redrawn):
+            if tensor.effect == "changed":
+                self._before[id(tensor)] = latest.get(tensor.key)
+            latest[tensor.key] = tensor
+
+    def parts(self, detail: bool = False) -> list[range]:
+        return [
+            part
+            for run in self._replay.statements
+            for part in ([run] if not detail and self.is_closed(run) else _one_by_one(run))
+        ]
+
+    def is_closed(self, run: range) -> bool:
+        """Whether a statement is about tensors, so that its account can stand for its steps."""
+        steps = self._replay.steps[run.start : run.stop]
+        if self._replay.bytes_first:
+            return False
+        has_tensor = any(block.kind == "TensorImpl" for step in steps for block in step.blocks)
+        return bool(steps[-1].account) or (has_tensor and len(steps) > 1)
+
+    def lines(self, part: range, detail: bool = False, *, alone: bool = False) -> Iterator[Line]:
+        """The script's line is given only where it is new, or the part stands `alone`."""
+        replay, run = self._replay, self._statement_of[part.start]
+        step, last = replay.steps[part.start], replay.steps[run[-1]]
+        previous = replay.steps[part.start - 1] if part.start and not alone else None
+        if step.op == "print":
+            yield from [[]] * (not previous or previous.op != "print" or _is_prose(previous))
+            for text in step.text.expandtabs().split("\n"):
+                yield from [[(text, "")]] if len(text) <= WIDTH else hanging("", "", text)
+            return
+        yield []
+        is_closed = not detail and self.is_closed(run)
+        if is_closed or (last.account and (alone or part.start == run.start)):
+            yield from self._lead(last)
+        elif step.line and not (previous and previous.line == step.line and previous.op != "print"):
+            yield self._heading(step)
+        if is_closed:
+            yield from self._brief(run)
+        elif step.text == step.account:  # The lead has said it.
+            yield from _raw(replay, step)
+        else:
+            yield from _step(replay, part.start)
+
+    def _heading(self, step: Step) -> Line:
+        code = self._replay.script.get(step.line, "").expandtabs().strip()
+        return [(f"line {step.line}: ", "dim"), (code, "bold cyan")] if step.line else []
+
+    def _lead(self, step: Step) -> Iterator[Line]:
+        """The line, the account, and the values of the tensors that it is about."""
+        heading, account = self._heading(step), step.account or "No named tensor changed."
+        width = sum(len(text) for text, _ in heading)
+        if width + 2 <= _ACCOUNT_COLUMN and len(account) <= WIDTH - _ACCOUNT_COLUMN:
+            yield [*heading, (" " * (_ACCOUNT_COLUMN - width) * bool(heading) + account, "")]
+        else:
+            yield from [heading] * bool(heading)
+            yield from hanging(_INDENT, "", account)
+        if step.text == step.account:
+            for text in step.why.splitlines():
+                yield from hanging(_INDENT, "", text)
+        drawn = {
+            t.block: t for t in reversed(step.tensors) if t.effect in ("new", "view", "changed")
+        }
+        chosen = [drawn[block] for block in step.subject if block in drawn]
+        for tensor in chosen[: _GRIDS if len(drawn) <= 2 * _GRIDS else 1]:
+            if tensor.values or tensor.is_unwritten:
+                yield from grid_lines(tensor, self._before.get(id(tensor)), _INDENT)
+
+    def _brief(self, run: range) -> Iterator[Line]:
+        """The bytes of a change in place, if they are few, and a count of the steps inside."""
+        steps = self._replay.steps[run.start : run.stop]
+        changes = [c for step in steps for c in step.changes if "refcount" not in c.field]
+        is_in_place = {t.effect for t in steps[-1].tensors} <= {"changed"}
+        if is_in_place and len(steps) <= _BRIEF_CHANGES and len(changes) <= _BRIEF_CHANGES:
+            for step in steps:
+                yield from _changes(self._replay, step, [c for c in step.changes if c in changes])
+        for step in steps:
+            if step.text.startswith("throws"):
+                yield from hanging(_INDENT, "", step.text)
+        if len(steps) > 1:
+            calls = f": {tally(steps)}" if tally(steps) else ""
+            yield [(f"{_INDENT}steps {run.start + 1} to {run.stop}{calls}", "dim")]
+
+
+def _one_by_one(run: range) -> list[range]:
+    return [range(index, index + 1) for index in run]
+
+
+def _is_prose(step: Step) -> bool:
+    """A lesson's paragraphs stand apart, and a script's lines of output stay together."""
+    return step.text.endswith((".", "?")) or len(step.text) > WIDTH
+
+
+def _step(replay: Replay, index: int) -> Iterator[Line]:
     step = replay.steps[index]
-    yield []
-    if step.op == "print":
-        for text in step.text.expandtabs().split("\n"):
-            fits = len(text) <= WIDTH
-            yield from [[(text, "")]] if fits else hanging("", "", text)
-        return
-    previous = replay.steps[index - 1] if index and not alone else None
-    if step.line and not (previous and previous.line == step.line and previous.op != "print"):
-        code = replay.script.get(step.line, "").expandtabs().strip()
-        yield [(f"line {step.line}: ", "dim"), (code, "bold cyan")]
     yield from hanging(f"{index + 1:>4}  ", "bold", step.text)
     if step.method:
         place = f"{step.method}, {step.branch}" if step.branch else step.method
         yield from hanging(f"{_INDENT}in:  ", "dim", place)
     yield from hanging(f"{_INDENT}why: ", "dim", step.why)
-    yield from _changes(replay, step)
+    yield from _changes(replay, step, step.changes)
+    if replay.real_addresses and step.op in ("malloc", "realloc", "push") and step.blocks:
+        yield [(f"{_INDENT}{_name(replay, step.blocks[0])}", "green")]
+
+
+def _raw(replay: Replay, step: Step) -> Iterator[Line]:
+    """A statement on real torch: the blocks that it made, changed and freed."""
+    changed = {change.block for change in step.changes}
+    for block in step.blocks:
+        if block.freed:
+            yield [(f"{_INDENT}{_name(replay, block)}", "green"), (" is freed", "")]
+        elif block.number not in changed:
+            size = counted(block.nbytes, "byte")
+            yield [(f"{_INDENT}{_name(replay, block)}", "green"), (f" is new, {size}", "")]
+            rows = [r for r in block.rows if r.state == "live" and r.bits(block.data)]
+            yield from _rows(block, block.rows[:_BRIEF_CHANGES] if block.kind == "data" else rows)
+    yield from _changes(replay, step, step.changes)
 
 
 def memory_lines(replay: Replay, count: int) -> Iterator[Line]:
     """Every live block, as it is after `count` steps."""
     for block in replay.blocks_at(count).values():
         yield from ([], [(f"{_name(replay, block)}, {counted(block.nbytes, 'byte')}", "bold")])
-        for row in block.rows:
-            name = field_name(row.path)
-            state = "" if row.state in ("live", "padding") else f" ({row.state})"
-            text = f"{name}{state}{' = ' * bool(row.value)}{row.value}"
-            yield from hanging(_bytes(row.span.start, block.data[row.span]), "dim", text)
+        yield from _rows(block, block.rows)
 
 
-def _changes(replay: Replay, step: Step) -> Iterator[Line]:
+def _rows(block: BlockState, rows: Sequence[Row]) -> Iterator[Line]:
+    for row in rows:
+        state = "" if row.state in ("live", "padding") else f" ({row.state})"
+        text = f"{field_name(row.path)}{state}{' = ' * bool(row.value)}{row.value}"
+        yield from hanging(_bytes(row.span.start, block.data[row.span]), "dim", text)
+
+
+def _changes(replay: Replay, step: Step, shown: Sequence[Change]) -> Iterator[Line]:
     blocks = {block.number: block for block in step.blocks}
-    for number, group in groupby(step.changes, lambda change: change.block):
+    for number, group in groupby(shown, lambda change: change.block):
         changes = list(group)
         yield [(f"{_INDENT}{_name(replay, blocks[number])}", "green")]
         zeroed = [c for c in changes if c.before == "unwritten" and not any(c.after_bytes)]
@@ -78,14 +201,14 @@ def _changes(replay: Replay, step: Step) -> Iterator[Line]:
             yield [(f"{_INDENT}and {len(zeroed)} fields go from unwritten to zero", "dim")]
         else:
             yield from _listed(changes)
-    if replay.real_addresses and step.op in ("malloc", "realloc", "push") and step.blocks:
-        yield [(f"{_INDENT}{_name(replay, step.blocks[0])}", "green")]
 
 
 def _listed(changes: Sequence[Change]) -> Iterator[Line]:
     for change in changes[:_CHANGES_LISTED]:
         after = change.after.removeprefix("-> ")
         text = f"{change.field}: {change.before.removeprefix('-> ')} => {after}"
+        if change.after == change.after_bytes.hex(" "):  # Data has no meaning but its bytes.
+            text = f"was {change.before}"
         yield from hanging(_bytes(change.offset, change.after_bytes), "yellow", text)
     if len(changes) > _CHANGES_LISTED:
         yield [(f"{_INDENT}and {len(changes) - _CHANGES_LISTED} more", "dim")]

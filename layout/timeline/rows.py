@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from layout.abi import Field, Release
@@ -27,34 +28,50 @@ class Pointee(NamedTuple):
 Resolver = Callable[[int], Pointee | None]
 """What is at an address, if anything that is known."""
 
+_Rows = dict[tuple[int, bytes], tuple[Cell, Row]]
+"""By the `id` of a cell and its bytes. Holding the cell keeps that `id` from being reused."""
+_COMMON_ROWS = 20_000
+
 
 class Labeller:
     """Labels one block again and again. A step changes little, so most rows are kept."""
 
     def __init__(self, release: Release) -> None:
         self._release = release
-        self._kept: dict[int, tuple[Cell, slice, bytes, Row]] = {}
+        self._pointers: _Rows = {}
 
     def rows(self, region: Region, resolve: Resolver) -> tuple[Row, ...]:
+        data, common = region.data, _common_rows(self._release)
         if region.struct is None and not region.kind.endswith("[]"):
-            return tuple(_plain(region.data[:SHOWN_BYTES]))
-        shown = cells(self._release, region)[: SHOWN_BYTES // 8]
-        return tuple(self._row(c, region.data, resolve) for c in shown if c.state != "group")
+            starts = range(0, min(len(data), SHOWN_BYTES), 8)
+            chunks = ((start, data[start : start + 8]) for start in starts)
+            return tuple(_plain(start, len(chunk), _is_fresh(chunk)) for start, chunk in chunks)
+        if len(common) > _COMMON_ROWS:
+            common.clear()
+        rows = []
+        for cell in cells(self._release, region)[: SHOWN_BYTES // 8]:
+            if cell.state != "group":
+                field = cell.field
+                key = id(cell), data[field.offset : -(-(field.bit_offset + field.bit_width) // 8)]
+                kept = common.get(key) or self._pointers.get(key)
+                if kept is None:
+                    may_point = field.bit_width == 64 and any(key[1][3:])
+                    kept = cell, _row(self._release, cell, data, resolve)
+                    (self._pointers if may_point else common)[key] = kept
+                rows.append(kept[1])
+        return tuple(rows)
 
-    def _row(self, cell: Cell, data: bytes, resolve: Resolver) -> Row:
-        kept = self._kept.get(cell.field.bit_offset)
-        if kept and kept[0] is cell and data[kept[1]] == kept[2]:
-            return kept[3]
-        row = _row(self._release, cell, data, resolve)
-        self._kept[row.bit_offset] = cell, row.span, data[row.span], row
-        return row
+
+@cache
+def _common_rows(release: Release) -> _Rows:
+    """Rows that point at nothing read the same in every block."""
+    return {}
 
 
-def _plain(data: bytes) -> Iterator[Row]:
-    for start in range(0, len(data), 8):
-        chunk = data[start : start + 8]
-        name, state = f"[{start}:{start + len(chunk)}]", "unwritten" if _is_fresh(chunk) else "live"
-        yield Row(8 * start, 8 * len(chunk), name, "", "", "plain", state, "", None)
+@cache
+def _plain(start: int, size: int, is_fresh: bool) -> Row:
+    name, state = f"[{start}:{start + size}]", "unwritten" if is_fresh else "live"
+    return Row(8 * start, 8 * size, name, "", "", "plain", state, "", None)
 
 
 def _row(release: Release, cell: Cell, data: bytes, resolve: Resolver) -> Row:

@@ -164,7 +164,7 @@ class Replay:
     @property
     def heading(self) -> str:
         """The title, and every release that the run used."""
-        used = (block.release.name for step in self.steps for block in step.blocks)
+        used = (str(block.release) for step in self.steps for block in step.blocks)
         return f"{self.title}, on torch {', '.join(dict.fromkeys(used)) or self.release}"
 
     @property

@@ -6,6 +6,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,15 @@ from numpy.typing import NDArray
 from layout.abi.classes import DENSE_TENSORS
 from layout.decode.snapshot import Number, TensorSnapshot
 from layout.decode.source import Source
+from layout.decode.walker import get
 from layout.memory.block import FRESH
 from layout.sources.elements import Elements, NoValues
 
 KEPT_VALUES = 256
 """Of a tensor with more elements than this, a replay keeps a corner."""
-_CORNER_EDGE = 12
+_CORNER = (8, 6, 4)
+"""How many columns, rows and slices that corner has."""
+_CONTEXT = "data_ptr_.ptr_.ctx_.pointer"
 
 Read = Callable[[int, int], bytes]
 
@@ -82,6 +86,9 @@ class TensorState:
     """Whether the sizes, strides and offset are plain numbers that place the elements."""
     lazy: tuple[str, ...]
     """`Conjugate` and `Negative`, where those bits are set. The values have them applied."""
+    is_borrowed: bool
+    """Whether the data is not simply what torch's allocator gave to this storage."""
+    is_resizable: bool
     version: int | None
     requires_grad: bool = False
     grad_fn: str | None = None
@@ -92,6 +99,8 @@ class TensorState:
     """The first elements of the storage, read as this tensor's dtype."""
     note: str = ""
     """Why there are no values."""
+    is_unwritten: bool = False
+    """That the reason is `torch.empty`."""
 
     @property
     def key(self) -> tuple[int, str, str]:
@@ -131,6 +140,10 @@ def tensor_state(
     storage, keys = tensor.storage, tensor.dispatch_keys
     kinds = (kind for start, kind in _KINDS.items() for key in keys if key.startswith(start))
     details: dict[str, Any] = {}
+    if autograd := getattr(tensor, "autograd", None):
+        details |= {"requires_grad": autograd.requires_grad, "grad_fn": autograd.grad_fn}
+        details["grad"] = autograd.grad and number_of(autograd.grad)
+        details["base"] = autograd.base and number_of(autograd.base)
     if read:
         details |= _values(tensor, Source(tensor.release, read), marks_unwritten)
     return TensorState(
@@ -138,7 +151,7 @@ def tensor_state(
         sizes=tuple(map(_plain, tensor.sizes)),
         strides=tuple(map(_plain, tensor.strides)) if tensor.type in DENSE_TENSORS else (),
         storage_offset=_plain(tensor.storage_offset),
-        storage=storage and number_of(storage.address),
+        storage=number_of(storage.address) if storage else None,
         storage_nbytes=_plain(storage.nbytes) if storage else 0,
         data=number_of(storage.data_ptr) if storage and storage.data_ptr else None,
         dtype=tensor.dtype or "no dtype",
@@ -147,6 +160,8 @@ def tensor_state(
         kind=next(kinds, ""),
         is_strided=shape_of(tensor) is not None,
         lazy=tuple(key for key in keys if key in ("Conjugate", "Negative")),
+        is_borrowed=bool(storage and storage.data_ptr != get(storage.regions[0], _CONTEXT)),
+        is_resizable=bool(storage and storage.resizable),
         version=tensor.version,
         **details,
     )
@@ -173,7 +188,7 @@ def _values(tensor: TensorSnapshot, source: Any, marks_unwritten: bool) -> dict[
         nbytes = tensor.storage and tensor.storage.nbytes
         count = min(nbytes // tensor.itemsize, KEPT_VALUES) if isinstance(nbytes, int) else 0
         flat = {"strides": (1,), "storage_offset": 0}
-        corner = part(source, sizes=_corner(sizes))
+        kept = part(source, sizes=corner(sizes))
         stored = part(source, sizes=(count,), dispatch_keys=(), **flat)
     except NoValues as reason:
         return {"note": str(reason)}
@@ -183,16 +198,15 @@ def _values(tensor: TensorSnapshot, source: Any, marks_unwritten: bool) -> dict[
         fresh = part(poison, sizes=(1,), **flat).tobytes()
     return {
         name: Values(array.shape, array.dtype.name, array.tobytes(), fresh)
-        for name, array in (("values", corner), ("storage_values", stored))
+        for name, array in (("values", kept), ("storage_values", stored))
     }
 
 
-def _corner(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    """The last dimensions get their share first, as they are the ones that a grid shows."""
+def corner(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """How much of each dimension a replay keeps."""
     if math.prod(sizes) <= KEPT_VALUES:
         return sizes
-    room, kept = KEPT_VALUES, []
-    for size in reversed(sizes):
-        kept.append(min(size, room, _CORNER_EDGE if len(sizes) > 1 else room))
-        room //= kept[-1]
-    return tuple(reversed(kept))
+    if len(sizes) == 1:
+        return (KEPT_VALUES,)
+    edges = chain(_CORNER, repeat(1))
+    return tuple(map(min, reversed(sizes), edges))[::-1]

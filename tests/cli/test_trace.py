@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+import select
 import subprocess
 import sys
 
@@ -124,6 +125,7 @@ def test_a_terminal_waits_for_keys_and_is_restored(script):
         seen = b""
         for prompt, key in ((b"[1/", b"\x1b[C"), (b"[2/", b"q")):
             while prompt not in seen:
+                assert select.select([ours], [], [], 60)[0], seen
                 seen += os.read(ours, 4096)
             os.write(ours, key)
         assert child.wait(30) == 0

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 import layout
-from layout.timeline.director import replay_of
+from layout.timeline.heap_steps import replay_of
 from tools.benchmarks import replay as benchmark
 
 

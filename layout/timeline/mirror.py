@@ -1,7 +1,6 @@
 """Memory as a trace rebuilds it, with blocks numbered in order of appearance.
 
-Real addresses differ from run to run. So unless they are asked for, each block gets a stand-in
-address that follows from its number, and every pointer is rewritten as it is stored.
+Unless real addresses are asked for, every pointer is rewritten to a stand-in as it is stored.
 """
 
 from __future__ import annotations
@@ -9,24 +8,19 @@ from __future__ import annotations
 import re
 import struct
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from layout.decode.objects import decode_tensor
-from layout.decode.snapshot import Region
+from layout.decode.snapshot import Region, TensorSnapshot
 from layout.decode.source import Source
 from layout.errors import MemoryFault
 from layout.memory.block import FREED, Block
 from layout.memory.events import Event, Trace
 from layout.rules import words
+from layout.timeline import stand_ins
 from layout.timeline.rows import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Shape
-from layout.timeline.tensors import shape_of
-
-_BASE = 0x7E00_0000_0000
-_STATIC_BASE = 0x7F00_0000_0000
-_PAGE = 1 << 12
-_SPACING = 1 << 24
-"""Block 3 is at 0x7e0003000000, so its number can be read in a pointer's bytes."""
 
 _ADDRESS_MASK = (1 << 56) - 1
 """A tag may be in the top byte."""
@@ -39,8 +33,8 @@ _ADDRESS_IN_TEXT = re.compile(
 
 
 @dataclass(eq=False)
-class Actor:
-    """A block on the stage."""
+class Copy:
+    """The mirror's copy of one block."""
 
     block: Block
     trace: Trace
@@ -58,72 +52,72 @@ class _AddressMap:
 
     def __init__(self) -> None:
         self._starts: list[int] = []
-        self._actors: list[Actor] = []
+        self._copies: list[Copy] = []
 
-    def add(self, start: int, actor: Actor) -> None:
-        low, high = bisect_left(self._starts, start), start + max(actor.block.nbytes, 1)
+    def add(self, start: int, copy: Copy) -> None:
+        low, high = bisect_left(self._starts, start), start + max(copy.block.nbytes, 1)
         covered = slice(low, bisect_left(self._starts, high))
-        self._starts[covered], self._actors[covered] = [start], [actor]
+        self._starts[covered], self._copies[covered] = [start], [copy]
 
-    def find(self, address: int) -> tuple[Actor, int] | None:
+    def find(self, address: int) -> tuple[Copy, int] | None:
         """The block, and the offset in it."""
         index = bisect_right(self._starts, address) - 1
         if index < 0:
             return None
-        actor, offset = self._actors[index], address - self._starts[index]
-        return (actor, offset) if offset <= actor.block.nbytes else None
+        copy, offset = self._copies[index], address - self._starts[index]
+        return (copy, offset) if offset <= copy.block.nbytes else None
 
 
-class Stage:
-    def __init__(self, real_addresses: bool) -> None:
-        self.actors: dict[Block, Actor] = {}
+class Mirror:
+    def __init__(self, new_number: Callable[[], int], real_addresses: bool) -> None:
+        self.copies: dict[Block, Copy] = {}
         self._real_addresses = real_addresses
         self._by_real, self._by_shown = _AddressMap(), _AddressMap()
-        self._numbered = self._statics = 0
+        self._new_number, self._statics = new_number, 0
 
-    def enter(self, trace: Trace, block: Block, contents: bytes | None) -> Actor:
+    def enter(self, trace: Trace, block: Block, contents: bytes | None) -> Copy:
         """Give a block its place. `store` its contents once all that they point at has one too."""
         size = 0 if contents is None else block.nbytes
-        actor = Actor(
+        copy = Copy(
             block, trace, block.address, bytearray(size), bytearray(size), Labeller(trace.release)
         )
         if block.segment == "static":
             self._statics += 1
-            stand_in = _STATIC_BASE + self._statics * _PAGE
+            stand_in = stand_ins.of_static(self._statics)
         else:
-            stand_in = _BASE + self.number(actor) * _SPACING
+            stand_in = stand_ins.of_block(self.number(copy))
         if not self._real_addresses:
-            actor.address = stand_in
-        self.actors[block] = actor
-        self._by_real.add(block.address, actor)
-        self._by_shown.add(actor.address, actor)
-        return actor
+            copy.address = stand_in
+        self.copies[block] = copy
+        self._by_real.add(block.address, copy)
+        self._by_shown.add(copy.address, copy)
+        return copy
 
-    def number(self, actor: Actor) -> int:
-        if actor.number is None:
-            self._numbered = actor.number = self._numbered + 1
-        return actor.number
+    def number(self, copy: Copy) -> int:
+        if copy.number is None:
+            copy.number = self._new_number()
+        return copy.number
 
-    def store(self, actor: Actor, offset: int, contents: bytes | None) -> None:
+    def store(self, copy: Copy, offset: int, contents: bytes | None) -> None:
         if not contents:
             return
         stop = offset + len(contents)
-        actor.real[offset:stop] = actor.shown[offset:stop] = contents
-        if actor.block.kind != "data":
-            for at in range(offset & -8, min(stop, len(actor.real) - 7), 8):
-                (word,) = struct.unpack_from("<Q", actor.real, at)
-                struct.pack_into("<Q", actor.shown, at, self._shown_word(word))
+        copy.real[offset:stop] = copy.shown[offset:stop] = contents
+        if copy.block.kind != "data":
+            for at in range(offset & -8, min(stop, len(copy.real) - 7), 8):
+                (word,) = struct.unpack_from("<Q", copy.real, at)
+                struct.pack_into("<Q", copy.shown, at, self._shown_word(word))
 
-    def apply(self, trace: Trace, event: Event) -> list[Actor]:
+    def apply(self, trace: Trace, event: Event) -> list[Copy]:
         """Play one event, and give the blocks that it was about."""
         if event.block is None:
             return []
         if event.op in ("malloc", "realloc", "push"):
             self.enter(trace, event.block, event.contents)
-        touched = [self.actors[event.block]]
+        touched = [self.copies[event.block]]
         self.store(touched[0], event.offset, event.contents)
         if event.op == "realloc" and event.source:
-            touched.append(self.actors[event.source])
+            touched.append(self.copies[event.source])
         if event.op in ("realloc", "free", "pop"):
             gone = touched[-1]
             gone.freed, gone.shown = True, bytearray([FREED]) * len(gone.shown)
@@ -131,17 +125,29 @@ class Stage:
 
     # Looking at it
 
-    def state(self, actor: Actor, shape: Shape | None) -> BlockState:
-        block, data, release = actor.block, bytes(actor.shown), actor.trace.release
-        region = Region(block.kind, "", actor.address, data, block.struct)
+    def state(self, copy: Copy, shape: Shape | None) -> BlockState:
+        block, data, release = copy.block, bytes(copy.shown), copy.trace.release
+        region = Region(block.kind, "", copy.address, data, block.struct)
         return BlockState(
-            *(self.number(actor), block.kind, block.nbytes, block.segment, actor.address, release),
-            *(data[:SHOWN_BYTES], actor.labeller.rows(region, self._resolve), actor.freed, shape),
+            *(self.number(copy), block.kind, block.nbytes, block.segment, copy.address, release),
+            *(data[:SHOWN_BYTES], copy.labeller.rows(region, self._resolve), copy.freed, shape),
         )
 
-    def shape(self, actor: Actor) -> Shape | None:
+    def snapshot(self, copy: Copy) -> TensorSnapshot:
         """By the same decoder that reads live memory."""
-        return shape_of(decode_tensor(Source(actor.trace.release, self._read), actor.address))
+        return decode_tensor(Source(copy.trace.release, self.read, self._label), copy.address)
+
+    def at(self, address: int) -> Copy | None:
+        """What a rewritten pointer leads into."""
+        found = self._by_shown.find(address)
+        return found[0] if found else None
+
+    def read(self, address: int, size: int) -> bytes:
+        found = self._by_shown.find(address)
+        data = bytes(found[0].shown[found[1] : found[1] + size]) if found else b""
+        if len(data) < size:
+            raise MemoryFault(f"the replay has no {size} bytes at {address:#x}", address)
+        return data
 
     def without_addresses(self, text: str) -> str:
         """`text`, with the replay's own numbers and addresses for the blocks that it mentions."""
@@ -163,21 +169,18 @@ class Stage:
         found = self._by_real.find(word & _ADDRESS_MASK)
         if found is None or self._real_addresses:
             return word
-        return word & ~_ADDRESS_MASK | found[0].address + min(found[1], _SPACING - 1)
+        return word & ~_ADDRESS_MASK | found[0].address + min(found[1], stand_ins.SPACING - 1)
 
     def _resolve(self, address: int) -> Pointee | None:
         found = self._by_shown.find(words.unsigned(address))
         if found is None:
             return None
-        actor, offset = found
-        block = actor.block
-        if block.segment == "static" or actor.number is None:
+        copy, offset = found
+        block = copy.block
+        if block.segment == "static" or copy.number is None:
             return Pointee(block.kind)
-        return Pointee.inside(actor.number, offset, block.kind, actor.trace.labels.get(block))
+        return Pointee.inside(copy.number, offset, block.kind, copy.trace.labels.get(block))
 
-    def _read(self, address: int, size: int) -> bytes:
-        found = self._by_shown.find(address)
-        data = bytes(found[0].shown[found[1] : found[1] + size]) if found else b""
-        if len(data) < size:
-            raise MemoryFault(f"the replay has no {size} bytes at {address:#x}", address)
-        return data
+    def _label(self, address: int) -> str | None:
+        copy = self.at(address)
+        return copy.trace.labels.get(copy.block) if copy else None

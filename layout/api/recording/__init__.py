@@ -1,0 +1,1 @@
+"""Run a script, and add what each of its statements does to a timeline."""

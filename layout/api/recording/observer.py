@@ -1,0 +1,176 @@
+"""At the end of a statement: read the variables, ask both feeds, and write the account."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from layout.abi.spelling import counted
+from layout.api.recording import failures
+from layout.api.recording.instrument import Statement
+from layout.api.recording.variables import Scope, Search
+from layout.memory.block import Block
+from layout.sources import probes, this_torch
+from layout.timeline.account import outcome
+from layout.timeline.heap_steps import HeapSteps
+from layout.timeline.names import Effects, Name, Names, Observed
+from layout.timeline.steps import Step
+from layout.timeline.timeline import Timeline
+
+if TYPE_CHECKING:
+    from layout.timeline.torch_steps import TorchSteps
+
+NO_CHANGE = "No named tensor changed."
+
+
+class Observer:
+    def __init__(self, real_addresses: bool) -> None:
+        self.timeline = Timeline()
+        self.heap = HeapSteps(self.timeline, real_addresses)
+        self.torch: TorchSteps | None = None
+        """Made when the first real tensor turns up."""
+        self.first_names: dict[int, str] = {}
+        """By the number of a block."""
+        self.holders: set[str] = set()
+        """The variables that have ever led to a tensor or a simulated object."""
+        self._real_addresses = real_addresses
+        self._names = Names()
+        self._addresses: dict[Name, int] = {}
+        self._handles: dict[Name, Block] = {}
+        self._function = 0, ""
+        """The depth and name of the function that was last running."""
+
+    def real(self) -> TorchSteps:
+        from layout.timeline.torch_steps import TorchSteps
+
+        self.torch = self.torch or TorchSteps(self.timeline, self._real_addresses)
+        return self.torch
+
+    def start(self, scopes: Sequence[Scope]) -> None:
+        """In a notebook, earlier cells have left tensors."""
+        seen, search = Observed(), Search(scopes)
+        if search.names or search.spare:
+            self._observe_real(search, (), seen)
+            known = tuple(
+                replace(t, effect="")
+                for t in self._names.update(seen, self.timeline.numbered).bound
+            )
+            text = f"{counted(len(known), 'tensor')} from before."
+            self.timeline.add(Step("start", 0, text), self.real().blocks())
+            self.timeline.end_statement((), account=text, redrawn=known)
+
+    def end_statement(self, statement: Statement, line: int, scopes: Sequence[Scope]) -> None:
+        local, self._function = scopes[-1], scopes[-1][:2]
+        mentioned = self._resolve(statement.paths, local)
+        assigned = self._resolve(statement.assigned, local)
+        seen, search = Observed(), Search(scopes)
+        self._observe_simulated(search, seen)
+        if search.names or search.spare or self.torch:
+            origin = self._resolve([statement.origin], local)[0]
+            is_empty = statement.origin == "*" or (self.torch and self.torch.is_unwritten(origin))
+            self._observe_real(search, assigned if is_empty else (), seen)
+        effects = self._names.update(seen, self.timeline.numbered, mentioned, assigned)
+        fields = outcome(effects)
+        for tensor in effects.bound:
+            self.first_names.setdefault(tensor.block, tensor.name)
+        is_real = self.torch and any(map(self.torch.snapshot, mentioned))
+        if is_real and statement.kind == "simple" and not fields.get("account"):
+            fields["account"] = NO_CHANGE
+        if fields:
+            blocks = self.torch.blocks() if self.torch else []
+            if blocks or not self.timeline.running:
+                fields["account"] = fields["account"] or _of_names_alone(effects)
+                self.timeline.add(Step("line", line, fields["account"]), blocks)
+        self.timeline.end_statement((*effects.subject, *self._others(mentioned)), **fields)
+
+    def say(self, text: str, line: int, statement: Statement | None) -> None:
+        paths = statement.paths if statement else ()
+        names = self._resolve(paths, Scope(*self._function, {}))
+        text = self.heap.mirror.without_addresses(text)
+        self.timeline.say(text, line, (*self._names.held_by(names), *self._others(names)))
+
+    def explain(
+        self, error: BaseException, statement: Statement, attempt: failures.Attempt, scope: Scope
+    ) -> None:
+        """Add a step for one of torch's errors about views, overlap or in-place changes."""
+        paths = [p for p in statement.paths if p not in statement.assigned or p == statement.origin]
+        names = self._resolve(paths, scope)
+        found = ((name[2], self.torch and self.torch.snapshot(name)) for name in names)
+        named = {path: snapshot for path, snapshot in found if snapshot}
+        why = "\n".join(failures.explanation(error, named, attempt, self.timeline.steps))
+        text = f"raises {type(error).__name__}: {str(error).strip().splitlines()[0]}"
+        self.timeline.add(Step("call", statement.line, text, why=why))
+        self.timeline.end_statement(self._names.held_by(names), account=text)
+
+    def _resolve(self, paths: Sequence[str], scope: Scope) -> list[Name]:
+        """A path is the function's if its variable is, or was until just now."""
+        names = [(scope.depth, scope.function, path) for path in paths]
+        return [
+            name
+            if _variable(name[2]) in scope.variables or name in self._names.bound
+            else (0, "", name[2])
+            for name in names
+        ]
+
+    def _others(self, names: Sequence[Name]) -> tuple[int, ...]:
+        """The blocks of the simulated objects among `names` that are no tensors."""
+        blocks = (self._handles.get(name) for name in names if name not in self._names.bound)
+        return tuple(filter(None, (self.heap.number(block) for block in blocks if block)))
+
+    def _observe_simulated(self, search: Search, seen: Observed) -> None:
+        held = {
+            name: handle.block
+            for name, handle in search.handles.items()
+            if handle.parent is None and not handle.is_gone()
+        }
+        changes, self._handles = _changes(self._handles, held), held
+        tensors: dict[Name, Block | None] = {}
+        for name, block in changes.items():
+            self.holders.add(_variable(name[2]))
+            is_tensor = block and search.handles[name].STRUCT == "TensorImpl"
+            tensors[name] = block if is_tensor else None
+            if block and (number := self.heap.number(block)):
+                self.first_names.setdefault(number, name[2])
+        self.heap.observe(tensors, seen)
+
+    def _observe_real(self, search: Search, unwritten: Sequence[Name], seen: Observed) -> None:
+        names, tensors = search.names, search.tensors
+        addresses = this_torch.addresses(tensors)
+        if search.spare:
+            named = set(addresses)
+            spare = this_torch.addresses([tensor for _, tensor in search.spare])
+            for (name, tensor), address in zip(search.spare, spare, strict=True):
+                if address not in named:
+                    named.add(address)
+                    names.append(name)
+                    tensors.append(tensor)
+                    addresses.append(address)
+        held = dict(zip(names, addresses, strict=True))
+        changes, self._addresses = _changes(self._addresses, held), held
+        by_address = dict(zip(addresses, tensors, strict=True)) if changes else {}
+        self.holders.update(_variable(name[2]) for name in changes)
+        bound = {name: by_address.get(address or 0) for name, address in changes.items()}
+        storages = {probes.untyped(storage)._cdata for storage in search.storages}
+        self.real().observe(bound, storages, unwritten, seen)
+
+
+def _of_names_alone(effects: Effects) -> str:
+    """For a step that only takes names out of the picture, as when a function returns."""
+    scope = next((tensor.scope for tensor in effects.dropped if tensor.scope), "")
+    return f"The names inside {scope} are gone. {NO_CHANGE}" if scope else NO_CHANGE
+
+
+def _variable(path: str) -> str:
+    return path.partition(".")[0].partition("[")[0]
+
+
+def _changes(before: dict[Name, Any], now: dict[Name, Any]) -> dict[Name, Any]:
+    """The names that hold something else, with None for those that have gone."""
+    if before == now:
+        return {}
+    get = before.get
+    changes = {name: value for name, value in now.items() if get(name) != value}
+    if len(before) + sum(name not in before for name in changes) == len(now):
+        return changes
+    return {name: None for name in before if name not in now} | changes

@@ -1,0 +1,311 @@
+"""What a statement did to the named tensors, in a line that a student can read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from layout.abi.spelling import counted, listed
+from layout.timeline.names import Effects
+from layout.timeline.tensors import TensorState
+
+_SPELLED_OUT = 2
+"""Of more tensors than this with the same effect, one sentence speaks for all."""
+_NOT_COPIED = "Nothing was copied."
+
+
+def outcome(effects: Effects) -> dict[str, Any]:
+    """The fields of a statement's last step. Empty if there is nothing to tell or to draw."""
+    tensors = (*effects.freed, *effects.shown)
+    redrawn = (*effects.dropped, *effects.touched, *effects.shown)
+    fields = {"account": _account(effects), "tensors": tensors, "redrawn": redrawn}
+    return fields if any(fields.values()) else {}
+
+
+def _account(effects: Effects) -> str:
+    told = _Telling(effects)
+    parts = (told.new, told.views, told.same, told.changes, told.unnamed, told.freed)
+    return " ".join(sentence for part in parts for sentence in part())
+
+
+class _Telling:
+    def __init__(self, effects: Effects) -> None:
+        self.effects, self.names = effects, effects.names
+        self.depth = max((depth for depth, _, _ in effects.mentioned), default=0)
+
+    def new(self) -> Iterator[str]:
+        tensors = [tensor for tensor in self.effects.bound if tensor.effect == "new"]
+        groups = _grouped(tensors, lambda tensor: tensor.storage or -tensor.block)
+        if len(groups) > _SPELLED_OUT:
+            held = [group[0] for group in groups if group[0].data]
+            nbytes = sum(t.storage_nbytes for t in held if isinstance(t.storage_nbytes, int))
+            what = f"have new storages, {counted(nbytes, 'byte')} in all" if held else "are new"
+            yield f"{self.some(tensors)} {what}."
+            return
+        for group in groups:
+            first, who = group[0], self.some(group)
+            has = "has" if len(group) == 1 else "share"
+            if first.kind and not first.data:
+                yield f"{who} {_is(group)} a new {first.kind} tensor: {_geometry(first)}."
+            elif lender := self.other(self.names.users_of(first.data), first, "storage"):
+                yield f"{who} {has} a new storage over the data of {lender}. {_NOT_COPIED}"
+            elif first.is_borrowed:
+                lent = f"{_bytes(first)} that torch did not allocate, such as a numpy array's"
+                yield f"{who} {has} a new storage over {lent}."
+            else:
+                place = "" if first.device == "cpu" else f" on {first.device}"
+                yield f"{who} {has} a new storage of {_bytes(first)}{place}."
+                if len(group) == 1 and not _is_row_major(first):
+                    yield f"It has {_geometry(first)}."
+            yield from _autograd(first) if len(group) == 1 else ()
+
+    def views(self) -> Iterator[str]:
+        tensors = [tensor for tensor in self.effects.bound if tensor.effect == "view"]
+        if len(tensors) > _SPELLED_OUT:
+            is_alike = len({tensor.storage for tensor in tensors}) == 1
+            owner = self.owner(tensors[0]) if is_alike else None
+            of = self.call(owner) if owner else "older storages"
+            yield f"{self.some(tensors)} are views of {of}."
+        for tensor in tensors if len(tensors) <= _SPELLED_OUT else ():
+            owner = self.owner(tensor)
+            of = self.call(owner) if owner else "an older storage"
+            dtype = f"{tensor.dtype}, " if owner and owner.dtype != tensor.dtype else ""
+            yield f"{self.call(tensor)} is a view of {of}: {dtype}{_geometry(tensor)}."
+            base = next(self.names.names_of(tensor.base), None)
+            if base and owner and base.block != owner.block:
+                yield f"Its base is {self.call(base)}."
+            for bit in set(tensor.lazy) - set(owner.lazy if owner else ()):
+                yield f"Its {bit.lower()} bit changes each value as it is read."
+            if owner and owner.requires_grad and not tensor.requires_grad:
+                yield "It does not require grad."
+            yield from _autograd(tensor)
+        if tensors:
+            yield _NOT_COPIED
+
+    def same(self) -> Iterator[str]:
+        tensors = [tensor for tensor in self.effects.bound if tensor.effect == "same"]
+        if len(tensors) > _SPELLED_OUT:
+            yield f"{self.some(tensors)} are new names for older tensors."
+        fresh = {tensor.key for tensor in tensors}
+        for tensor in tensors if len(tensors) <= _SPELLED_OUT else ():
+            others = (t for t in self.names.names_of(tensor.block) if t.key not in fresh)
+            if other := min(islice(others, 16), key=self.effects.rank, default=None):
+                yield f"{self.call(tensor)} is another name for {self.call(other, tensor)}."
+            elif last := self.names.last_named(tensor.block):
+                yield f"{self.call(tensor)} is the tensor that was {self.call(last, tensor)}."
+            else:
+                yield f"{self.call(tensor)} names a tensor that was already there."
+        if kept := self.effects.kept:
+            yield f"{self.some(kept)} {_is(kept)} still the same tensor{'s' * (len(kept) > 1)}."
+        if (tensors or kept) and not any(t.effect == "view" for t in self.effects.bound):
+            yield _NOT_COPIED
+
+    def changes(self) -> Iterator[str]:
+        effects = self.effects
+        changed = sorted(effects.changed, key=effects.rank)
+        groups = _grouped(changed, lambda tensor: tensor.storage or -tensor.block)
+        if len(groups) > _SPELLED_OUT:
+            firsts = [group[0] for group in groups]
+            alike = {_reshaping(effects.before[t.block], t, "") for t in firsts}
+            flag = next(iter(alike)) if len(alike) == 1 else ""
+            is_flag = flag.endswith("grad.") and not effects.sees
+            yield self.some(firsts) + (
+                flag.replace("requires", "require") if is_flag else " changed in place."
+            )
+            return
+        for group in groups:
+            yield from self._change(group)
+        lent = [t for t in effects.touched if effects.before[t.block].is_resizable > t.is_resizable]
+        if lent:
+            owner = self.call(min(lent, key=effects.rank))
+            yield f"The storage of {owner} is lent to numpy, so it can no longer be resized."
+
+    def _change(self, group: list[TensorState]) -> Iterator[str]:
+        """The tensors of one storage, with the one that the statement names in front."""
+        effects, (first, *others) = self.effects, group
+        old, who = effects.before[first.block], self.call(first)
+        lender = self.other(self.names.users_of(first.storage), first, "block")
+        reshaping = _reshaping(old, first, who, lender if first.storage != old.storage else "")
+        if reshaping:
+            yield reshaping
+        if reshaping and first.block not in effects.sees:
+            if others:
+                yield f"{self.some(others)} change{'s' * (len(others) == 1)} with it."
+            return
+        sure = [t for t in others if effects.sees.get(t.block) or t.block == first.block]
+        unsure = [t for t in others if t not in sure]
+        if first.block not in effects.sees:
+            yield f"{who} was written in place, with the values that it had."
+        else:
+            seen = f", and {self.some(sure)} see{'s' * (len(sure) == 1)} it" if sure else ""
+            yield f"{who} changed in place{seen}."
+        if unsure:
+            yield f"{self.some(unsure)} {_share(unsure)} its storage, and may see it."
+        apart = [t for t in effects.touched if t.storage and t.storage == first.storage]
+        if apart and first.block in effects.sees:
+            yield f"{self.some(apart)} {_share(apart)} its storage, but no element that changed."
+        if first.version is not None and first.version != old.version:
+            sharing = (*others, *apart)
+            is_shared = sharing and all(t.version == first.version for t in sharing)
+            whose = "Their" if is_shared else f"{who}'s" if sharing else "Its"
+            yield f"{whose} version is now {first.version}."
+        elif first.version is not None:
+            yield f"{who}'s version stays {first.version}, so autograd cannot tell."
+        if first.grad_fn and first.grad_fn != old.grad_fn:
+            yield f"{who}'s grad_fn is now {first.grad_fn}."
+
+    def unnamed(self) -> Iterator[str]:
+        """Only a tensor's last name is worth a word, unless the statement deleted the name."""
+        lost = []
+        for tensor in (t for t in self.effects.dropped if t.effect == "unnamed"):
+            other = next(self.names.names_of(tensor.block), None)
+            if other is None:
+                lost.append(tensor)
+            elif tensor.key in self.effects.mentioned and not self.names.named(tensor.key):
+                yield f"The name {tensor.name} is gone, but {self.call(other)} holds its tensor."
+        lost = [group[0] for group in _grouped(lost, lambda tensor: tensor.block)]
+        if not lost:
+            return
+        views = (t for t in self.names.users_of(lost[0].storage) if t.base == lost[0].block)
+        if len(lost) > 1:
+            why = "live on without a name: something else holds them"
+        elif view := self.other(views, lost[0], "block"):
+            why = f"lives on without a name, as the base of {view}"
+        elif lost[0].requires_grad or any(t.grad_fn for t in self.effects.bound):
+            why = "lives on without a name: something else holds it, such as autograd's graph"
+        else:
+            why = "lives on without a name: something else holds it"
+        yield _sentence(f"{self.some(lost)} {why}.")
+
+    def freed(self) -> Iterator[str]:
+        ended = self.effects.ended
+        tensors = [group[0] for group in _grouped(self.effects.freed, lambda t: t.block)]
+        gone = [
+            group[0]
+            for group in _grouped(tensors, lambda t: t.storage)
+            if group[0].storage in ended
+        ]
+        if tensors:
+            text, alive = f"{self.some(tensors)} {_is(tensors)} freed", None
+            if len(gone) == 1:
+                whose = "its" if len(tensors) == 1 else "a"
+                text += f", and so is {whose} storage of {_bytes(gone[0])}"
+            elif gone:
+                text += f", and so are {len(gone)} storages"
+            elif alive := tensors[0].storage:
+                user = self.other(self.names.users_of(alive), tensors[0], "block")
+                whose = "its" if len(tensors) == 1 else "their"
+                text += f", but {whose} storage lives on: {user or 'something else'} uses it"
+            yield _sentence(f"{text}.")
+        told = {tensor.storage for tensor in gone}
+        if released := [t for t in self.effects.released if t.storage not in told]:
+            what = "storage that {} had is" if len(released) == 1 else "storages that {} had are"
+            yield f"The {what.format(self.some(released))} freed."
+
+    # Naming
+
+    def owner(self, view: TensorState) -> TensorState | None:
+        """What it is a view of: a tensor that the statement names, or else the oldest."""
+        mentioned = map(self.names.named, self.effects.mentioned)
+        lost = self.effects.dropped
+        for tensors in (mentioned, lost, self.names.users_of(view.storage)):
+            for tensor in tensors:
+                is_older = tensor and tensor.name and tensor.block <= self.effects.numbered
+                if tensor and is_older and tensor.storage == view.storage:
+                    return tensor
+        return None
+
+    def other(self, tensors: Iterable[TensorState], than: TensorState, by: str) -> str:
+        """The name of the first that has one, and differs `by` some field."""
+        others = (t for t in tensors if t.name and getattr(t, by) != getattr(than, by))
+        return next(map(self.call, others), "")
+
+    def call(self, tensor: TensorState, beside: TensorState | None = None) -> str:
+        """Its name, and whose that is where it could be mistaken."""
+        now = self.names.named(tensor.key)
+        if now and now.block != tensor.block:
+            return f"the old {tensor.name}"
+        if tensor.scope and not now and tensor.depth != self.depth:
+            return f"{tensor.scope}'s {tensor.name}"
+        if beside and beside.name == tensor.name and beside.depth != tensor.depth:
+            return (
+                f"{tensor.scope}'s {tensor.name}" if tensor.scope else f"the global {tensor.name}"
+            )
+        return tensor.name
+
+    def some(self, tensors: Sequence[TensorState]) -> str:
+        names = [self.call(tensor) for tensor in tensors[:3]]
+        if len(tensors) > 3:
+            names[2] = f"{len(tensors) - 2:,} more"
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _reshaping(old: TensorState, new: TensorState, who: str, lender: str = "") -> str:
+    """The change to a tensor's metadata, if there is one."""
+    shape = "" if _geometry(old) == _geometry(new) else f": {_geometry(new)}"
+    if new.storage != old.storage:
+        storage = f"the storage of {lender}" if lender else f"another storage, of {_bytes(new)}"
+        dtype = f", as {new.dtype}" * (new.dtype != old.dtype)
+        return f"{who} now uses {storage}{dtype}{shape}."
+    if new.data != old.data and new.data:
+        return f"{who}'s data moved to a new block of {_bytes(new)}{shape}."
+    if new.storage_nbytes != old.storage_nbytes:
+        return f"{who}'s storage now has {_bytes(new)}{shape}."
+    if shape:
+        return f"{who} changed in place{shape}. No element moved."
+    if new.requires_grad != old.requires_grad:
+        return f"{who} {'now' if new.requires_grad else 'no longer'} requires grad."
+    return ""
+
+
+def _geometry(tensor: TensorState) -> str:
+    text = f"sizes {listed(tensor.sizes)}"
+    if tensor.strides:
+        text += f", strides {listed(tensor.strides)}"
+    if tensor.storage_offset:
+        text += f", offset {tensor.storage_offset}"
+    return text.replace("'", "")  # A symbol is no string to the reader.
+
+
+def _autograd(tensor: TensorState) -> Iterator[str]:
+    if tensor.grad_fn:
+        yield f"Its grad_fn is {tensor.grad_fn}."
+    elif tensor.requires_grad:
+        yield "It requires grad."
+
+
+def _is_row_major(tensor: TensorState) -> bool:
+    step = 1
+    for size, stride in zip(reversed(tensor.sizes), reversed(tensor.strides), strict=False):
+        if not isinstance(size, int) or (size > 1 and stride != step):
+            return False
+        step *= max(size, 1)
+    return not tensor.storage_offset
+
+
+def _bytes(tensor: TensorState) -> str:
+    nbytes = tensor.storage_nbytes
+    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
+
+
+def _is(tensors: Sequence[TensorState]) -> str:
+    return "is" if len(tensors) == 1 else "are"
+
+
+def _share(tensors: Sequence[TensorState]) -> str:
+    return "shares" if len(tensors) == 1 else "share"
+
+
+def _sentence(text: str) -> str:
+    """A variable keeps its case, even at the start."""
+    return f"T{text[1:]}" if text.startswith("the old ") else text
+
+
+def _grouped(
+    tensors: Iterable[TensorState], key: Callable[[TensorState], Hashable]
+) -> list[list[TensorState]]:
+    groups: dict[Hashable, list[TensorState]] = {}
+    for tensor in tensors:
+        groups.setdefault(key(tensor), []).append(tensor)
+    return list(groups.values())

@@ -1,0 +1,136 @@
+"""The steps so far, and every block as the latest of them left it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from layout.memory.events import LIBC_CALLS
+from layout.timeline.reasons import Reason
+from layout.timeline.steps import BlockState, Change, Row, Step, field_name
+
+_DATA_CHANGES = 8
+"""Where a whole statement changes more rows of data than this, they count as one change."""
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.blocks: dict[int, BlockState] = {}
+        self.numbered = 0
+        self._open = 0
+        """The index of the first step of the statement that is running."""
+        self._found: list[dict[int, BlockState | None]] = []
+        """For each of its steps, how it found the blocks that it touched."""
+
+    @property
+    def running(self) -> list[Step]:
+        """The steps of the statement that has not ended yet."""
+        return self.steps[self._open :]
+
+    def new_number(self) -> int:
+        self.numbered += 1
+        return self.numbered
+
+    def add(self, step: Step, blocks: Sequence[BlockState] = ()) -> None:
+        found = {block.number: self.blocks.get(block.number) for block in blocks}
+        changes = _changes(found, blocks, step.op)
+        self.blocks.update((block.number, block) for block in blocks)
+        self.steps.append(replace(step, blocks=tuple(blocks), changes=changes))
+        self._found.append(found)
+
+    def amend(self, block: BlockState) -> None:
+        """Make `block` part of the latest step, though none of its bytes changed there."""
+        others = (other for other in self.steps[-1].blocks if other.number != block.number)
+        self.steps[-1] = replace(self.steps[-1], blocks=(block, *others))
+        self._found[-1].setdefault(block.number, self.blocks[block.number])
+        self.blocks[block.number] = block
+
+    def say(self, text: str, line: int, subject: tuple[int, ...]) -> None:
+        """Printed text is a statement of its own."""
+        self.end_statement(subject)
+        self.add(Step("print", line, text))
+        self.end_statement(subject)
+
+    def end_statement(self, subject: tuple[int, ...], **outcome: Any) -> None:
+        """`outcome` has fields for its last step."""
+        if steps := self.running:
+            about: dict[str, Any] = {"statement": self._open, "subject": subject}
+            self.steps[self._open :] = [replace(step, **about) for step in steps[:-1]]
+            self.steps.append(replace(steps[-1], **about, **outcome))
+        self._open, self._found = len(self.steps), []
+
+    def merge(self, count: int, why: Reason) -> None:
+        """Make one step of the last `count`."""
+        parts = self.steps[-count:]
+        found = {n: state for each in reversed(self._found[-count:]) for n, state in each.items()}
+        # What came and went within the step is left out, and so is what changed and changed back.
+        now = (self.blocks[number] for number in sorted(found))
+        blocks = tuple(b for b in now if b != found[b.number] and (found[b.number] or not b.freed))
+        thrown = [step.text for step in parts if step.text.startswith("throws")]
+        text = "; ".join([f"{_outcome(found, blocks)} ({tally(parts) or 'no libc call'})", *thrown])
+        changes = _changes(found, blocks, "line")
+        self.steps[-count:] = [
+            Step("line", parts[0].line, text, *why, changes=changes, blocks=blocks)
+        ]
+        self._found[-count:] = [found]
+
+
+def tally(steps: Iterable[Step]) -> str:
+    """Such as `4 malloc, 1 free`."""
+    ops = Counter(step.op for step in steps if step.op in (*LIBC_CALLS, "virtual"))
+    return ", ".join(f"{count} {op}" for op, count in ops.items())
+
+
+def _changes(
+    found: dict[int, BlockState | None], blocks: Sequence[BlockState], op: str
+) -> tuple[Change, ...]:
+    changes: list[Change] = []
+    for new in blocks:
+        old = found[new.number]
+        if old and not new.freed and old.data != new.data:
+            is_bulk = op == "line" and new.kind == "data"
+            changes += (is_bulk and _bulk_change(old, new)) or _row_changes(old, new)
+    return tuple(changes)
+
+
+def _bulk_change(old: BlockState, new: BlockState) -> list[Change]:
+    rows = range(0, len(new.data), 8)
+    starts = [at for at in rows if old.data[at : at + 8] != new.data[at : at + 8]]
+    if len(starts) <= _DATA_CHANGES:
+        return []
+    start, stop = starts[0], min(starts[-1] + 8, len(new.data))
+    before, after = old.data[start:stop], new.data[start:stop]
+    was, now = (f"{data[:4].hex(' ')} .." for data in (before, after))
+    return [Change(new.number, start, f"[{start}:{stop}]", was, now, before, after)]
+
+
+def _row_changes(old: BlockState, new: BlockState) -> Iterator[Change]:
+    kept = set(map(id, old.rows))
+    for row in new.rows:
+        # A struct's row is the same object only while its bytes are the same.
+        is_kept = id(row) in kept and new.kind != "data"
+        if not is_kept and row.bits(old.data) != row.bits(new.data):
+            was = next((each for each in old.rows if each[:2] == row[:2]), row._replace(value=""))
+            name = field_name(row.path)
+            yield Change(
+                *(new.number, row.span.start, f"{name} ({row.role})" if row.role else name),
+                *(_worth(was, old.data), _worth(row, new.data)),
+                *(old.data[row.span], new.data[row.span]),
+            )
+
+
+def _worth(row: Row, data: bytes) -> str:
+    return "unwritten" if row.state == "unwritten" else row.value or data[row.span].hex(" ")
+
+
+def _outcome(found: dict[int, BlockState | None], blocks: Sequence[BlockState]) -> str:
+    def verb(block: BlockState) -> str:
+        return "ends" if block.freed else "changes" if found[block.number] else "makes"
+
+    names = {
+        each: [b.name for b in blocks if verb(b) == each] for each in ("makes", "ends", "changes")
+    }
+    return "; ".join(f"{each} {', '.join(names[each])}" for each in names if names[each]) or "reads"

@@ -1,0 +1,114 @@
+"""A block of real torch's memory that a replay follows, and how it is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from layout.abi import Field, Struct
+from layout.decode.cells import cells
+from layout.decode.snapshot import Region, TensorSnapshot
+from layout.decode.source import Source
+from layout.memory.block import FRESH
+from layout.rules import words
+from layout.timeline import stand_ins
+from layout.timeline.names import Name
+from layout.timeline.rows import Labeller, Pointee
+from layout.timeline.steps import BlockState
+from layout.timeline.tensors import shape_of
+
+SHOWN_DATA = 1024
+"""A replay keeps this many bytes of a real tensor's data."""
+
+_FOREIGN = {
+    "pyobj_": "a Python object",
+    "autograd_meta_": "autograd's record",
+    "extra_meta_": "ExtraMeta",
+    "pointer": "the data's owner",
+}
+"""Pointers to things that belong to one block, and that a replay does not follow."""
+_FLAG_BITS = 0xFF00_0000_0000_0001
+"""A SymInt has its tag at the top, and a pointer to a Python object may have a flag below."""
+
+
+@dataclass(eq=False)
+class Watched:
+    number: int
+    """0 for a block that is followed but not shown."""
+    kind: str
+    address: int
+    nbytes: int
+    struct: Struct | None
+    real: bytes
+    """As much of it as is compared, as it last was."""
+    parts: list[Watched] = field(default_factory=list)
+    """What it points at."""
+    users: dict[Watched, None] = field(default_factory=dict)
+    """What points at it."""
+    names: dict[Name, None] = field(default_factory=dict)
+    snapshot: TensorSnapshot | None = None
+    counters: dict[Watched, None] = field(default_factory=dict)
+    """For a storage, the version counters of the tensors that it has had."""
+    is_unwritten: bool = False
+    """For data, that it holds only what malloc left there."""
+    has_ended: bool = False
+
+    def read(self, path: str, data: bytes | None = None) -> int:
+        assert self.struct
+        return self.struct[path].read(data or self.real)
+
+    def part(self, kind: str) -> Watched | None:
+        return next((part for part in self.parts if part.kind == kind), None)
+
+
+class Painter:
+    """Gives blocks the bytes that a replay shows, which must be the same on every run.
+
+    So pointers get stand-ins, and bytes that C++ leaves to chance show as unwritten.
+    """
+
+    def __init__(self, source: Source, real_addresses: bool) -> None:
+        self._source, self._real_addresses = source, real_addresses
+        self._statics: dict[int, int] = {}
+
+    def state(self, block: Watched) -> BlockState:
+        release, data = self._source.release, bytearray(block.real[:SHOWN_DATA])
+        pointees: dict[int, Pointee] = {}
+        if block.is_unwritten and not self._real_addresses:
+            data[:] = bytes([FRESH]) * len(data)
+        region = Region(block.kind, "", block.address, block.real, block.struct)
+        for member, state, *_ in cells(release, region) if block.struct else ():
+            if state == "padding" or (state == "dead" and member.type != "int64_t"):
+                if not self._real_addresses:
+                    member.write(data, int.from_bytes(bytes([FRESH]) * member.size, "little"))
+            elif member.is_pointer or member.type == "SymInt":
+                self._redirect(block, member, data, pointees)
+        region = Region(block.kind, "", self._address(block), bytes(data), block.struct)
+        return BlockState(
+            *(block.number, block.kind, block.nbytes, "heap", region.address, release),
+            *(region.data, Labeller(release).rows(region, pointees.get)),
+            shape=shape_of(block.snapshot) if block.snapshot else None,
+        )
+
+    def _redirect(
+        self, block: Watched, member: Field, data: bytearray, pointees: dict[int, Pointee]
+    ) -> None:
+        word = member.read(data)
+        if not word or not (member.is_pointer or words.is_pointer(word)):
+            return
+        part = next((part for part in block.parts if part.address == word and part.number), None)
+        if part:
+            shown, pointee = self._address(part), Pointee.inside(part.number, 0, part.kind, None)
+        elif member.name in _FOREIGN or not member.is_pointer:
+            beside = stand_ins.of_block(block.number) + stand_ins.SPACING // 2 + member.offset
+            shown = word & _FLAG_BITS | beside
+            pointee = Pointee(_FOREIGN.get(member.name, "a symbolic node"))
+        else:
+            shown = stand_ins.of_static(self._statics.setdefault(word, len(self._statics) + 0x800))
+            name = member.name == "vptr" and self._source.dynamic_type(word)
+            pointee = Pointee(f"vtable of {name}" if name else "a part of torch")
+        if not self._real_addresses:
+            member.write(data, shown)
+        pointees[member.read(data)] = pointee
+
+    def _address(self, block: Watched) -> int:
+        return block.address if self._real_addresses else stand_ins.of_block(block.number)
