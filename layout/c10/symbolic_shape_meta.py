@@ -75,7 +75,8 @@ class SymbolicShapeMeta(Handle):
         if copies_first:
             for target, vector in zip(targets, built, strict=True):
                 target.move_from(vector)
-        self._forget_materialized()
+        if len(lists) > 1:  # With sizes alone, that is left to the restride that follows.
+            self._forget_materialized()
 
     # The cached facts
 
@@ -110,7 +111,7 @@ class SymbolicShapeMeta(Handle):
     @branch(write="The plain values that were kept are stale now.")
     def _forget_materialized(self) -> None:
         if self.machine.traits.materialized_sizes_outlive_restride:
-            self.fields.available_ &= ~(_bit("materialized_sizes_") | _bit("materialized_strides_"))
+            self.fields.available_ &= ~_MATERIALIZED
 
     @internal("{0}::refresh_numel", write="New sizes make numel stale, so it is marked as missing.")
     def refresh_numel(self) -> None:
@@ -123,7 +124,8 @@ class SymbolicShapeMeta(Handle):
     @internal("{0}::refresh_contiguous", write="A new shape makes the cached flags stale.")
     def refresh_contiguous(self) -> None:
         if self._is_lazy():
-            self.fields.available_ &= _bit("numel_")
+            keeps = self.machine.traits.materialized_sizes_outlive_restride
+            self.fields.available_ &= _bit("numel_") | _MATERIALIZED * keeps
             for name in FLAGS:
                 self._store(name, False)
         elif self.machine.traits.stores_flags_together:
@@ -211,3 +213,6 @@ class SymbolicShapeMeta(Handle):
 
 def _bit(name: str) -> int:
     return 1 << LAZY_FIELDS.index(name)
+
+
+_MATERIALIZED = _bit("materialized_sizes_") | _bit("materialized_strides_")

@@ -2,6 +2,8 @@
 
 import dataclasses
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -44,6 +46,14 @@ def test_ten_thousand_steps_of_a_seed_that_verify_does_not_use(build, driver):
     assert len(steps) == 10_000
     assert {step.operation for step in steps} == set(operations())
     assert sum(step.failing > 0 for step in steps) > 100
+
+
+def test_a_preloaded_allocator_changes_nothing(build, driver, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", "libjemalloc.so.2")
+    maps = "print(open('/proc/self/maps').read())"
+    if "libjemalloc" not in subprocess.check_output([sys.executable, "-c", maps], text=True):
+        pytest.skip("needs Debian's libjemalloc2")
+    assert check(build, driver, 400).status == "agree"
 
 
 def shrink_before_moving(self, old, new):

@@ -13,6 +13,8 @@ from typing import Any
 
 _WORD = ctypes.c_uint64
 _READ_WRITE = 4
+_COMMIT_HIGH = 0x103000
+_ARENA = 1 << 27
 _IMPORT_DIRECTORY = 144
 """Where a 64-bit PE header says what the library imports."""
 
@@ -31,13 +33,18 @@ class Dll:
         """The size of each live block."""
         self.watching = False
         self.until_failure = 0
+        kernel = ctypes.CDLL("kernel32")
+        kernel.VirtualAlloc.restype = _WORD
+        # Wine's own heap is so low that a size could be mistaken for an address in it.
+        self._unused = kernel.VirtualAlloc(None, _WORD(_ARENA), _COMMIT_HIGH, _READ_WRITE)
+        self._arena = range(self._unused, self._unused + _ARENA)
         pointer_to = ctypes.CFUNCTYPE
         self._hooks = {
             b"malloc": pointer_to(_WORD, _WORD)(self.malloc),
             b"realloc": pointer_to(_WORD, _WORD, _WORD)(self._realloc),
             b"free": pointer_to(None, _WORD)(self.free),
         }
-        protect = ctypes.CDLL("kernel32").VirtualProtect
+        protect = kernel.VirtualProtect
         for name, slot in _imports(self._library._handle):
             if name in self._hooks:
                 protect(_WORD(slot), _WORD(8), _READ_WRITE, ctypes.byref(ctypes.c_uint32()))
@@ -53,7 +60,11 @@ class Dll:
 
     def poisoned(self, size: int) -> int:
         """Memory that is not watched, in place of C++'s stack."""
-        return int(ctypes.memset(self._runtime.malloc(_WORD(size + 16)), 0xCD, size))
+        block = self._unused
+        self._unused += size + 32 - size % 16
+        if self._unused > self._arena.stop:
+            raise MemoryError
+        return int(ctypes.memset(block, 0xCD, size))
 
     def malloc(self, size: int, old: int = 0) -> int:
         if not self.watching:
@@ -73,9 +84,9 @@ class Dll:
         return int(self._runtime.realloc(_WORD(old), _WORD(size)))
 
     def free(self, block: int) -> None:
-        if self.blocks.pop(block, None) is None:
+        if block not in self._arena:
             self._runtime.free(_WORD(block))
-        else:
+        elif self.blocks.pop(block, None) is not None:
             print("call free 0 0 0", block)
 
 

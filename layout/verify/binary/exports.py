@@ -218,9 +218,12 @@ class Tensor(Value):
     def empty_tensor_restride(self, name: str) -> None:
         self.call("empty_tensor_restride@", "QEAAXW4MemoryFormat@2@@Z", FORMATS.index(name))
 
+    def version_counter(self) -> int:
+        return self.call("version_counter@", "QEBAAEBUVariableVersion@2@XZ")
+
     def version(self) -> int:
-        counter = self.call("version_counter@", "QEBAAEBUVariableVersion@2@XZ")
-        return DLL.function("?current_version@VariableVersion@c10@@QEBAIXZ")(counter) % 2**32
+        current = DLL.function("?current_version@VariableVersion@c10@@QEBAIXZ")
+        return current(self.version_counter()) % 2**32
 
     def _do(self, name: str, signature: str, *words: int) -> None:
         self._dispatch(name, signature, *words)
@@ -346,12 +349,15 @@ def play(steps: list[tuple[int, str]]) -> None:
 def main() -> None:
     run("sim.empty([2], 'uint8').size(5)", {})  # The first error and tensor set up statics.
     print("ready")
-    undefined = ctypes.string_at(Simulator.UNDEFINED, SIZEOF["TensorImpl"])
+    (counter,) = read(Simulator().undefined().version_counter())
+    sizes = {Simulator.UNDEFINED: SIZEOF["TensorImpl"], counter: SIZEOF["VersionCounter"]}
+    statics = {address: ctypes.string_at(address, size) for address, size in sizes.items()}
     DLL.watching = True
     for steps in SCRIPT["episodes"]:
         play(steps)
         DLL.blocks.clear()
-        ctypes.memmove(Simulator.UNDEFINED, undefined, len(undefined))
+        for address, data in statics.items():  # Steps can change the undefined tensor.
+            ctypes.memmove(address, data, len(data))
     os._exit(0)
 
 

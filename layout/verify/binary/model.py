@@ -61,6 +61,8 @@ class Episode:
     def __init__(self, release: Release) -> None:
         self.release = release
         self.steps: list[Step] = []
+        self.taken: list[int] = []
+        """Where each of those stood among the steps that were given to `of`."""
         self.observations: list[Observation] = []
         self.structs: dict[str, Struct] = {"undefined": release.struct("TensorImpl")}
         """The layout of each variable and block, by name."""
@@ -84,9 +86,11 @@ class Episode:
     @classmethod
     def of(cls, release: Release, steps: Iterable[Step]) -> Episode:
         self = cls(release)
-        for step in steps:
+        for number, step in enumerate(steps):
             if not self._over:
                 self._play(step)
+            if len(self.steps) > len(self.taken):
+                self.taken.append(number)
         return self._closed()
 
     def _closed(self) -> Episode:

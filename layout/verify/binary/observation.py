@@ -20,7 +20,7 @@ _NOT_EQUAL = re.compile(r"^ne\(")
 THROWS = ["throws"]
 ABSENT = ["absent"]
 _LOWEST_ADDRESS = 4096
-UNWATCHED = "an address in the library"
+UNWATCHED = "some address"
 """A pointer to no block that is watched, such as a vtable."""
 
 
@@ -114,7 +114,7 @@ class Namer:
 
     def _words(self, layout: Struct | None, address: int, data: bytes) -> tuple[int | str, ...]:
         if layout and len(data) == layout.size:
-            mask = layout.mask
+            mask = _compared(self._release, layout)
             for dead in dead_fields(self._release, Region("", "", address, data, layout)):
                 mask &= ~((1 << dead.bit_width) - 1 << dead.bit_offset)
             data = (int.from_bytes(data, "little") & mask).to_bytes(len(data), "little")
@@ -133,6 +133,13 @@ class Namer:
             if address in self._names:
                 return f"&{self._names[address]} tagged {tag:#x}"
         return word
+
+
+@cache
+def _compared(release: Release, layout: Struct) -> int:
+    """A 1 for each bit of a field, but not of one that the model is known to leave blank."""
+    blank = (field for field in layout.walk() if field.type in release.unproven)
+    return layout.mask & ~sum((1 << field.bit_width) - 1 << field.bit_offset for field in blank)
 
 
 @cache

@@ -289,6 +289,7 @@ STEP(plain, 20, "{t}.set_sizes_and_strides({geometry})") {
 }
 
 STEP(symbolic, 8, "{N} = sim.symbol({size_symbol})") ASSIGN(auto& text = word(), symbol(text, word()))
+STEP(symbolic, 2, "{t}.refresh_contiguous()") { T->refresh_contiguous(); }
 STEP(symbolic, 1, "{t}.sym_sizes()") { say(T->sym_sizes()); }
 STEP(symbolic, 1, "{t}.sym_strides()") { say(T->sym_strides()); }
 STEP(symbolic, 2, "str({t}.sym_numel())") { say(T->sym_numel()); }

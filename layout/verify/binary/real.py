@@ -96,7 +96,7 @@ def _script(release: Release, episodes: Sequence[Sequence[Step]]) -> str:
     if not through_exports(release):
         (steps,) = episodes
         return "".join(f"{s.operation.template}\n{s.failing} {s.words(release)}\n" for s in steps)
-    structs = ("SizesAndStrides", "TensorImpl", "intrusive_ptr_target")
+    structs = ("SizesAndStrides", "TensorImpl", "VersionCounter", "intrusive_ptr_target")
     script = {
         "sizeof": {name: release.struct(name).size for name in structs},
         "dtypes": {dtype.name: dtype.number for dtype in release.dtypes},

@@ -18,6 +18,7 @@ extern "C" void __libc_free(void*);
 namespace watch {
 
 inline bool on = false;
+inline bool saw_posix_memalign = false;
 inline long until_failure = 0;
 inline std::map<void*, size_t>* blocks = nullptr;
 
@@ -60,6 +61,7 @@ extern "C" void* realloc(void* old, size_t size) noexcept {
 }
 
 extern "C" int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  watch::saw_posix_memalign = true;
   *block = watch::on ? watch::allocate(size, alignment, nullptr) : __libc_memalign(alignment, size);
   return *block ? 0 : ENOMEM;
 }
@@ -72,7 +74,7 @@ extern "C" void free(void* block) noexcept {
 }
 
 // Some builds take a storage's data from a mimalloc inside libc10, where no malloc sees it. These
-// stand in front of c10::alloc_cpu and c10::free_cpu, and swap such a block for a watched one.
+// stand in front of c10::alloc_cpu and c10::free_cpu, and give a watched block in its place.
 #define ALLOC_CPU "_ZN3c109alloc_cpuEm"
 #define FREE_CPU "_ZN3c108free_cpuEPv"
 void* watched_alloc_cpu(size_t) asm(ALLOC_CPU);
@@ -80,9 +82,9 @@ void watched_free_cpu(void*) asm(FREE_CPU);
 
 void* watched_alloc_cpu(size_t size) {
   static auto real = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_NEXT, ALLOC_CPU));
-  void* block = real(size);
-  if (!block || !watch::on || watch::knows(block)) return block;
-  block = watch::allocate(size, size_t(block) % c10::gAlignment ? 0 : c10::gAlignment, nullptr);
+  static bool is_unseen = real(1) && !watch::saw_posix_memalign;
+  if (!is_unseen || !watch::on || ptrdiff_t(size) <= 0) return real(size);
+  void* block = watch::allocate(size, c10::gAlignment, nullptr);
   return block ? block : throw std::bad_alloc();
 }
 
