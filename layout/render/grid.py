@@ -21,6 +21,9 @@ def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> 
     values = tensor.values
     if not (values and values.data):
         return
+    if values.data == values.unwritten * math.prod(values.shape):
+        yield [(f"{indent}{_GAP}(not written yet)", "dim")]
+        return
     *leading, rows, columns = (1, 1, *values.shape)
     cells = _cells(values, before.values if before and before.block == tensor.block else None)
     rows_shown, slices = min(rows, _ROWS), min(math.prod(leading), _SLICES)
@@ -47,7 +50,7 @@ def _caption(tensor: TensorState) -> str:
     parts = [f"{tensor.dtype}", f"sizes {listed(tensor.sizes, 6)}"]
     parts += [f"strides {listed(tensor.strides, 6)}"] * bool(tensor.strides)
     parts += [f"offset {tensor.storage_offset}"] * bool(tensor.storage_offset)
-    parts += ["requires grad"] * tensor.requires_grad + ["unwritten"] * tensor.is_unwritten
+    parts += ["requires grad"] * tensor.requires_grad
     return ", ".join(parts).replace("'", "")
 
 

@@ -122,7 +122,7 @@ class Reader:
         }
         chosen = [drawn[block] for block in step.subject if block in drawn]
         for tensor in chosen[: _GRIDS if len(drawn) <= 2 * _GRIDS else 1]:
-            if tensor.values or tensor.is_unwritten:
+            if tensor.values:
                 yield from grid_lines(tensor, self._before.get(id(tensor)), _INDENT)
 
     def _brief(self, run: range) -> Iterator[Line]:

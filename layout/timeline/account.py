@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -26,13 +27,13 @@ def outcome(effects: Effects) -> dict[str, Any]:
 def _account(effects: Effects) -> str:
     told = _Telling(effects)
     parts = (told.new, told.views, told.same, told.changes, told.unnamed, told.freed)
-    return " ".join(sentence for part in parts for sentence in part())
+    return " ".join(_sentence(sentence) for part in parts for sentence in part())
 
 
 class _Telling:
     def __init__(self, effects: Effects) -> None:
         self.effects, self.names = effects, effects.names
-        self.depth = max((depth for depth, _, _ in effects.mentioned), default=0)
+        self.depth = effects.function[0]
 
     def new(self) -> Iterator[str]:
         tensors = [tensor for tensor in self.effects.bound if tensor.effect == "new"]
@@ -56,7 +57,7 @@ class _Telling:
             else:
                 place = "" if first.device == "cpu" else f" on {first.device}"
                 yield f"{who} {has} a new storage of {_bytes(first)}{place}."
-                if len(group) == 1 and not _is_row_major(first):
+                if len(group) == 1 and not (_is_row_major(first) and _covers(first)):
                     yield f"It has {_geometry(first)}."
             yield from _autograd(first) if len(group) == 1 else ()
 
@@ -70,6 +71,8 @@ class _Telling:
         for tensor in tensors if len(tensors) <= _SPELLED_OUT else ():
             owner = self.owner(tensor)
             of = self.call(owner) if owner else "an older storage"
+            if owner and owner.key not in self.effects.mentioned and owner.block != tensor.base:
+                of = f"the same storage as {of}"
             dtype = f"{tensor.dtype}, " if owner and owner.dtype != tensor.dtype else ""
             yield f"{self.call(tensor)} is a view of {of}: {dtype}{_geometry(tensor)}."
             base = next(self.names.names_of(tensor.base), None)
@@ -91,9 +94,9 @@ class _Telling:
         for tensor in tensors if len(tensors) <= _SPELLED_OUT else ():
             others = (t for t in self.names.names_of(tensor.block) if t.key not in fresh)
             if other := min(islice(others, 16), key=self.effects.rank, default=None):
-                yield f"{self.call(tensor)} is another name for {self.call(other, tensor)}."
+                yield f"{self.call(tensor)} is another name for {self.call(other)}."
             elif last := self.names.last_named(tensor.block):
-                yield f"{self.call(tensor)} is the tensor that was {self.call(last, tensor)}."
+                yield f"{self.call(tensor)} is the tensor that was {self.call(last)}."
             else:
                 yield f"{self.call(tensor)} names a tensor that was already there."
         if kept := self.effects.kept:
@@ -106,13 +109,15 @@ class _Telling:
         changed = sorted(effects.changed, key=effects.rank)
         groups = _grouped(changed, lambda tensor: tensor.storage or -tensor.block)
         if len(groups) > _SPELLED_OUT:
-            firsts = [group[0] for group in groups]
-            alike = {_reshaping(effects.before[t.block], t, "") for t in firsts}
-            flag = next(iter(alike)) if len(alike) == 1 else ""
-            is_flag = flag.endswith("grad.") and not effects.sees
-            yield self.some(firsts) + (
-                flag.replace("requires", "require") if is_flag else " changed in place."
-            )
+            firsts = sorted((group[0] for group in groups), key=lambda tensor: tensor.block)
+            pairs = [(effects.before[tensor.block], tensor) for tensor in firsts]
+            if all(old.storage != new.storage for old, new in pairs):
+                what = "now use other storages"
+            elif all(old.requires_grad != new.requires_grad for old, new in pairs):
+                what = f"{'now' if firsts[0].requires_grad else 'no longer'} require grad"
+            else:
+                what = "changed in place"
+            yield f"{self.some(firsts)} {what}."
             return
         for group in groups:
             yield from self._change(group)
@@ -126,43 +131,56 @@ class _Telling:
         effects, (first, *others) = self.effects, group
         old, who = effects.before[first.block], self.call(first)
         lender = self.other(self.names.users_of(first.storage), first, "block")
-        reshaping = _reshaping(old, first, who, lender if first.storage != old.storage else "")
-        if reshaping:
+        if reshaping := _reshaping(old, first, who, lender):
             yield reshaping
-        if reshaping and first.block not in effects.sees:
-            if others:
-                yield f"{self.some(others)} change{'s' * (len(others) == 1)} with it."
-            return
-        sure = [t for t in others if effects.sees.get(t.block) or t.block == first.block]
-        unsure = [t for t in others if t not in sure]
+            if old.storage in effects.ended:
+                yield "Its old storage is freed."
+            if first.block not in effects.sees:
+                if others:
+                    yield f"The same goes for {self.some(others)}."
+                return
+        sure = [
+            t for t in others if effects.sees.get(t.block) or _covers(t) or t.block == first.block
+        ]
+        apart = [t for t in effects.touched if t.storage and t.storage == first.storage]
         if first.block not in effects.sees:
             yield f"{who} was written in place, with the values that it had."
         else:
             seen = f", and {self.some(sure)} see{'s' * (len(sure) == 1)} it" if sure else ""
             yield f"{who} changed in place{seen}."
-        if unsure:
-            yield f"{self.some(unsure)} {_share(unsure)} its storage, and may see it."
-        apart = [t for t in effects.touched if t.storage and t.storage == first.storage]
-        if apart and first.block in effects.sees:
-            yield f"{self.some(apart)} {_share(apart)} its storage, but no element that changed."
-        if first.version is not None and first.version != old.version:
-            sharing = (*others, *apart)
-            is_shared = sharing and all(t.version == first.version for t in sharing)
-            whose = "Their" if is_shared else f"{who}'s" if sharing else "Its"
-            yield f"{whose} version is now {first.version}."
-        elif first.version is not None:
-            yield f"{who}'s version stays {first.version}, so autograd cannot tell."
+            known = set(map(id, sure))
+            if unsure := [tensor for tensor in others if id(tensor) not in known]:
+                yield f"{self.some(unsure)} {_share(unsure)} its storage, and may see it."
+            if apart:
+                shares = f"{self.some(apart)} {_share(apart)}"
+                yield f"{shares} its storage, but no element that changed."
+        yield from self._versions(old, first, [*others, *apart])
         if first.grad_fn and first.grad_fn != old.grad_fn:
             yield f"{who}'s grad_fn is now {first.grad_fn}."
 
+    def _versions(
+        self, old: TensorState, new: TensorState, others: list[TensorState]
+    ) -> Iterator[str]:
+        if new.version is None:
+            return
+        unaware = [t for t in others if t.version == self.effects.before[t.block].version]
+        whose = "Its" if not others else f"{self.call(new)}'s" if unaware else "Their"
+        if new.version == old.version:
+            yield f"{whose} version stays {new.version}, so autograd cannot tell."
+        elif unaware:
+            stays = f"{self.call(unaware[0])}'s stays {unaware[0].version}"
+            yield f"{whose} version is now {new.version}, but {stays}, so autograd cannot tell."
+        else:
+            yield f"{whose} version is now {new.version}."
+
     def unnamed(self) -> Iterator[str]:
         """Only a tensor's last name is worth a word, unless the statement deleted the name."""
-        lost = []
+        lost, said = [], (*self.effects.mentioned, *self.effects.assigned)
         for tensor in (t for t in self.effects.dropped if t.effect == "unnamed"):
             other = next(self.names.names_of(tensor.block), None)
             if other is None:
                 lost.append(tensor)
-            elif tensor.key in self.effects.mentioned and not self.names.named(tensor.key):
+            elif tensor.key in said and not self.names.named(tensor.key):
                 yield f"The name {tensor.name} is gone, but {self.call(other)} holds its tensor."
         lost = [group[0] for group in _grouped(lost, lambda tensor: tensor.block)]
         if not lost:
@@ -176,7 +194,7 @@ class _Telling:
             why = "lives on without a name: something else holds it, such as autograd's graph"
         else:
             why = "lives on without a name: something else holds it"
-        yield _sentence(f"{self.some(lost)} {why}.")
+        yield f"{self.some(lost)} {why}."
 
     def freed(self) -> Iterator[str]:
         ended = self.effects.ended
@@ -189,7 +207,8 @@ class _Telling:
         if tensors:
             text, alive = f"{self.some(tensors)} {_is(tensors)} freed", None
             if len(gone) == 1:
-                whose = "its" if len(tensors) == 1 else "a"
+                is_one = len({tensor.storage for tensor in tensors}) == 1
+                whose = "its" if len(tensors) == 1 else "their" if is_one else "a"
                 text += f", and so is {whose} storage of {_bytes(gone[0])}"
             elif gone:
                 text += f", and so are {len(gone)} storages"
@@ -197,7 +216,7 @@ class _Telling:
                 user = self.other(self.names.users_of(alive), tensors[0], "block")
                 whose = "its" if len(tensors) == 1 else "their"
                 text += f", but {whose} storage lives on: {user or 'something else'} uses it"
-            yield _sentence(f"{text}.")
+            yield f"{text}."
         told = {tensor.storage for tensor in gone}
         if released := [t for t in self.effects.released if t.storage not in told]:
             what = "storage that {} had is" if len(released) == 1 else "storages that {} had are"
@@ -208,8 +227,10 @@ class _Telling:
     def owner(self, view: TensorState) -> TensorState | None:
         """What it is a view of: a tensor that the statement names, or else the oldest."""
         mentioned = map(self.names.named, self.effects.mentioned)
-        lost = self.effects.dropped
-        for tensors in (mentioned, lost, self.names.users_of(view.storage)):
+        lost = sorted(self.effects.dropped, key=self.effects.rank)
+        named = self.names.users_of(view.storage)
+        said = (tensor for tensor in lost if tensor.key in self.effects.mentioned)
+        for tensors in (said, mentioned, self.names.names_of(view.base), named, lost):
             for tensor in tensors:
                 is_older = tensor and tensor.name and tensor.block <= self.effects.numbered
                 if tensor and is_older and tensor.storage == view.storage:
@@ -221,33 +242,40 @@ class _Telling:
         others = (t for t in tensors if t.name and getattr(t, by) != getattr(than, by))
         return next(map(self.call, others), "")
 
-    def call(self, tensor: TensorState, beside: TensorState | None = None) -> str:
+    def call(self, tensor: TensorState) -> str:
         """Its name, and whose that is where it could be mistaken."""
         now = self.names.named(tensor.key)
         if now and now.block != tensor.block:
             return f"the old {tensor.name}"
-        if tensor.scope and not now and tensor.depth != self.depth:
+        if tensor.scope and not now and tensor.key[:2] != self.effects.function:
             return f"{tensor.scope}'s {tensor.name}"
-        if beside and beside.name == tensor.name and beside.depth != tensor.depth:
+        is_hidden = tensor.depth < self.depth and self.names.named(
+            (*self.effects.function, tensor.name)
+        )
+        if is_hidden:
             return (
                 f"{tensor.scope}'s {tensor.name}" if tensor.scope else f"the global {tensor.name}"
             )
         return tensor.name
 
     def some(self, tensors: Sequence[TensorState]) -> str:
-        names = [self.call(tensor) for tensor in tensors[:3]]
-        if len(tensors) > 3:
-            names[2] = f"{len(tensors) - 2:,} more"
+        """Two or three by name, and a count of the rest. One name may have had several."""
+        first = tensors[: 3 if len(tensors) == 3 else 2]
+        names = list(dict.fromkeys(map(self.call, first)))
+        if len(names) < len(tensors):
+            names.append(f"{len(tensors) - len(names):,} more")
         return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _reshaping(old: TensorState, new: TensorState, who: str, lender: str = "") -> str:
+def _reshaping(old: TensorState, new: TensorState, who: str, lender: str) -> str:
     """The change to a tensor's metadata, if there is one."""
     shape = "" if _geometry(old) == _geometry(new) else f": {_geometry(new)}"
     if new.storage != old.storage:
         storage = f"the storage of {lender}" if lender else f"another storage, of {_bytes(new)}"
         dtype = f", as {new.dtype}" * (new.dtype != old.dtype)
         return f"{who} now uses {storage}{dtype}{shape}."
+    if new.data != old.data and old.is_borrowed and not new.is_borrowed:
+        return f"{who} changed in place, so it first got its own copy of the {_bytes(new)}{shape}."
     if new.data != old.data and new.data:
         return f"{who}'s data moved to a new block of {_bytes(new)}{shape}."
     if new.storage_nbytes != old.storage_nbytes:
@@ -284,6 +312,13 @@ def _is_row_major(tensor: TensorState) -> bool:
     return not tensor.storage_offset
 
 
+def _covers(tensor: TensorState) -> bool:
+    """Whether it has as many elements as its storage, and repeats none by a stride of 0."""
+    if not tensor.is_strided or 0 in tensor.strides:
+        return False
+    return math.prod(map(int, tensor.sizes)) * tensor.itemsize == tensor.storage_nbytes
+
+
 def _bytes(tensor: TensorState) -> str:
     nbytes = tensor.storage_nbytes
     return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
@@ -299,7 +334,7 @@ def _share(tensors: Sequence[TensorState]) -> str:
 
 def _sentence(text: str) -> str:
     """A variable keeps its case, even at the start."""
-    return f"T{text[1:]}" if text.startswith("the old ") else text
+    return f"T{text[1:]}" if text.startswith("the ") else text
 
 
 def _grouped(

@@ -105,7 +105,8 @@ class HeapSteps:
         snapshot = self.mirror.snapshot(copy)
         for region in snapshot.regions:
             number_of(region.address)
-        state = tensor_state(snapshot, self.mirror.read, number_of, marks_unwritten=True)
+        # A single byte of cd is as likely to be 205.
+        state = tensor_state(snapshot, self.mirror.read, number_of, snapshot.itemsize > 1)
         seen.tensors[state.block] = state
 
     def _admit(self, trace: Trace, blocks: Iterable[tuple[Block, bytes | None]]) -> list[Copy]:

@@ -44,7 +44,10 @@ class Effects:
     names: Names
     numbered: int
     """Blocks with higher numbers than this are the statement's own."""
+    function: tuple[int, str]
+    """The depth and name of the function that the statement is in."""
     mentioned: Sequence[Name]
+    assigned: Sequence[Name]
     before: dict[int, TensorState]
     ended: set[int]
     bound: list[TensorState] = field(default_factory=list)
@@ -105,12 +108,15 @@ class Names:
         self,
         seen: Observed,
         numbered: int,
+        function: tuple[int, str] = (0, ""),
         mentioned: Sequence[Name] = (),
         assigned: Sequence[Name] = (),
     ) -> Effects:
-        """End a statement, which `mentioned` some names and `assigned` some of those."""
+        """End a statement, which `mentioned` some names and `assigned` to some."""
         before = {n: self._states[n] for n in seen.tensors if n in self._states}
-        effects = Effects(self, self._numbered, mentioned, before, set(seen.ended))
+        effects = Effects(
+            self, self._numbered, function, mentioned, assigned, before, set(seen.ended)
+        )
         for name, number in seen.bound.items():
             if name in self.bound and self.bound[name] != number:
                 effects.dropped.append(self._unbind(name, effects.ended))

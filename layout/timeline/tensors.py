@@ -99,8 +99,6 @@ class TensorState:
     """The first elements of the storage, read as this tensor's dtype."""
     note: str = ""
     """Why there are no values."""
-    is_unwritten: bool = False
-    """That the reason is `torch.empty`."""
 
     @property
     def key(self) -> tuple[int, str, str]:
@@ -135,12 +133,12 @@ def tensor_state(
 ) -> TensorState:
     """`number_of` gives the number of the block at an address, and `read` the tensor's data.
 
-    `marks_unwritten` says that fresh memory is full of `cd`, as a simulator's is.
+    `marks_unwritten` says that an element whose bytes are all `cd` has not been written.
     """
     storage, keys = tensor.storage, tensor.dispatch_keys
     kinds = (kind for start, kind in _KINDS.items() for key in keys if key.startswith(start))
     details: dict[str, Any] = {}
-    if autograd := getattr(tensor, "autograd", None):
+    if autograd := tensor.autograd:
         details |= {"requires_grad": autograd.requires_grad, "grad_fn": autograd.grad_fn}
         details["grad"] = autograd.grad and number_of(autograd.grad)
         details["base"] = autograd.base and number_of(autograd.base)
@@ -193,7 +191,7 @@ def _values(tensor: TensorSnapshot, source: Any, marks_unwritten: bool) -> dict[
     except NoValues as reason:
         return {"note": str(reason)}
     fresh = b""
-    if marks_unwritten and tensor.itemsize > 1:  # A single byte of cd is as likely to be 205.
+    if marks_unwritten:
         poison = Source(tensor.release, lambda _, size: bytes([FRESH]) * size)
         fresh = part(poison, sizes=(1,), **flat).tobytes()
     return {

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from layout.decode.autograd import META, VIEW_META
 from layout.decode.objects import decode, decode_tensor
 from layout.decode.snapshot import Region, StorageSnapshot, TensorSnapshot
 from layout.errors import MemoryFault
@@ -35,7 +36,8 @@ _IDENTITY = {
     "VersionCounter": (),
 }
 """The counted structs, and the fields that tell one from its successor at the same address."""
-_HIDDEN = ("AutogradMeta", "DifferentiableViewMeta")
+_HIDDEN = (META, VIEW_META)
+"""Compared, but not shown: they hold mutexes and strings, whose bytes differ from run to run."""
 
 
 class TorchSteps:
@@ -49,6 +51,9 @@ class TorchSteps:
         """By address."""
         self._bound: dict[Name, Watched] = {}
         self._room = WHOLE_DATA
+        self._before = 0
+        """Blocks with higher numbers than this are the running statement's."""
+        self._is_unwritten = False
         self._unshown: dict[Watched, None] = {}
         """The blocks that have changed since `blocks` was last called."""
 
@@ -56,15 +61,16 @@ class TorchSteps:
         self,
         bound: Mapping[Name, Any],
         storages: Collection[int],
-        unwritten: Collection[Name],
+        is_unwritten: bool,
         seen: Observed,
     ) -> None:
         """Tell `seen` what became of the tensors.
 
         `bound` has the names that changed, each with its tensor or None. `storages` are the
-        addresses of those that variables hold, and `unwritten` the names just given `torch.empty`.
+        addresses of those that variables hold, and `is_unwritten` says that new data has no values.
         """
-        changed = dict(self._changed())
+        changed, self._before = dict(self._changed()), self._timeline.numbered
+        self._is_unwritten = is_unwritten
         for name in bound:
             self._unbind(name, seen)
         snapshots: dict[int, TensorSnapshot] = {}
@@ -79,7 +85,6 @@ class TorchSteps:
             if now and not block.has_ended:
                 self._accept(block, now, seen)
 
-        first_new = self._timeline.numbered
         placed = [t for t in stale if not t.has_ended]
         for tensor in placed:
             snapshot = snapshots.get(tensor.address) or decode_tensor(self.source, tensor.address)
@@ -90,8 +95,6 @@ class TorchSteps:
             else:
                 snapshot = snapshots.get(address) or decode_tensor(self.source, address)
                 placed.append(tensor := self._place(snapshot, seen))
-                if name in unwritten and (data := _data_of(tensor)) and data.number > first_new:
-                    data.is_unwritten = not snapshot.version
             self._bound[name], tensor.names[name], seen.bound[name] = tensor, None, tensor.number
         for tensor in placed:  # The list grows by the bases that are new.
             base = _autograd(tensor.snapshot, "base")
@@ -123,7 +126,7 @@ class TorchSteps:
 
     def is_unwritten(self, name: Name) -> bool:
         data = _data_of(self._bound[name]) if name in self._bound else None
-        return bool(data and data.is_unwritten)
+        return bool(data and not data.written)
 
     # What changed
 
@@ -216,9 +219,11 @@ class TorchSteps:
             self._place_storage(storage, seen)
 
     def _note_write(self, data: Watched, now: bytes | None, seen: Observed) -> None:
-        if data.is_unwritten:
+        if data.number > self._before:
+            return
+        if data.written < data.nbytes:  # Which bytes differ from what malloc left is chance.
             seen.written[data.number] = np.ones(len(data.real), bool)
-            data.is_unwritten, self._unshown[data] = False, None
+            data.written, self._unshown[data] = data.nbytes, None
         elif now and data.number not in seen.written:
             seen.written[data.number] = differing(data.real, now)
 
@@ -245,6 +250,9 @@ class TorchSteps:
                 real = self._read(address, size) if snapshot.device == "cpu" else None
                 data = self._follow(Region("data", "", address, real or b""), nbytes)
                 self._room -= len(data.real)
+                if self._is_unwritten:  # Resizing keeps the bytes that there were.
+                    old = storage.part("data")
+                    data.written = min(old.written, old.nbytes) if old else 0
             parts.append(data)
         self._point(storage, parts, seen)
         return storage
@@ -303,13 +311,16 @@ class TorchSteps:
             block = next(known, None) or self._tensors.get(address)
             return block.number if block else None
 
+        def read(address: int, size: int) -> bytes:
+            real = self.source.read(address, size)
+            return data.without_chance(real, address - data.address) if data else real
+
         assert tensor.snapshot
         data = _data_of(tensor)
-        is_unwritten = data and data.is_unwritten
-        state = tensor_state(tensor.snapshot, None if is_unwritten else self.source.read, number_of)
-        if is_unwritten:
-            state = replace(state, note="its elements have not been written", is_unwritten=True)
-        if any(type(bound.get(name)).__name__ == "FakeTensor" for name in tensor.names):
+        is_partial = data is not None and data.written < data.nbytes
+        state = tensor_state(tensor.snapshot, read, number_of, marks_unwritten=is_partial)
+        tensor.is_fake |= any(type(bound.get(n)).__name__ == "FakeTensor" for n in tensor.names)
+        if tensor.is_fake:
             state = replace(state, kind="fake")
         seen.tensors[tensor.number] = state
 
@@ -331,4 +342,4 @@ def _data_of(tensor: Watched) -> Watched | None:
 
 
 def _autograd(snapshot: TensorSnapshot | None, pointer: str) -> int:
-    return getattr(getattr(snapshot, "autograd", None), pointer, None) or 0
+    return (snapshot and snapshot.autograd and getattr(snapshot.autograd, pointer)) or 0

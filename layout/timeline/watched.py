@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 
 from layout.abi import Field, Struct
@@ -48,13 +49,18 @@ class Watched:
     snapshot: TensorSnapshot | None = None
     counters: dict[Watched, None] = field(default_factory=dict)
     """For a storage, the version counters of the tensors that it has had."""
-    is_unwritten: bool = False
-    """For data, that it holds only what malloc left there."""
+    written: int = sys.maxsize
+    """For data, where the bytes start that hold only what malloc left there."""
+    is_fake: bool = False
     has_ended: bool = False
 
     def read(self, path: str, data: bytes | None = None) -> int:
         assert self.struct
         return self.struct[path].read(data or self.real)
+
+    def without_chance(self, data: bytes, offset: int = 0) -> bytes:
+        """Some of its bytes, with `cd` for those that nothing has written."""
+        return data[: max(self.written - offset, 0)].ljust(len(data), bytes([FRESH]))
 
     def part(self, kind: str) -> Watched | None:
         return next((part for part in self.parts if part.kind == kind), None)
@@ -73,8 +79,8 @@ class Painter:
     def state(self, block: Watched) -> BlockState:
         release, data = self._source.release, bytearray(block.real[:SHOWN_DATA])
         pointees: dict[int, Pointee] = {}
-        if block.is_unwritten and not self._real_addresses:
-            data[:] = bytes([FRESH]) * len(data)
+        if not self._real_addresses:
+            data[:] = block.without_chance(bytes(data))
         region = Region(block.kind, "", block.address, block.real, block.struct)
         for member, state, *_ in cells(release, region) if block.struct else ():
             if state == "padding" or (state == "dead" and member.type != "int64_t"):

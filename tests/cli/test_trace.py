@@ -104,11 +104,11 @@ def test_the_page_never_replaces_the_script(cli, script):
 
 def test_keys(script, capsys):
     replay = layout.replay(script)
-    step_through(replay, ["\n", "\x1b[C", "b", "?", "l", "m", "l", "q"])
+    step_through(replay, ["\n", "b", "?", "\x1b[C", "m", "l", "q"])
     out = capsys.readouterr().out
     last_of = {step.line: number for number, step in enumerate(replay.steps, 1)}
     places = [int(number) for number in re.findall(r"\[(\d+)/\d+\]", out)]
-    assert places == [1, 2, 3, 2, 2, last_of[3], last_of[3], last_of[4]]
+    assert places == [1, 2, 1, 1, 2, 2, last_of[3]]
     assert "inlineStorage_[1] (dead) = 0" in out
     assert "caf" not in out
     step_through(replay, "a")

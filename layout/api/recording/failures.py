@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from layout.decode.snapshot import TensorSnapshot
 from layout.timeline.steps import Step
+from layout.timeline.tensors import TensorState
 
 _ABOUT_LAYOUT = re.compile(
     r"view|stride|contiguous|memory location|overlap|in-?place|is invalid for input of size"
@@ -34,30 +35,28 @@ def is_about_layout(error: BaseException) -> bool:
 
 
 def explanation(
-    error: BaseException,
-    named: Mapping[str, TensorSnapshot],
-    attempt: Attempt,
-    steps: Sequence[Step],
+    error: BaseException, named: Mapping[str, TensorSnapshot], attempt: Attempt
 ) -> list[str]:
-    """`named` are the tensors that the statement mentions, and `steps` those before it."""
+    """`named` are the tensors that the statement mentions."""
     from layout.explanation.account import account
 
     tensors = {**attempt.operands, **named}
     if _ABOUT_SHAPE.search(str(error)) and attempt.viewed in tensors:
         return list(account({attempt.viewed: tensors[attempt.viewed]}, attempt.shape).lines())
     chosen = dict(list(tensors.items())[:_MOST_TENSORS])
-    return [*_stale_write(error, steps), *(account(chosen).lines() if chosen else ())]
+    return list(account(chosen).lines()) if chosen else []
 
 
-def _stale_write(error: BaseException, steps: Sequence[Step]) -> list[str]:
-    """A backward pass says only the shape and version of the saved tensor that it found changed."""
+def stale_write(error: BaseException, steps: Sequence[Step]) -> tuple[TensorState, str] | None:
+    """The saved tensor that a backward pass found changed, and a sentence on what changed it.
+
+    Torch's message has only its shape and its versions.
+    """
     if found := _STALE.search(str(error)):
         sizes, version = tuple(map(int, re.findall(r"\d+", found[1]))), int(found[2])
         for step in reversed(steps):
             for each in step.tensors:
                 if (each.effect, each.sizes, each.version) == ("changed", sizes, version + 1):
-                    return [
-                        f"Autograd saved {each.name} at version {version}, "
-                        f"and line {step.line} then changed it in place."
-                    ]
-    return []
+                    saved = f"Autograd saved {each.name} at version {version}"
+                    return each, f"{saved}, and line {step.line} then changed it in place."
+    return None

@@ -17,7 +17,7 @@ HOOKS = "__trace__"
 """The global whose methods are called. `Hooks` in recorder.py says what each is for."""
 
 _ONE_STEP = re.compile(r"\s*#\s*one step\s*$")
-_EMPTY = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
+_EMPTY = re.compile(r"(torch\.|new_)empty(_like|_strided|_permuted)?|resize(_as)?_")
 _IN_PLACE = re.compile(r"[a-z]\w*_")
 _KEEPS_VALUES = {
     *("clone", "contiguous", "detach", "expand", "flatten", "permute", "reshape", "squeeze"),
@@ -35,10 +35,10 @@ class Statement:
     """`simple`, `print`, `entry` for the start of a function, or else `head`."""
     variables: frozenset[str]
     paths: tuple[str, ...]
-    """What it mentions, targets first, such as `model.weight` and then `model`."""
+    """What it reads, changes or deletes, such as `model.weight` and then `model`."""
     assigned: tuple[str, ...] = ()
     origin: str = ""
-    """Where the assigned values are from, if that is plain: a path, or `*` for `torch.empty`."""
+    """Where the values of new data are from, if that is plain: a path, or `*` for nowhere."""
 
 
 class Script(ast.NodeTransformer):
@@ -87,7 +87,9 @@ class Script(ast.NodeTransformer):
                 self.generic_visit(node)
                 node.test = test
             case ast.For() | ast.AsyncFor():
-                self._begin(node, self._head(node, "head", node.target, node.iter))
+                statement = self._head(node, "head", node.target, node.iter)
+                self._begin(node, statement)
+                return [node, self._report(node, statement)]
             case ast.With() | ast.AsyncWith():
                 self._begin(node, self._head(node, "head", *node.items))
             case ast.FunctionDef() | ast.AsyncFunctionDef():
@@ -129,8 +131,13 @@ class Script(ast.NodeTransformer):
         self, node: ast.stmt, kind: str, *parts: Any, assigned: tuple[str, ...] = ()
     ) -> Statement:
         paths = tuple(dict.fromkeys(path for part in parts for path in _paths(part)))
-        variables = frozenset(path for path in paths if path.isidentifier())
-        origin = _origin(getattr(node, "value", None)) if assigned else ""
+        nodes = [each for part in parts for each in ast.walk(part)]
+        variables = frozenset(
+            each.id if isinstance(each, ast.Name) else each.asname or each.name
+            for each in nodes
+            if isinstance(each, ast.Name | ast.alias)
+        )
+        origin = _origin(getattr(node, "value", None))
         statement = Statement(node.lineno, kind, variables, paths, assigned, origin)
         for line in range(node.lineno, getattr(parts[-1], "end_lineno", node.lineno) + 1):
             self.at_line.setdefault(line, statement)
@@ -164,10 +171,11 @@ def _hook(method: str, *arguments: ast.expr) -> ast.Call:
 
 
 def _paths(node: ast.AST) -> Iterator[str]:
-    if path := _path(node):
+    if isinstance(node, ast.AugAssign):
+        yield from filter(None, [_path(node.target)])
+    is_target = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    if not is_target and (path := _path(node)):
         yield path
-    if isinstance(node, ast.alias):
-        yield node.asname or node.name
     for child in ast.iter_child_nodes(node):
         yield from _paths(child)
 
@@ -195,7 +203,7 @@ def _writes_a_view(node: ast.stmt) -> TypeGuard[ast.Assign | ast.AugAssign]:
 def _origin(node: ast.AST | None) -> str:
     match node:
         case ast.Call(func=ast.Attribute(value=value, attr=method)):
-            if _EMPTY.fullmatch(method) and (_path(value) == "torch" or method.startswith("new_")):
+            if _EMPTY.fullmatch(f"torch.{method}" if _path(value) == "torch" else method):
                 return "*"
             return _origin(value) if method in _KEEPS_VALUES else ""
         case ast.Subscript(value=value) if not _path(node):

@@ -14,7 +14,7 @@ from layout.memory.block import Block
 from layout.sources import probes, this_torch
 from layout.timeline.account import outcome
 from layout.timeline.heap_steps import HeapSteps
-from layout.timeline.names import Effects, Name, Names, Observed
+from layout.timeline.names import Name, Names, Observed
 from layout.timeline.steps import Step
 from layout.timeline.timeline import Timeline
 
@@ -32,8 +32,6 @@ class Observer:
         """Made when the first real tensor turns up."""
         self.first_names: dict[int, str] = {}
         """By the number of a block."""
-        self.holders: set[str] = set()
-        """The variables that have ever led to a tensor or a simulated object."""
         self._real_addresses = real_addresses
         self._names = Names()
         self._addresses: dict[Name, int] = {}
@@ -51,7 +49,7 @@ class Observer:
         """In a notebook, earlier cells have left tensors."""
         seen, search = Observed(), Search(scopes)
         if search.names or search.spare:
-            self._observe_real(search, (), seen)
+            self._observe_real(search, False, seen)
             known = tuple(
                 replace(t, effect="")
                 for t in self._names.update(seen, self.timeline.numbered).bound
@@ -61,7 +59,8 @@ class Observer:
             self.timeline.end_statement((), account=text, redrawn=known)
 
     def end_statement(self, statement: Statement, line: int, scopes: Sequence[Scope]) -> None:
-        local, self._function = scopes[-1], scopes[-1][:2]
+        local, has_returned = scopes[-1], self._function[0] > scopes[-1].depth
+        left, self._function = self._function[1], local[:2]
         mentioned = self._resolve(statement.paths, local)
         assigned = self._resolve(statement.assigned, local)
         seen, search = Observed(), Search(scopes)
@@ -69,18 +68,21 @@ class Observer:
         if search.names or search.spare or self.torch:
             origin = self._resolve([statement.origin], local)[0]
             is_empty = statement.origin == "*" or (self.torch and self.torch.is_unwritten(origin))
-            self._observe_real(search, assigned if is_empty else (), seen)
-        effects = self._names.update(seen, self.timeline.numbered, mentioned, assigned)
+            self._observe_real(search, bool(is_empty), seen)
+        effects = self._names.update(seen, self.timeline.numbered, local[:2], mentioned, assigned)
         fields = outcome(effects)
         for tensor in effects.bound:
             self.first_names.setdefault(tensor.block, tensor.name)
         is_real = self.torch and any(map(self.torch.snapshot, mentioned))
-        if is_real and statement.kind == "simple" and not fields.get("account"):
+        if fields.get("account") and statement.kind == "entry":
+            fields["account"] = f"In {local.function}, {fields['account']}"
+        elif is_real and statement.kind == "simple" and not (fields or has_returned):
             fields["account"] = NO_CHANGE
         if fields:
             blocks = self.torch.blocks() if self.torch else []
             if blocks or not self.timeline.running:
-                fields["account"] = fields["account"] or _of_names_alone(effects)
+                quiet = f"{left} returns, and its names go." if has_returned else NO_CHANGE
+                fields["account"] = fields["account"] or quiet
                 self.timeline.add(Step("line", line, fields["account"]), blocks)
         self.timeline.end_statement((*effects.subject, *self._others(mentioned)), **fields)
 
@@ -94,13 +96,17 @@ class Observer:
         self, error: BaseException, statement: Statement, attempt: failures.Attempt, scope: Scope
     ) -> None:
         """Add a step for one of torch's errors about views, overlap or in-place changes."""
-        paths = [p for p in statement.paths if p not in statement.assigned or p == statement.origin]
-        names = self._resolve(paths, scope)
+        names, lines = self._resolve(statement.paths, scope), []
+        if stale := failures.stale_write(error, self.timeline.steps):
+            names, lines = [stale[0].key], [stale[1]]
+        if "view" in str(error):
+            known = filter(None, map(self._names.named, names))
+            names += [base.key for view in known for base in self._names.names_of(view.base)]
         found = ((name[2], self.torch and self.torch.snapshot(name)) for name in names)
-        named = {path: snapshot for path, snapshot in found if snapshot}
-        why = "\n".join(failures.explanation(error, named, attempt, self.timeline.steps))
-        text = f"raises {type(error).__name__}: {str(error).strip().splitlines()[0]}"
-        self.timeline.add(Step("call", statement.line, text, why=why))
+        lines += failures.explanation(error, {path: each for path, each in found if each}, attempt)
+        message = str(error).strip().splitlines()[0].partition(" Hint:")[0]
+        text = f"raises {type(error).__name__}: {message}"
+        self.timeline.add(Step("call", statement.line, text, why="\n".join(lines)))
         self.timeline.end_statement(self._names.held_by(names), account=text)
 
     def _resolve(self, paths: Sequence[str], scope: Scope) -> list[Name]:
@@ -127,14 +133,13 @@ class Observer:
         changes, self._handles = _changes(self._handles, held), held
         tensors: dict[Name, Block | None] = {}
         for name, block in changes.items():
-            self.holders.add(_variable(name[2]))
             is_tensor = block and search.handles[name].STRUCT == "TensorImpl"
             tensors[name] = block if is_tensor else None
             if block and (number := self.heap.number(block)):
                 self.first_names.setdefault(number, name[2])
         self.heap.observe(tensors, seen)
 
-    def _observe_real(self, search: Search, unwritten: Sequence[Name], seen: Observed) -> None:
+    def _observe_real(self, search: Search, is_unwritten: bool, seen: Observed) -> None:
         names, tensors = search.names, search.tensors
         addresses = this_torch.addresses(tensors)
         if search.spare:
@@ -149,16 +154,9 @@ class Observer:
         held = dict(zip(names, addresses, strict=True))
         changes, self._addresses = _changes(self._addresses, held), held
         by_address = dict(zip(addresses, tensors, strict=True)) if changes else {}
-        self.holders.update(_variable(name[2]) for name in changes)
         bound = {name: by_address.get(address or 0) for name, address in changes.items()}
         storages = {probes.untyped(storage)._cdata for storage in search.storages}
-        self.real().observe(bound, storages, unwritten, seen)
-
-
-def _of_names_alone(effects: Effects) -> str:
-    """For a step that only takes names out of the picture, as when a function returns."""
-    scope = next((tensor.scope for tensor in effects.dropped if tensor.scope), "")
-    return f"The names inside {scope} are gone. {NO_CHANGE}" if scope else NO_CHANGE
+        self.real().observe(bound, storages, is_unwritten, seen)
 
 
 def _variable(path: str) -> str:

@@ -96,6 +96,8 @@ class Recorder:
     ) -> Replay:
         """`hidden` are the globals that are not the user's."""
         self._namespace, self._hidden = namespace, hidden
+        self._holders = {name for name, each in namespace.items() if not variables.is_plain(each)}
+        """The variables that have ever held anything but a number or a string."""
         namespace[HOOKS] = hooks = Hooks(self)
         with contextlib.ExitStack() as stack:
             stack.callback(setattr, hooks, "recorder", None)
@@ -238,11 +240,13 @@ class Recorder:
 
     def _is_idle(self, statement: Statement, frame: FrameType) -> bool:
         """A statement over plain numbers and strings can do nothing to a tensor."""
-        if self._observer.timeline.running or statement.variables & self._observer.holders:
-            return False
         local = variables.locals_of(frame) if variables.is_function(frame) else {}
-        values = (local.get(name, self._namespace.get(name)) for name in statement.variables)
-        return all(map(variables.is_plain, values))
+        self._holders.update(
+            name
+            for name in statement.variables
+            if not variables.is_plain(local.get(name, self._namespace.get(name)))
+        )
+        return statement.variables.isdisjoint(self._holders) and not self._observer.timeline.running
 
     def _catch_up(self) -> None:
         printing = self.script.printing(self._line)
