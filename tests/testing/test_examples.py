@@ -44,3 +44,11 @@ def test_test_author(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
     assert "3 passed" in done.stdout
+
+
+@pytest.mark.oracle
+def test_views(torch, cli):
+    output = cli("trace", EXAMPLES / "views.py")[1]
+    assert "y is a view of x: sizes (3, 2), strides (1, 3). Nothing was copied." in output
+    assert "z has a new storage of 24 bytes." in output
+    assert "x changed in place, and y sees it. Their version is now 1." in output
