@@ -36,6 +36,8 @@ ROOT_OF = {
     QUANTIZED_TENSOR: TENSOR,
     CONSTANT_NODE: SYM_NODE,
     PYTHON_NODE: SYM_NODE,
+    "c10::SymIntNodeImpl": SYM_NODE,  # In 1.13, integers and floats have a class of node each.
+    "c10::SymFloatNodeImpl": SYM_NODE,
     VIEW_META: AUTOGRAD_META,
 }
 """Which of those each class named here descends from. Any other class's RTTI has to tell."""

@@ -1,14 +1,13 @@
 """A scan as JSON, in pieces, so that a million tensors never have to be in memory as text.
 
-`json.dumps` would take longer over the rows than the scan itself. So it formats only a pattern for
-each sort of row, and one `%` fills in the numbers of a whole batch.
+`json.dumps` would take longer over the rows than the scan itself. So it formats only one example
+of each sort of row, and each row's own numbers are put into that text.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,11 @@ from layout.render.inventory import notes
 from layout.render.json_report import json_report
 from layout.scanning.growth import Summary
 from layout.scanning.inventory import GROUPINGS, Inventory
-from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage
+from layout.scanning.rows import DATA, HELD_AS, ROLES
 
 _BATCH = 4096
 _BLANK = "\0"
-"""Stands in a pattern for a value that each row has for itself."""
-_SEPARATOR = ",\n    "
+"""Stands in an example for a value that each row has for itself."""
 _dumps = json.JSONEncoder(default=str).encode
 
 
@@ -53,71 +51,63 @@ def json_pieces(inventory: Inventory, growth: Summary | None = None) -> Iterator
 def _list(key: str, rows: Callable[[slice], str], count: int) -> Iterator[str]:
     yield f',\n  "{key}": ['
     for start in range(0, count, _BATCH):
-        yield _SEPARATOR if start else _SEPARATOR[1:]
-        yield rows(slice(start, start + _BATCH))
+        text = rows(slice(start, start + _BATCH))
+        yield text if start else text.removeprefix(",")
     yield "\n  ]"
 
 
 def _tensors(inventory: Inventory) -> Callable[[slice], str]:
-    problems = inventory.contents.problems
-
-    @cache
-    def pattern(template: int, pins: bool, has_object: bool, role: int) -> str:
-        row = inventory.contents.templates[template]._asdict()
-        row |= dict.fromkeys(("address", "storage_offset", "storage", "problems"), _BLANK)
-        return _pattern(row, pins_storage=pins, has_python_object=has_object, role=ROLES[role])
+    rows = inventory.rows
+    sorts = rows["template"] * np.int64(len(ROLES)) + inventory.roles
+    sorts = 4 * sorts + 2 * rows["has_python_object"] + inventory.pins
+    troubled = rows["address"].searchsorted(np.array([*inventory.contents.problems], np.uint64))
+    sorts[troubled] = ~troubled  # Each is a sort of its own.
+    _, examples, sort = np.unique(sorts, return_index=True, return_inverse=True)
+    own = dict.fromkeys(("address", "storage_offset", "storage"), _BLANK)
+    between = _between([tensor._asdict() | own for tensor in inventory.tensors(examples)])
 
     def batch(which: slice) -> str:
-        rows = inventory.rows[which]
-        values = np.empty((len(rows), 4), object)
-        values[:, 0], values[:, 1] = rows["address"], _numbers(rows["storage_offset"])
-        values[:, 2], values[:, 3] = rows["storage"], "[]"
-        values[rows["storage"] == 0, 2] = "null"
-        if problems:
-            values[:, 3] = [_dumps(problems[at]) if at in problems else "[]" for at in values[:, 0]]
-        sorts = rows["template"], inventory.pins[which], rows["has_python_object"]
-        return _filled(pattern, (*sorts, inventory.roles[which]), values.ravel())
+        storages = rows["storage"][which]
+        cells = np.empty((len(storages), 7), object)
+        cells[:, 0::2], cells[:, 1] = between[sort[which]], _numbers(rows["address"][which])
+        cells[:, 3], cells[:, 5] = _numbers(rows["storage_offset"][which]), _numbers(storages)
+        cells[storages == 0, 5] = "null"
+        return "".join(cells.ravel().tolist())
 
     return batch
 
 
 def _storages(inventory: Inventory) -> Callable[[slice], str]:
     rows = inventory.rows
-
-    @cache
-    def pattern(device: int, count: int, held_as: int, data: int) -> str:
-        row = dict.fromkeys(ScannedStorage._fields, _BLANK)
-        name, tensors = inventory.contents.devices[device] or None, [_BLANK] * count
-        return _pattern(
-            row, device=name, tensors=tensors, held_as=HELD_AS[held_as], data=DATA[data]
-        )
+    sorts = rows["storage_device"][inventory.owners] * np.int64(len(HELD_AS)) + inventory.held_as
+    sorts = sorts * len(DATA) + inventory.data
+    _, examples, sort = np.unique(sorts, return_index=True, return_inverse=True)
+    own = {"address": _BLANK, "nbytes": _BLANK, "data_ptr": _BLANK, "tensors": [_BLANK]}
+    between = _between([storage._asdict() | own for storage in inventory.storages(examples)])
 
     def batch(which: slice) -> str:
-        owners, counts = inventory.owners[which], inventory.counts[which]
-        # Each storage has three values of its own, and then the address of each of its tensors.
-        places = np.cumsum(counts + 3) - counts - 3
-        steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-        members = inventory.members[np.repeat(inventory.starts[which], counts) + steps]
-        values = np.empty(len(members) + 3 * len(owners), object)
-        values[places], values[places + 2] = rows["storage"][owners], rows["data_ptr"][owners]
-        values[places + 1] = _numbers(rows["storage_nbytes"][owners])
-        values[np.repeat(places + 3, counts) + steps] = rows["address"][members]
-        sorts = rows["storage_device"][owners], counts, inventory.held_as[which]
-        return _filled(pattern, (*sorts, inventory.data[which]), values)
+        owners, starts = inventory.owners[which], inventory.starts[which]
+        cells = np.empty((len(owners), 9), object)
+        cells[:, 0::2] = between[sort[which]]
+        for column, name in enumerate(("storage", "storage_nbytes", "data_ptr", "address")):
+            cells[:, 2 * column + 1] = _numbers(rows[name][owners])
+        counts = inventory.counts[which]
+        for i in np.flatnonzero(counts > 1).tolist():
+            members = inventory.members[starts[i] : starts[i] + counts[i]]
+            cells[i, 7] = ", ".join(map(str, rows["address"][members].tolist()))
+        return "".join(cells.ravel().tolist())
 
     return batch
 
 
-def _pattern(row: dict[str, Any], **changes: Any) -> str:
-    return _dumps(row | changes).replace("%", "%%").replace(_dumps(_BLANK), "%s")
-
-
-def _filled(pattern: Callable[..., str], sorts: tuple[Column, ...], values: Column) -> str:
-    patterns = map(pattern, *(column.tolist() for column in sorts))
-    return _SEPARATOR.join(patterns) % tuple(values.tolist())
+def _between(examples: list[dict[str, Any]]) -> Column:
+    """For each row, the pieces of its text that lie around the blanks."""
+    return np.array([f",\n    {_dumps(row)}".split(_dumps(_BLANK)) for row in examples], object)
 
 
 def _numbers(column: Column) -> Column:
-    values = column.astype(object)
-    values[column == UNKNOWN] = '"unknown"'
-    return values
+    texts = np.empty(len(column), object)
+    texts[:] = list(map(str, column.tolist()))
+    if column.dtype.kind == "i":  # Addresses are unsigned.
+        texts[column == UNKNOWN] = '"unknown"'
+    return texts

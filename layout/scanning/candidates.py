@@ -194,7 +194,7 @@ class Candidates(TensorColumns):
         And for each candidate, which set it is in.
         """
         tensors, (sizes, strides, has_shape) = self.tensors, self.shape
-        parts = (self.vptrs, tensors["data_type_"], self.device_code, self.ndim, has_shape)
+        parts = [self.vptrs, tensors["data_type_"], self.device_code, self.ndim, has_shape]
         parts += (self.numel, self.has_storage, *tensors.bit_field_bytes(), *sizes.T, *strides.T)
         keys = np.empty((len(self.vptrs), len(parts)), np.int64)
         for column, part in enumerate(parts):
@@ -210,7 +210,7 @@ class Candidates(TensorColumns):
         tensors, (sizes, strides, has_shape), firsts = self.tensors, self.shape, self.groups[0]
         overridden = (tensors["sizes_strides_policy_"] != 0) & ~self.is_symbolic
         overridden |= tensors["device_policy_"] != 0
-        columns = (self.vptrs, sizes, strides, np.where(has_shape, self.ndim, 0), self.is_symbolic)
+        columns = [self.vptrs, sizes, strides, np.where(has_shape, self.ndim, 0), self.is_symbolic]
         columns += (tensors["data_type_"], self.device_code, overridden)
         columns += (np.where(self.has_storage, self.numel, UNKNOWN),)
         picked = zip(*(column[firsts].tolist() for column in columns), strict=True)

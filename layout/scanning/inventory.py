@@ -103,11 +103,11 @@ class Inventory:
         for i in np.flatnonzero(data).tolist():
             if target.file_at(int(pointers[i])):
                 data[i] = DATA.index("mapped")
-        sized = [bool(each.nbytes) and not each.overridden for each in self.contents.templates]
-        in_need = rows["storage"][np.array(sized, np.bool_)[rows["template"]]]
         is_empty = (pointers == 0) & (rows["storage_nbytes"][owners] == 0)
-        is_empty[is_empty] = np.isin(rows["storage"][owners[is_empty]], in_need)
-        data[is_empty] = DATA.index("emptied")
+        if is_empty.any():  # It was emptied only if some tensor over it has elements.
+            sized = [bool(each.nbytes) and not each.overridden for each in self.contents.templates]
+            in_need = rows["storage"][np.array(sized)[rows["template"]]]
+            data[is_empty & np.isin(rows["storage"][owners], in_need)] = DATA.index("emptied")
         return data
 
     def totals(self, grouping: str) -> list[Total]:

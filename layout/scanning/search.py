@@ -156,8 +156,7 @@ class HeapSearch:
             matches = halves[: 4 * slots] == high
             for other in other_highs:
                 matches |= halves[: 4 * slots] == other
-            near = matches.nonzero()[0]
-            near = near[near & 3 == 1] >> 2
+            near = (matches.view("<u4") & 0x100 != 0).nonzero()[0]
             near = near[self._low_bits.take(low_bits[near])]
             places.append(near * _SLOT + at)
             words.append(first_words[near])

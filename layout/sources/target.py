@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ DELETED = " (deleted)"
 """What the kernel adds to the path of a mapped file that has been removed or replaced."""
 
 _LIBC10 = re.compile(r"libc10(-[0-9a-f]+)?\.so(\.\d+)*")
+_START = itemgetter(0)
 _WORTH_A_NOTE = 2**20
 _DEVICE = re.compile(r"/dev/(?!zero|shm/|hugepages)|/anon_inode|/dmabuf")
 """A driver's memory holds no C++ objects, and reading it may have effects."""
@@ -118,11 +120,11 @@ class Target(ABC):
     def close(self) -> None: ...
 
     def file_at(self, address: int) -> MappedFile | None:
-        i = bisect_right(self.files, address, key=lambda file: file.start)
+        i = bisect_right(self.files, address, key=_START)
         return self.files[i - 1] if i and address < self.files[i - 1].end else None
 
     def segment_at(self, address: int) -> Segment | None:
-        i = bisect_right(self.segments, address, key=lambda segment: segment.start)
+        i = bisect_right(self.segments, address, key=_START)
         return self.segments[i - 1] if i and address < self.segments[i - 1].end else None
 
     def heap(self) -> list[Segment]:
