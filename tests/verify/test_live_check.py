@@ -14,9 +14,9 @@ from layout.verify.live import handover
 
 counting = handover._counting
 
-def mislabelled(machine, sizes):
-    tensor = counting(machine, sizes)
-    tensor.raw.data_type_ = machine.release.dtypes.named("int32").number
+def mislabelled(sim, sizes):
+    tensor = counting(sim, sizes)
+    tensor.raw.data_type_ = tensor.machine.release.dtypes.named("int32").number
     return tensor
 
 handover._counting = mislabelled

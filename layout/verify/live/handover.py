@@ -12,14 +12,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from layout.api.simulated import source_of
-from layout.aten import factories
+from layout.api.simulator import Simulator
 from layout.aten.tensor import Tensor
 from layout.c10.machine import Machine
 from layout.decode.objects import decode_tensor
 from layout.decode.snapshot import TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import field_of, get
-from layout.rules.formats import CONTIGUOUS
 from layout.sources import probes
 from layout.sources.probes import Fact
 
@@ -47,16 +46,18 @@ _delete = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_deleted.append)
 
 def steps(torch: Any, real: Source) -> Iterator[tuple[str, Iterator[Fact]]]:
     """What is about to be done, and the facts that come of doing it."""
-    machine = Machine(real.release)
+    sim = Simulator(real.release)
+    _HANDED_OVER.append(sim)
     for sizes, resized in _SHAPES.items():
         doing = f"handing torch a simulated tensor of shape {sizes}, to print, sum and resize"
-        yield doing, _hand_over(torch, real, machine, sizes, resized)
+        yield doing, _hand_over(torch, real, sim, sizes, resized)
 
 
 def _hand_over(
-    torch: Any, real: Source, machine: Machine, sizes: Sequence[int], resized: Sequence[int]
+    torch: Any, real: Source, sim: Simulator, sizes: Sequence[int], resized: Sequence[int]
 ) -> Iterator[Fact]:
-    given, kept = _counting(machine, sizes), _counting(machine, sizes)
+    given, kept = _counting(sim, sizes), _counting(sim, sizes)
+    machine = given.machine
     native = torch.arange(given.numel(), dtype=torch.float32).view(sizes).clone()
     _borrow_code(machine, given, decode_tensor(real, native._cdata))
     tensor = torch._C._wrap_tensor_impl(_capsule(given.address))
@@ -81,10 +82,9 @@ def _hand_over(
     yield from probes.facts(torch, tensor, by_torch)
 
 
-def _counting(machine: Machine, sizes: Sequence[int]) -> Tensor:
+def _counting(sim: Simulator, sizes: Sequence[int]) -> Tensor:
     """A simulated float32 tensor that holds 0, 1, 2 and so on."""
-    dtype, cpu = machine.release.dtypes.named("float32"), machine.release.devices.named("cpu")
-    tensor = factories.empty(Tensor, machine, list(sizes), dtype, cpu, CONTIGUOUS)
+    tensor = sim.empty(sizes)
     floats = memoryview(tensor.memory()).cast("f")
     for i in range(len(floats)):
         floats[i] = i
