@@ -7,7 +7,8 @@ checks:
   compiler  every size, offset, bit position and enum value
             (needs the headers, and $CXX, g++ or clang++)
   binary    the same bytes, allocations and errors over seeded operations
-            (needs those, and libc10.so)
+            (needs those, and libc10.so; another processor's needs qemu-user,
+            and c10.dll needs Windows, or $C10_WINDOWS_PYTHON under Wine)
   live      real tensors decode to what torch's public API says
             (needs an importable torch)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from layout.abi.spelling import counted
 from layout.render.lines import Line, hanging
-from layout.render.struct_table import described, struct_dict, struct_lines
+from layout.render.struct_table import described, struct_dict, struct_lines, unproven_lines
 from layout.verify.result import CheckResult, Mismatch
 from layout.verify.run import Report
 
@@ -41,6 +41,7 @@ def report_lines(report: Report) -> Iterator[Line]:
                 yield [(f"  and {more} more in {name}, which --json lists", "")]
         if not report.is_known:
             yield from _real_layouts(check)
+    yield from unproven_lines(report.release.unproven)
     yield []
     yield from hanging("", "", _verdict(report))
 
@@ -81,6 +82,7 @@ def report_dict(report: Report) -> dict[str, Any]:
         "version": report.version,
         "is_known": report.is_known,
         "ok": report.ok,
+        "unproven": dict(report.release.unproven),
         "checks": [
             {
                 "name": check.name,
