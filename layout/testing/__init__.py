@@ -1,4 +1,4 @@
-"""For other people's tests: assertions, an audited simulator and an allocation-failure sweep.
+"""For other people's tests: `check_kernel`, assertions, an audited simulator and a malloc sweep.
 
 The Hypothesis strategies are in `layout.testing.strategies`, and need the `hypothesis` extra.
 """
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     )
     from layout.testing.audit import audited_simulator
     from layout.testing.calls import assert_libc_calls, assert_no_allocation
+    from layout.testing.kernels import check_kernel
     from layout.testing.offsets import assert_offsets
     from layout.testing.sweep import Sweep, sweep_allocations
 
@@ -27,6 +28,7 @@ _MODULES = {
     "assert_same_layout": "assertions",
     "assert_shared_storage": "assertions",
     "audited_simulator": "audit",
+    "check_kernel": "kernels",
     "sweep_allocations": "sweep",
 }
 
@@ -39,6 +41,7 @@ __all__ = [
     "assert_same_layout",
     "assert_shared_storage",
     "audited_simulator",
+    "check_kernel",
     "sweep_allocations",
 ]
 

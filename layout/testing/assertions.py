@@ -13,23 +13,34 @@ from layout.errors import unknown_name
 from layout.rules.constants import CUSTOM_SIZES
 from layout.rules.contiguity import FLAGS
 from layout.testing.failure import columns, failure
+from layout.testing.strides import significant_strides
 
 __tracebackhide__ = True
 
 _SHAPE = ("type", "dtype", "sizes", "strides", "storage_offset")
 _CACHED = ("numel", *FLAGS)
+_STRIDES = ("all", "significant")
 
 
-def assert_same_layout(actual: object, expected: object, *, ignore: Iterable[str] = ()) -> None:
+def assert_same_layout(
+    actual: object, expected: object, *, ignore: Iterable[str] = (), strides: str = "all"
+) -> None:
     """Two tensors agree on class, dtype, sizes, strides, offset, numel and the contiguity flags.
 
     Either may be simulated, real or a snapshot. Devices, addresses and values are not compared.
+    `strides="significant"` leaves out the strides that no index can observe, as torch.compile does.
     """
+    if strides not in _STRIDES:
+        raise unknown_name("choice of strides", strides, _STRIDES)
     ignored = [ignore] if isinstance(ignore, str) else list(ignore)
     for name in ignored:
         if name not in _SHAPE + _CACHED:
             raise unknown_name("field", name, _SHAPE + _CACHED)
     left, right = _layout_of(actual), _layout_of(expected)
+    if strides == "significant":
+        ignored += FLAGS  # They follow from the strides, and some from those that lead nowhere.
+        seen = [significant_strides(each["sizes"], each["strides"]) for each in (left, right)]
+        ignored += ["strides"] * (seen[0] == seen[1])
     rows = [
         (name, left[name], right[name])
         for name in left

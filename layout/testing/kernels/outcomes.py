@@ -1,0 +1,95 @@
+"""How one run of a call is set up, and what came of it."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from layout.testing.kernels.blanks import BLANK
+from layout.testing.kernels.fakes import OperatorCall
+from layout.testing.kernels.layouts import Placement
+from layout.testing.kernels.slots import Slot, resolved
+
+Key = str | Slot  # The name of a result or a gradient, or an argument as the call left it.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a run differs from the plain one."""
+
+    placements: Mapping[Slot, Placement] = field(default_factory=dict)
+    values: Mapping[Slot, Any] = field(default_factory=dict)
+    decoys: Collection[Slot] = ()
+    blank: int = BLANK
+    seed: int = 0
+
+    def placement_of(self, slot: Slot) -> Placement:
+        return self.placements.get(slot, slot.home)
+
+    def values_of(self, slot: Slot) -> Any:
+        return self.values.get(slot, slot.values)
+
+
+@dataclass
+class Outcome:
+    """The tensors in `values` may view a slot's memory, which the next run overwrites."""
+
+    values: dict[Key, Any] = field(default_factory=dict)
+    results: list[str] = field(default_factory=list)  # The keys of what the call returned.
+    changed: set[Slot] = field(default_factory=set)  # Their values changed.
+    written: set[Slot] = field(default_factory=set)  # They were written, perhaps to no effect.
+    strays: dict[Key, str] = field(default_factory=dict)  # Where it wrote outside each tensor.
+    operators: list[OperatorCall] = field(default_factory=list)
+    error: Exception | None = None
+    in_backward: bool = False  # Whether the error came after the forward pass had finished.
+
+    @property
+    def forward_error(self) -> Exception | None:
+        return None if self.in_backward else self.error
+
+    @property
+    def has_gradients(self) -> bool:
+        return any(map(is_gradient, self.values))
+
+    def kept(self) -> Outcome:
+        """A copy that later runs leave alone. A kernel may return one buffer every time."""
+        values = {
+            key: value.clone() if isinstance(key, str) and torch.is_tensor(value) else value
+            for key, value in self.values.items()
+        }
+        return replace(self, values=values)
+
+
+def comparable(value: Any) -> Any:
+    """A dense tensor, for anything that holds numbers. An object with no `==` gives its type."""
+    if isinstance(value, np.ndarray | np.generic | numbers.Number):
+        array = np.array(value)
+        return torch.from_numpy(array) if array.dtype.kind in "biufc" else array.tolist()
+    if not isinstance(value, torch.Tensor):
+        return type(value) if type(value).__eq__ is object.__eq__ else value
+    value = value.detach()
+    if value.is_meta:
+        return f"a meta tensor of {value.dtype} and shape {tuple(value.shape)}"
+    if value.is_nested:
+        return torch.cat([comparable(part).reshape(-1) for part in value.unbind()])
+    if value.is_quantized:
+        return value.dequantize()
+    return resolved(value if value.layout == torch.strided else value.to_dense())
+
+
+def name_of(key: Key) -> str:
+    return key if isinstance(key, str) else f"`{key.name}`"
+
+
+def is_gradient(key: Key) -> bool:
+    return name_of(key).startswith("the gradient of")
+
+
+def error_text(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__

@@ -1,0 +1,145 @@
+"""The plain run: make it, and see that it is fit to compare the others with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from layout.testing.failure import report
+from layout.testing.kernels import diagnosis
+from layout.testing.kernels.baseline import Baseline
+from layout.testing.kernels.calls import Call
+from layout.testing.kernels.layouts import AS_GIVEN, CONTIGUOUS, Argument, Skipped
+from layout.testing.kernels.outcomes import Key, Outcome, Setup
+from layout.testing.kernels.report import Finding
+from layout.testing.kernels.slots import Slot
+from layout.testing.kernels.tolerance import Tolerance, are_equal
+from layout.testing.kernels.wording import details
+
+__tracebackhide__ = True
+
+_Function = Callable[..., Any]
+
+
+def settle(
+    call: Call, tolerance: Tolerance, reference: _Function | None, skipped: Skipped
+) -> tuple[Baseline, Finding | None]:
+    """The plain run, and why it is unfit, if it is. Raises what the kernel raises in it.
+
+    It is on contiguous tensors, unless the kernel works only in the example's own layout.
+    """
+    for slot in call.inputs:
+        if (slot.argument, CONTIGUOUS) in skipped:
+            slot.home = slot.given
+    baseline, unfit = _attempt(call, tolerance, reference)
+    if (unfit or baseline.outcome.forward_error) and any(s.home != s.given for s in call.inputs):
+        for slot in call.inputs:
+            slot.home = slot.given
+        second, second_unfit = _attempt(call, tolerance, reference)
+        if not unfit or not (second_unfit or second.outcome.forward_error):
+            baseline, unfit = second, second_unfit
+    if error := baseline.outcome.forward_error:
+        raise error
+    return baseline, unfit
+
+
+def layout_of(call: Call) -> str:
+    return CONTIGUOUS if all(slot.home == slot.plain for slot in call.slots) else AS_GIVEN
+
+
+def even(call: Call) -> str:
+    is_contiguous = layout_of(call) == CONTIGUOUS
+    return "even on contiguous tensors" if is_contiguous else "even in the example's layout"
+
+
+def finding(call: Call, text: str, lines: list[str], argument: Argument | None = None) -> Finding:
+    return Finding(argument, layout_of(call), report(text, lines))
+
+
+def unsteadiness(baseline: Baseline) -> Finding | None:
+    """The result must not change from run to run, nor with what lies in memory around it."""
+    call = baseline.call
+    other = call.run(Setup(decoys=call.slots, blank=0))
+    lines = details(baseline.disagreements(other, baseline.outcome))
+    if not lines or other.forward_error:
+        return None
+    cause = diagnosis.dependence(baseline, Setup())
+    if cause is None or cause.text == diagnosis.UNSTEADY:
+        text = f"{diagnosis.UNSTEADY}, {even(call)} and from one seed, so no layout can be judged"
+        return finding(call, text, lines)
+    lines = [f"with other bytes there, {line}" for line in lines]
+    argument = cause.slot.argument if cause.slot else None
+    return finding(call, f"{cause.text}, {even(call)}", lines, argument)
+
+
+def _attempt(
+    call: Call, tolerance: Tolerance, reference: _Function | None
+) -> tuple[Baseline, Finding | None]:
+    baseline = Baseline(call, tolerance, {})
+    if "not resizable" in str(baseline.outcome.error):
+        call.fix_resized()
+        baseline = Baseline(call, tolerance, {})
+    if baseline.outcome.forward_error:
+        return baseline, None
+    if answered := list(_already_answered(baseline)):
+        for slot, values in answered:
+            slot.values = values
+        baseline = Baseline(call, tolerance, {})
+    unfit = unsteadiness(baseline)
+    if reference is not None and not unfit and (wrong := _against(reference, baseline)):
+        text = f"the kernel gives a wrong result, {even(call)}: it differs from the reference"
+        unfit = finding(call, text, details(wrong))
+    return baseline, unfit
+
+
+def _already_answered(baseline: Baseline) -> Iterator[tuple[Slot, Any]]:
+    """The outputs that hold the answer before the call, each with other values to start from.
+
+    An earlier call leaves `out` so, and a kernel that then skips its write would pass.
+    """
+    outcome = baseline.outcome
+    returned = [outcome.values[key] for key in outcome.results]
+    shows_nothing = not outcome.changed and not any(map(torch.is_tensor, returned))
+    for slot in baseline.call.inputs:
+        is_returned = any(torch.is_tensor(x) and are_equal(x, slot.values) for x in returned)
+        is_suspect = is_returned or slot in outcome.written or slot.name.startswith("out")
+        if slot not in outcome.changed and (is_suspect or shows_nothing):
+            other = slot.scrambled()
+            probe = baseline.call.run(Setup(values={slot: other}))
+            if slot in probe.changed and not baseline.difference(probe.values[slot], slot.values):
+                yield slot, other
+
+
+def _against(reference: _Function, baseline: Baseline) -> dict[Key, str]:
+    """Where the plain run differs from the reference."""
+    ours, theirs = baseline.outcome, baseline.call.run(Setup(), reference).kept()
+    if theirs.forward_error:
+        raise theirs.forward_error
+    if ours.results == theirs.results:
+        # The reference may leave alone an argument that the kernel works in.
+        keys = [key for key in theirs.values if isinstance(key, str) or key in theirs.written]
+        pairs = [(key, key) for key in keys if key in ours.values]
+    elif len(_outputs(ours)) == len(_outputs(theirs)):
+        pairs = list(zip(_outputs(ours), _outputs(theirs), strict=True))
+    else:
+        return baseline.disagreements(ours, theirs)
+    found = {
+        key: baseline.allows(key, ours.values[key], _cast(theirs.values[other], ours.values[key]))
+        for key, other in pairs
+    }
+    return {key: text for key, text in found.items() if text}
+
+
+def _outputs(outcome: Outcome) -> list[Key]:
+    """What it returned or, if that is nothing, the arguments that it wrote."""
+    return [*outcome.results] or [key for key in outcome.values if key in outcome.written]
+
+
+def _cast(expected: Any, actual: Any) -> Any:
+    """A reference may work in a wider dtype, and on another device."""
+    if not torch.is_tensor(expected) or not torch.is_tensor(actual):
+        return expected
+    kinds = [(each.is_floating_point(), each.is_complex()) for each in (expected, actual)]
+    return expected.to(actual if kinds[0] == kinds[1] and any(kinds[0]) else actual.device)
