@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 __all__ = ["Geometry", "geometries", "int64s", "ranks", "shapes", "strides", "torch_tensors"]
 
 _MAX_RANK = 9
+_VALUES = 8
+_SMALL_SIZES = (1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 7, 8, 17)
+_EDGE_SIZES = (1, 1, 2, 3, 5, 17, 31, 32, 33, 33, 63, 64, 65, 65, 127, 128, 129, 129, 129)
 _EDGES = (0, 2**31, -(2**31), 2**32, 2**62, MIN_INLINE, INT64_MAX, INT64_MIN)
 
 
@@ -52,8 +55,7 @@ class Geometry:
         """A real tensor. This is plain torch, so any version will do."""
         import torch
 
-        dtype = getattr(torch, dtype.removeprefix("torch.")) if isinstance(dtype, str) else dtype
-        data = torch.arange(self._length()).to(device=device, dtype=dtype)
+        data = torch.arange(self._length()).to(device=device, dtype=_torch_dtype(dtype))
         return data.as_strided(self.sizes, self.strides, self.storage_offset)
 
     def to_simulated(self, sim: Simulator, dtype: object = "float32") -> Tensor:
@@ -97,16 +99,28 @@ def shapes(
     max_numel: int = 4096,
     allow_empty: bool = True,
 ) -> tuple[int, ...]:
-    """Small sizes, many of them 1. Some shapes have a 0, unless `allow_empty` is false."""
+    """Small sizes, and often one near 32, 64 or 128. Some have a 0, unless that is not allowed."""
     if max_numel < 1:
         raise InvalidArgument(f"max_numel must be at least 1, not {max_numel}")
-    sizes: list[int] = []
-    for _ in range(draw(ranks(min_rank, max_rank))):
-        size = draw(st.sampled_from((1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 7, 8, 17)))
-        sizes.append(min(size, max_numel // math.prod(sizes)))
-    if allow_empty and draw(_rarely()) and sizes:
-        sizes[draw(st.integers(0, len(sizes) - 1))] = 0
-    return tuple(sizes)
+    rank = draw(ranks(min_rank, max_rank))
+    if not rank:
+        return ()
+    is_flat = draw(st.sampled_from((True, *[False] * 15)))  # So a failure can shrink to it.
+    # One dimension has a size at which loops go wrong. It is drawn first, so that it always fits,
+    # and so that a failure keeps it while the other dimensions shrink away.
+    edge = draw(st.sampled_from([size for size in _EDGE_SIZES if size <= max_numel]))
+    place = draw(st.sampled_from((-1, -1, 0, -1, -1, 0, -2, -1, 1))) % rank
+    may_be_empty = allow_empty and draw(st.sampled_from((False, True)))
+    others: list[int] = []
+    for _ in range(rank - 1):
+        room = max_numel // edge // math.prod(others)
+        others.append(min(draw(st.sampled_from(_SMALL_SIZES)), room))
+    # Hypothesis follows each new example with several near copies. Tied to the other sizes, a 0
+    # turns up in many of these families, and yet fills none of them.
+    if may_be_empty and sum(size - 1 for size in others) % 5 == 0:
+        edge = 0
+    sizes, kept = (*others[:place], edge, *others[place:]), max(min_rank - 1, 0)
+    return (*sizes[:kept], math.prod(sizes[kept:])) if is_flat else sizes
 
 
 @st.composite
@@ -131,7 +145,7 @@ def strides(
     stepped = [d for d in dims if sizes[d] > 1]
     if allow_overlap and draw(_rarely()) and stepped:
         d = draw(st.sampled_from(stepped))
-        result[d] = draw(st.sampled_from((0, 1, result[d] // 2)))
+        result[d] = draw(st.sampled_from((0, 1, result[d] // 2, *(result[e] for e in stepped))))
     return tuple(result)
 
 
@@ -157,12 +171,32 @@ def torch_tensors(
     dtype: Any = "float32",
     device: Any = "cpu",
     allow_overlap: bool = True,
+    elements: st.SearchStrategy[Any] | None = None,
 ) -> Any:
-    """Real tensors over `geometries`. A failure shows the geometry, which a tensor's repr omits."""
+    """Real tensors over `geometries`. A failure shows the geometry, which a tensor's repr omits.
+
+    The storage holds 0, 1, 2 and so on, or else values drawn from `elements`.
+    """
+    if elements is not None and not isinstance(elements, st.SearchStrategy):
+        raise InvalidArgument(f"elements must be a strategy, such as floats(-1, 1): {elements!r}")
     geometry = draw(geometries(shape, allow_overlap=allow_overlap))
     note(geometry)
-    return geometry.to_torch(dtype, device)
+    if elements is None:
+        return geometry.to_torch(dtype, device)
+    import torch
+
+    # Hypothesis cannot draw thousands of values, so a few are dealt out over the storage.
+    values = draw(st.lists(elements, min_size=_VALUES, max_size=_VALUES))
+    deal = np.random.default_rng(0).integers(_VALUES, size=geometry._length())
+    data = torch.tensor(values, dtype=_torch_dtype(dtype))[torch.from_numpy(deal)].to(device)
+    return data.as_strided(geometry.sizes, geometry.strides, geometry.storage_offset)
+
+
+def _torch_dtype(dtype: Any) -> Any:
+    import torch
+
+    return getattr(torch, dtype.removeprefix("torch.")) if isinstance(dtype, str) else dtype
 
 
 def _rarely() -> st.SearchStrategy[bool]:
-    return st.sampled_from((False, False, False, False, True))
+    return st.sampled_from((False, True, False, False, False))

@@ -1,4 +1,7 @@
+import random
 import re
+from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
@@ -31,6 +34,33 @@ def test_same_layout_can_ignore_a_field_and_take_a_snapshot(maker):
     testing.assert_same_layout(base[1], first, ignore="storage_offset")
     with pytest.raises(ValueError, match="did you mean storage_offset"):
         testing.assert_same_layout(base, base, ignore=["storage_ofset"])
+
+
+def test_significant_strides_are_those_that_an_index_can_observe(maker):
+    same = partial(testing.assert_same_layout, strides="significant")
+    row = maker.empty((2, 1)).transpose(0, 1)
+    assert "strides" in message_of(testing.assert_same_layout, row, maker.empty((1, 2)))
+    same(row, maker.empty((1, 2)))
+    message = message_of(same, maker.empty((3, 2)).transpose(0, 1), maker.empty((2, 3)))
+    assert "strides  (1, 2)  (3, 1)" in message
+    with pytest.raises(ValueError, match="did you mean significant"):
+        testing.assert_same_layout(row, row, strides="signficant")
+
+
+@pytest.mark.oracle
+def test_significant_strides_agree_with_torchs_own_rule(torch):
+    from torch._prims_common import check_significant_strides
+
+    rng, verdicts = random.Random(0), []
+    for _ in range(400):
+        sizes = rng.choices((0, 1, 1, 1, 1, 2, 2, 3), k=rng.randrange(6))
+        first = torch.empty(sizes[::-1]).permute(list(reversed(range(len(sizes)))))
+        strides = [rng.choice((step, step, 0, 1, 7)) for step in first.stride()]
+        second = torch.empty_strided(sizes, strides)
+        verdicts.append(check_significant_strides(first, second, only_cuda=False)[0])
+        with nullcontext() if verdicts[-1] else pytest.raises(AssertionError, match="strides"):
+            testing.assert_same_layout(first, second, strides="significant")
+    assert 50 < sum(verdicts) < 350
 
 
 @pytest.mark.oracle

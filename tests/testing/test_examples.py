@@ -39,11 +39,12 @@ def test_teacher(capsys):
     assert "sizes (2, 3, 4), strides (12, 4, 1)" in output
 
 
+@pytest.mark.oracle
 def test_test_author(tmp_path):
     command = [sys.executable, EXAMPLES / "test_author.py"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
-    assert "3 passed" in done.stdout
+    assert "5 passed" in done.stdout
 
 
 @pytest.mark.oracle

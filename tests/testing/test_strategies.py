@@ -2,7 +2,8 @@ import itertools
 import math
 
 import pytest
-from hypothesis import HealthCheck, Phase, find, given, settings
+from hypothesis import HealthCheck, Phase, find, given, seed, settings
+from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
 from layout.testing import assert_no_problems, assert_same_layout, audited_simulator
@@ -71,6 +72,47 @@ def test_integers_gather_on_both_sides_of_the_symint_limit():
 )
 def test_failures_shrink_to_the_plainest_case(strategy, condition, expected):
     assert smallest(strategy, condition) == expected
+
+
+@pytest.mark.parametrize(
+    "is_wrong",
+    [
+        lambda sizes: math.prod(sizes) > 0 and sizes[-1:] > (32,) and sizes[-1] % 32,
+        lambda sizes: 0 in sizes,
+        lambda sizes: sizes[-1:] == (1,),
+    ],
+    ids=["a tail past 32", "size 0", "size 1"],
+)
+def test_every_seed_finds_a_bug_at_an_awkward_size_and_shrinks_it_to_rank_1(is_wrong):
+    for number in range(10):
+
+        @seed(number)
+        @settings(SEEDED, derandomize=False, max_examples=100)
+        @given(geometries())
+        def kernel_is_right(geometry):
+            assert not is_wrong(geometry.sizes), f"wrong on {geometry.sizes}"
+
+        with pytest.raises(AssertionError, match=r"wrong on \(\d+,\)"):
+            kernel_is_right()
+
+
+def test_sizes_gather_around_the_widths_of_loops():
+    sizes = {size for shape in examples(shapes(), 500) for size in shape}
+    assert {31, 32, 33, 63, 64, 65, 127, 128, 129} <= sizes
+    assert len(smallest(shapes(), lambda shape: math.prod(shape) > 200)) == 1
+
+
+@pytest.mark.oracle
+def test_elements_give_the_values(torch):
+    def differs_from_relu(tensor):
+        return not torch.equal(tensor, tensor.relu())
+
+    assert not any(map(differs_from_relu, examples(torch_tensors(), 20)))
+    signed = torch_tensors(dtype="int8", elements=st.integers(-5, 5))
+    assert all((each.abs() <= 5).all() for each in examples(signed, 20))
+    assert smallest(signed, differs_from_relu).tolist() == -1
+    with pytest.raises(InvalidArgument, match="must be a strategy"):
+        examples(torch_tensors(elements=[1, 2]))
 
 
 def test_limits_are_kept():

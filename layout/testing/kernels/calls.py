@@ -37,7 +37,8 @@ class Call:
         self._name_of: dict[Hashable, str] = {}
         self._blocks: set[tuple[int, Any]] = set()  # What the first results were allocated as.
         objects = [fn, getattr(fn, "__self__", None)]
-        for argument, tree in [*enumerate(args), *kwargs.items()]:
+        given: list[tuple[Argument, Any]] = [*enumerate(args), *kwargs.items()]
+        for argument, tree in given:
             for name, leaf in trees.leaves(tree, self.names[argument]):
                 objects.append(leaf)
                 if isinstance(leaf, torch.Tensor):

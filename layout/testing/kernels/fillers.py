@@ -1,4 +1,4 @@
-"""What fills the memory around a tensor. Each filler is a short pattern, to be repeated.
+"""What fills the memory around a tensor. Each filler is a pattern, to be repeated.
 
 Poison makes a stray read or write show. Decoys are a second filler, to learn whether a result
 depends on the first, and where a kernel has read from.
@@ -30,7 +30,9 @@ def poison(values: Any, serial: int) -> Any:
         return _other_words(values)
     # The bits of infinity, plus a little, are a signalling NaN. Arithmetic turns that into a quiet
     # one, so even `x *= 2` leaves a mark. Each tensor has its own, so a copy leaves one too.
-    infinity = torch.full((2,), math.inf, dtype=_parts(values).dtype, device=values.device)
+    infinity = torch.full(
+        (2 * _PERIOD,), math.inf, dtype=_parts(values).dtype, device=values.device
+    )
     return (_words(infinity) + 1 + serial % 63).view(values.dtype)
 
 
@@ -47,10 +49,10 @@ def decoys(values: Any, serial: int) -> Any:
 def fill(target: Any, pattern: Any) -> None:
     """Repeat `pattern` along `target`, bit for bit."""
     target, pattern = _words(target), _words(pattern)
-    pattern = pattern.repeat(-(-_PERIOD // len(pattern)))  # Long runs copy faster.
-    whole = len(target) - len(target) % len(pattern)
-    target[:whole].view(-1, len(pattern)).copy_(pattern)
-    target[whole:].copy_(pattern[: len(target) - whole])
+    repeats, rest = divmod(target.numel(), pattern.numel())
+    whole, last = target.split([target.numel() - rest, rest])
+    whole.view(repeats, pattern.numel()).copy_(pattern)
+    last.copy_(pattern[:rest])
 
 
 def _other_words(values: Any) -> Any:
@@ -63,11 +65,13 @@ def _other_words(values: Any) -> Any:
         return distinct.roll(len(distinct) // 2)[ranks].view(values.dtype)
     only = int(distinct)  # Step towards 0, but not onto it: the kernel may divide.
     step = 1 if only in (0, 1) or only < -1 else -1
-    return (distinct + step).view(values.dtype)
+    return (words + step).view(values.dtype)
 
 
 def _sample(values: Any) -> Any:
-    return values.contiguous().view(-1)[:_PERIOD].as_strided((min(values.numel(), _PERIOD),), (1,))
+    """The first values, repeated if they are few: a long pattern is laid faster."""
+    first = values.reshape(-1)[:_PERIOD]
+    return first.repeat(_PERIOD // first.numel())
 
 
 def _parts(values: Any) -> Any:

@@ -71,7 +71,8 @@ def comparable(value: Any) -> Any:
         array = np.array(value)
         return torch.from_numpy(array) if array.dtype.kind in "biufc" else array.tolist()
     if not isinstance(value, torch.Tensor):
-        return type(value) if type(value).__eq__ is object.__eq__ else value
+        kind: Any = type(value)
+        return kind if kind.__eq__ is object.__eq__ else value
     value = value.detach()
     if value.is_meta:
         return f"a meta tensor of {value.dtype} and shape {tuple(value.shape)}"

@@ -63,9 +63,10 @@ class State:
         for module, name, tensor, values in self._saved:
             if getattr(module, name) is not tensor:
                 setattr(module, name, tensor)
-            tensor.data = tensor.data if tensor.shape == values.shape else values.clone()
+            if tensor.shape != values.shape:
+                tensor.data = values.clone()
             with torch.inference_mode(tensor.is_inference()):
-                tensor.data.copy_(values)  # Through `data`, which leaves the version as it is.
+                tensor.data.copy_(values)  # Through `data`, which autograd does not watch.
 
 
 def _accelerator_source(device: Any) -> tuple[Callable[..., Any], ...]:

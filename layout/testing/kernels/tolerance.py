@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 # Well above one rounding, and far below what reading a wrong element does.
@@ -126,10 +127,7 @@ def _first_wrong(wrong: Any, actual: Any, expected: Any) -> str | None:
     count = int(wrong.sum())
     if not count:
         return None
-    first, index = int(wrong.reshape(-1).byte().argmax()), []
-    for size in reversed(wrong.shape):
-        first, position = divmod(first, size)
-        index.insert(0, position)
+    index = [int(i) for i in np.unravel_index(int(wrong.reshape(-1).byte().argmax()), wrong.shape)]
     text = f"is {_shown(actual[tuple(index)].item())}"
     right = _shown(expected[tuple(index)].item())
     if not index:

@@ -1,0 +1,232 @@
+"""Each kind of bug is caught and rightly diagnosed, and the mended kernel passes."""
+
+from functools import partial
+
+import pytest
+
+from layout.testing import check_kernel
+
+pytestmark = [pytest.mark.oracle, pytest.mark.needs("posix")]
+
+X, W = (4, 6), (6,)
+AS_CONTIGUOUS = "seems to read it as if it were contiguous"
+NEVER_WRITTEN = "memory that it never wrote"
+
+# The kernel and the shapes of its arguments; then the argument, a layout and the diagnosis.
+BUGS = [
+    ("forgets_the_weights_stride", [X, W], 1, "element gaps", AS_CONTIGUOUS),
+    ("takes_only_the_row_stride", [X, W], 0, "transposed", "as if its last stride were 1"),
+    ("writes_empty_like_as_contiguous", [X, W], 0, "transposed", "write `result` as if that"),
+    ("writes_with_the_inputs_strides", [X, W], 0, "row gaps", "`result` with the strides of `x`"),
+    ("forgets_the_negative_bit", [X, W], 0, "negative bit", "without its negative bit"),
+    ("rounds_its_pointer_down", [X], 0, "misaligned", "an address that is rounded down"),
+    ("runs_past_its_end", [X], 0, "contiguous", "8 elements, the first after it"),
+    ("works_on_a_copy", [X], 0, "transposed", "is left unchanged, although the plain run"),
+    ("reads_one_too_many", [X], 0, "contiguous", "reads memory outside `x`"),
+    ("starts_at_the_storage", [X], 0, "storage offset", "without its storage offset"),
+    ("forgets_the_offset_when_strided", [X], 0, "sliced", "without its storage offset"),
+    ("takes_channels_last_for_contiguous", [(2, 3, 4, 5)], 0, "channels last", AS_CONTIGUOUS),
+    ("merges_the_leading_dimensions", [(2, 3, 4)], 0, "permuted", "only its last two strides"),
+    ("trusts_a_stride_of_size_one", [(5, 1)], 0, "size-1 strides", "only its last stride"),
+    ("takes_a_stride_of_0_for_1", [X], 0, "expanded", "as if each stride of 0 were 1"),
+    ("trusts_equal_strides", [X, X], None, "transposed", "read each as if it were contiguous"),
+    ("uses_its_input_as_scratch", [X], 0, "transposed", "`x` is changed by the kernel"),
+    ("skips_the_write_when_strided", [X], 0, "row gaps", NEVER_WRITTEN),
+    ("drops_its_tail", [X], None, "contiguous", NEVER_WRITTEN),
+]
+
+
+@pytest.fixture
+def diagnoses(caught):
+    def check(kernel, args, argument, layout, diagnosis, kwargs=None):
+        check_kernel(partial(kernel, mended=True), args, kwargs, allow_refusals=False)
+        error = caught(kernel, args, kwargs)
+        assert "found 1 problem in" in str(error)
+        assert {each.argument for each in error.failures} == {argument}
+        assert layout in [each.layout for each in error.failures]
+        assert all(diagnosis in each.text for each in error.failures), error
+        return error
+
+    return check
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug[0])
+def test_a_bug_is_diagnosed(torch, specimens, diagnoses, bug):
+    name, shapes, *expected = bug
+    diagnoses(getattr(specimens, name), [torch.randn(shape) for shape in shapes], *expected)
+
+
+def test_the_whole_message(torch, specimens, caught):
+    x, weight = torch.ones(2, 3), torch.tensor([1.0, 2.0, 3.0])
+    assert str(caught(specimens.forgets_the_weights_stride, (x, weight))).splitlines() == [
+        "check_kernel found 1 problem in 9 layouts",
+        "  `weight` gives a wrong result when its elements have gaps (strides (2,)); "
+        "the kernel seems to read it as if it were contiguous",
+        "    `result` is nan at [0, 1], not 2; 4 of 6 elements differ",
+        '    to rebuild the input: weight.new_full((5,), float("nan"))'
+        ".as_strided((3,), (2,)).copy_(weight)",
+        "    layouts: 'element gaps', 'sliced', 'expanded'",
+    ]
+
+
+def test_every_input_can_be_rebuilt_from_its_line(torch, caught):
+    seen = {}
+
+    def layout_of(z):
+        return z.shape, z.stride(), z.storage_offset(), z.is_conj(), z.is_neg()
+
+    def tells_its_layout(z):
+        seen[layout_of(z)] = z.clone()
+        return str(layout_of(z))
+
+    z = torch.randn(2, 1, 3, 12, dtype=torch.complex64)[..., ::3]
+    failures = caught(tells_its_layout, (z,)).failures
+    assert len({each.layout for each in failures}) == 13
+    for failure in failures:
+        rebuilt = eval(failure.rebuild, {"torch": torch, "z": z})
+        assert str(layout_of(rebuilt)) in failure.text
+        assert torch.equal(rebuilt, seen[layout_of(rebuilt)])
+
+
+def test_a_conjugate_bit(torch, specimens, diagnoses):
+    z = torch.randn(X, dtype=torch.complex64)
+    diagnoses(specimens.forgets_the_conjugate_bit, (z,), 0, "conjugate bit", "its conjugate bit")
+
+
+@pytest.mark.parametrize("index", [[3, 0, 5, 1], [0, 1], [2, 2, 2]], ids=str)
+def test_poison_around_indices_is_a_valid_index(torch, specimens, diagnoses, index):
+    args = torch.randn(W), torch.tensor(index)
+    diagnoses(specimens.takes_its_indices_for_contiguous, args, 1, "element gaps", AS_CONTIGUOUS)
+
+
+def test_a_tensor_deep_in_an_argument(torch, specimens, diagnoses):
+    args = ([torch.randn(X), {"bias": torch.randn(W)}],)
+    diagnoses(specimens.misreads_one_of_a_list, args, 0, "sliced", "`tensors[1]['bias']` gives")
+
+
+def test_one_tensor_read_with_the_strides_of_another(torch, specimens, caught):
+    args = torch.randn(X), torch.randn(X)
+    check_kernel(partial(specimens.uses_one_tensors_strides_for_both, mended=True), args)
+    for failure in caught(specimens.uses_one_tensors_strides_for_both, args).failures:
+        assert ["read `b` with the strides of `a`", AS_CONTIGUOUS][failure.argument] in failure.text
+
+
+def test_an_out_argument(torch, specimens, diagnoses):
+    args, out = (torch.randn(X), torch.randn(W)), torch.zeros(X)
+    expected = "out", "row gaps", "seems to write it as if it were contiguous"
+    error = diagnoses(specimens.takes_out_for_contiguous, args, *expected, {"out": out})
+    (gaps,) = (each.text for each in error.failures if each.layout == "row gaps")
+    assert "a write outside `out`: 12 elements, the first in a gap, at data pointer +6" in gaps
+
+
+def test_an_output_that_already_holds_the_answer(torch, specimens, caught):
+    def loses_its_write(x, y):
+        specimens.dense(y).numpy()[:] = specimens.dense(x).numpy() * 2
+
+    x = torch.randn(X)
+    assert {each.argument for each in caught(loses_its_write, (x, x * 2)).failures} == {1}
+
+
+@pytest.mark.parametrize("allocator", ["numpy", "C++"])
+def test_an_output_that_is_not_made_from_python(torch, specimens, diagnoses, allocator):
+    allocate = specimens.from_numpy if allocator == "numpy" else torch.ops.aten.empty
+    kernel = partial(specimens.skips_the_write_when_strided, allocate=allocate)
+    error = diagnoses(kernel, (torch.randn(X),), 0, "transposed", NEVER_WRITTEN)
+    assert len(error.failures) == 5
+
+
+def test_a_write_past_the_end_of_the_result(torch, specimens, caught):
+    def overruns(x):
+        out = torch.empty(x.shape)
+        specimens.c().copy_by_vectors(specimens.pointer(x), specimens.pointer(out), x.numel() + 3)
+        return out.copy_(x)
+
+    (failure,) = caught(overruns, (torch.randn(X),)).failures
+    assert failure.text.startswith("the kernel writes outside `result`, even on contiguous")
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [("misreads_the_incoming_gradient", "grad"), ("misreads_what_it_saved", 0)],
+)
+def test_a_backward_pass(torch, specimens, diagnoses, name, argument):
+    x = torch.randn(X, requires_grad=True)
+    error = diagnoses(getattr(specimens, name), (x,), argument, "expanded", AS_CONTIGUOUS)
+    assert "gives a wrong gradient" in str(error)
+    check_kernel(getattr(specimens, name), (x.detach(),))
+
+
+def test_the_gradient_of_a_modules_parameter(torch, specimens, caught):
+    class Squares(torch.nn.Linear):
+        def forward(self, x):
+            return specimens.misreads_the_incoming_gradient(super().forward(x))
+
+    error = caught(Squares(6, 3), (torch.randn(X),))
+    assert "the gradient of `weight` is" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("fake", "argument", "layout", "text"),
+    [
+        ("shape", None, "contiguous", "has shape (6,), and the real kernel gives (4, 6)"),
+        ("dtype", None, "contiguous", "has dtype torch.float64"),
+        ("strides", 0, "transposed", "has strides (1, 4), and the real kernel gives (6, 1)"),
+    ],
+)
+def test_a_fake_kernel(torch, specimens, diagnoses, fake, argument, layout, text):
+    diagnoses(specimens.has_a_wrong_fake, (torch.randn(X), fake), argument, layout, text)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int64", "float16", "bfloat16", "float64", "complex64"]
+)
+def test_a_bug_shows_in_every_dtype(torch, specimens, caught, dtype):
+    x = torch.randint(2 if dtype == "bool" else 100, (64, 96)).to(getattr(torch, dtype))
+    error = caught(lambda x: specimens.as_if_contiguous(x).clone(), (x,))
+    layouts = ["transposed", "row gaps", "element gaps", "sliced", "expanded"]
+    assert [each.layout for each in error.failures if AS_CONTIGUOUS in each.text] == layouts
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda x: x * 1e-12,
+        lambda x: x + 100,
+        lambda x: x.floor(),
+        lambda x: x.bfloat16().softmax(-1),
+        lambda x: x.argmax(-1),
+        lambda x: x.log(),
+        lambda x: x + x.new_tensor([-1e9, 0, 0] * 32),
+        lambda x: x * x.new_empty(x.shape).bernoulli_(0.5),
+    ],
+    ids=["tiny", "shifted", "stepped", "bfloat16", "integer", "NaNs", "masked", "random"],
+)
+def test_the_tolerance_hides_no_bug(torch, specimens, caught, finish):
+    def kernel(x):
+        return finish(specimens.as_if_contiguous(x) if x.t().is_contiguous() else x)
+
+    (failure,) = caught(kernel, (torch.randn(64, 96),)).failures
+    assert failure.layout == "transposed"
+    assert AS_CONTIGUOUS in failure.text
+
+
+def test_a_cause_is_not_guessed(torch, caught):
+    error = caught(lambda x: x + (0 if x.is_contiguous() else 0.01), (torch.randn(X),))
+    assert "found 1 problem" in str(error)
+    assert not any(";" in each.text.splitlines()[0] for each in error.failures)
+
+
+def test_an_error_that_poison_causes_is_no_refusal(torch, specimens, caught):
+    def checks_its_result(x):
+        result = specimens.as_if_contiguous(x) + 1
+        assert result.isfinite().all()
+        return result
+
+    error = caught(checks_its_result, (torch.randn(W),))
+    assert (error.failures[0].layout, error.refusals) == ("element gaps", [])
+
+
+def test_a_kernel_that_returns_one_buffer_every_time(torch, specimens, caught):
+    buffer = torch.empty(X)
+    error = caught(lambda x: buffer.copy_(specimens.as_if_contiguous(x)), (torch.randn(X),))
+    assert AS_CONTIGUOUS in error.failures[0].text

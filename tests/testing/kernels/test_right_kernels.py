@@ -1,0 +1,127 @@
+"""A right kernel raises no alarm, whatever it takes and returns."""
+
+import collections
+import dataclasses
+import random
+
+import numpy as np
+import pytest
+
+from layout.testing import check_kernel
+
+pytestmark = pytest.mark.oracle
+
+Pair = collections.namedtuple("Pair", "first second")
+Box = dataclasses.make_dataclass("Box", ["item"], frozen=True)
+
+# Each is a function and its arguments. `x` is a matrix, and `g` makes a tensor that requires grad.
+CALLS = {
+    "one tensor twice": "lambda a, b: a.add_(b) if a is b else 1 / 0, x, x",
+    "views of one storage": "F.scaled_dot_product_attention, *randn(2, 5, 12).chunk(3, -1)",
+    "mixed results": "lambda x: {'a': x + 1, 'b': (x.sum().item(), None, 's', object())}, x",
+    "a numpy result": "lambda x: x.resolve_neg().numpy().sum(0), x",
+    "containers": "lambda b, p: Box(b.item + p.first), Box(x), Pair(x + 1, x.shape)",
+    "ties": "lambda x: x.topk(2), g(4, 6)",
+    "a shape from the values": "lambda x: x[x > 0], g(4, 6)",
+    "indices": "F.embedding, torch.randint(4, (3, 5)), g(4, 6)",
+    "NaN and infinity": "lambda x: (x.softmax(1), x.sum(0), x.max()), x.relu().log() * (x > -1)",
+    "NaN in place": "torch.exp_, x.log()",
+    "an empty tensor": "torch.mul, g(0, 6), g(6)",
+    "no dimensions": "torch.mul, g(()), g(())",
+    "an empty out": "lambda x, out: torch.neg(x, out=out), x, torch.empty(0)",
+    "a change of shape": "lambda x, out: out.resize_(6, 4).t_().copy_(x), x, randn(1)",
+    "a change of size": "lambda x, out: out.resize_(x.shape).copy_(x), randn(150, 150), randn(1)",
+    "strided examples": "torch.mm, randn(6, 4).t(), randn(6, 20)[:, 3:9:2]",
+    "overlapping examples": "torch.add, randn(3).expand(8, 3), randn(10).unfold(0, 3, 1)",
+    "lazy examples": "torch.mul, (x * 1j).conj(), (x * 1j).conj().imag",
+    "sparse": "torch.sparse.mm, x.relu().to_sparse().requires_grad_(), g(6, 3)",
+    "a sparse gradient": "lambda i, w: F.embedding(i, w, sparse=True), torch.arange(2), g(4, 6)",
+    "in place in a graph": "lambda x, w: x.mul_(w), g(4, 6) * 1, g(6)",
+    "a parameter": "lambda x, w: x @ w if type(w) is nn.Parameter else 1 / 0, x, nn.Parameter(x.T)",
+    "a recurrent module": "nn.GRU(2, 3), g(3, 2)",
+    "a function transform": "torch.vmap(lambda x: torch.zeros_like(x) + x.clone()), x",
+    "the identity": "lambda x: x, x",
+    "cancellation": "lambda x: x.sum(0), (lambda y: y - y.mean(0))(randn(300, 20) * 1000)",
+    "a large mean": "lambda x: (x - x.mean(1, True)) / (x.var(1, keepdim=True) + 1e-5), x + 1000",
+    "an inverse": "torch.linalg.inv, g(12, 12)",
+    "a matrix that must be definite": "torch.linalg.cholesky, x @ x.T + torch.eye(4)",
+    "three generators": "lambda x: x * np.random.rand() + random.random() + torch.rand(6), x",
+    "its own generator": "lambda x, own: x + torch.rand(6, generator=own), x, torch.Generator()",
+    "dropout": "F.dropout, g(8, 12)",
+    "a random fill": "torch.Tensor.normal_, randn(8, 12)",
+}
+
+
+@pytest.mark.parametrize("source", CALLS.values(), ids=CALLS)
+def test_a_call_passes(torch, source):
+    names = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "randn": torch.randn}
+    names |= {"np": np, "random": random, "Pair": Pair, "Box": Box, "x": torch.randn(4, 6)}
+    names["g"] = lambda *shape: torch.randn(*shape, requires_grad=True)
+    fn, *args = eval(f"({source})", names)
+    report = check_kernel(fn, args, allow_refusals=False)
+    assert {"storage offset", "misaligned"} <= {layout for _, layout in report.tried}
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("bool", "uint8", "int16", "int64", "uint32", "float16", "bfloat16", "float64"),
+        *("complex32", "complex128", "float8_e4m3fn"),
+    ],
+)
+def test_every_dtype_is_kept(torch, name):
+    dtype = getattr(torch, name)
+
+    def kernel(x):
+        assert x.dtype == dtype
+        has_sums = name not in ("uint32", "complex32", "float8_e4m3fn")
+        return x.clone(), x.sum(0) if has_sums else None
+
+    check_kernel(kernel, ((torch.randn(37, 65) * 3).to(dtype),), allow_refusals=False)
+
+
+@pytest.mark.needs("posix")
+def test_a_long_sum_may_be_added_in_another_order(torch, specimens):
+    def total(x):
+        if specimens.dense(x) is not x:
+            return x.sum()
+        return torch.tensor(specimens.c().total(specimens.pointer(x), x.numel()))
+
+    x = torch.randn(300, 300)
+    for example in (x - x.mean(), x.abs()):
+        assert total(example) != example.sum()
+        check_kernel(total, (example,))
+
+
+@pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
+def test_with_autograd_off(torch, mode):
+    x, weight = torch.randn(4, 6), torch.randn(6, requires_grad=True)
+    with getattr(torch, mode)():
+        report = check_kernel(torch.Tensor.mul_, (x.clone(), weight), allow_refusals=False)
+    assert report.notes == ["no result requires grad, so no gradient is checked"]
+
+
+def test_a_right_custom_operator_with_a_size_that_depends_on_the_data(torch):
+    @torch.library.custom_op("right::positives", mutates_args=["count"])
+    def positives(x: torch.Tensor, count: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        count.add_(1)
+        return x[x > 0], x.new_zeros(x.shape).t()  # For one row, its last stride is odd.
+
+    @positives.register_fake
+    def _(x, count):
+        return x.new_empty(torch.library.get_ctx().new_dynamic_size()), x.new_empty(x.shape[::-1])
+
+    for operator in (positives, torch.ops.right.positives):
+        report = check_kernel(operator, (torch.randn(1, 5), torch.zeros(2, dtype=torch.int64)))
+        assert (report.notes, report.refusals) == ([], [])
+
+
+def test_an_operator_with_no_fake_kernel_is_not_run_without_data(torch):
+    library = torch.library.Library("right", "FRAGMENT")
+    library.define("bare(Tensor x) -> Tensor")
+    classes = set()
+    library.impl("bare", lambda x: classes.add(type(x)) or x + 1, "CompositeExplicitAutograd")
+    (note,) = check_kernel(torch.ops.right.bare, (torch.randn(3),)).notes
+    assert note.startswith("the fake kernel of right::bare is not checked")
+    assert classes == {torch.Tensor}
