@@ -87,7 +87,7 @@ def ranks(min_rank: int = 0, max_rank: int = _MAX_RANK) -> st.SearchStrategy[int
     every = range(min_rank, max_rank + 1)
     # Repeats in one sorted list add weight, and still let a rank shrink to any below it.
     near = [rank for rank in every if abs(rank - MAX_INLINE) <= 1]
-    return st.sampled_from(sorted([*every, *near, *near]))
+    return st.sampled_from(sorted([*every, *near, *near, *near]))
 
 
 @st.composite

@@ -10,13 +10,13 @@ from time import perf_counter
 _SIZE = 1024
 
 
-def measure() -> dict[str, float]:
-    """In a new process, whose peak memory is its own."""
+def measure() -> list[list[float]]:
+    """Our seconds and the calls', then our bytes and the tensors'. It runs in a new process."""
     command = [sys.executable, "-m", __name__]
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
 
 
-def _measure(rounds: int = 5) -> dict[str, float]:
+def _measure(rounds: int = 5) -> list[list[float]]:
     import torch
 
     from layout.testing import check_kernel
@@ -47,8 +47,7 @@ def _measure(rounds: int = 5) -> dict[str, float]:
             a @ b
         checks.append(middle - start)
         kernels.append(perf_counter() - middle)
-    times = {"check": min(checks), "kernels": min(kernels), "calls": len(calls)}
-    return times | {"growth": growth, "tensors": nbytes}
+    return [[min(checks), min(kernels)], [growth, nbytes]]
 
 
 def _memory(field: str) -> int:
