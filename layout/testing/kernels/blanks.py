@@ -20,7 +20,7 @@ BLANK = 0xFF  # Bytes of this are NaN in the floating-point dtypes, and -1 in th
 
 @contextmanager
 def blank_memory(blank: int, blocks: Iterable[tuple[int, Any]]) -> Iterator[None]:
-    """`blocks` has the size in bytes and the device of each result. No device stands for numpy."""
+    """`blocks` has the size in bytes and the device of each result."""
     _overwrite_freed(blocks, blank)
     junk, zero = _allocator_switch("junk"), _allocator_switch("zero")
     before = junk.value, zero.value
@@ -45,7 +45,6 @@ def _overwrite_freed(blocks: Iterable[tuple[int, Any]], blank: int) -> None:
     held = []
     for nbytes, device in blocks:
         for _ in range(min(16, 1 + (1 << 20) // nbytes)):
-            if device is None:
+            held.append(torch.full((nbytes,), blank, dtype=torch.uint8, device=device))
+            if device.type == "cpu":  # It may have come from numpy, which has blocks of its own.
                 held.append(np.full(nbytes, blank, np.uint8))
-            else:
-                held.append(torch.full((nbytes,), blank, dtype=torch.uint8, device=device))

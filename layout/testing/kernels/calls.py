@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from layout.errors import UnsupportedRelease
 from layout.testing.kernels import trees
 from layout.testing.kernels.blanks import blank_memory
 from layout.testing.kernels.layouts import Argument
@@ -26,6 +27,8 @@ class Call:
     def __init__(
         self, fn: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> None:
+        if not hasattr(torch.Tensor, "untyped_storage"):
+            raise UnsupportedRelease(f"check_kernel needs torch 2, not {torch.__version__}")
         self._fn, self._arguments = fn, (tuple(args), dict(kwargs))
         self.names: dict[Argument, str] = dict(enumerate(_positional_names(fn, len(args))))
         self.names |= {keyword: keyword for keyword in [*kwargs, GRAD]}
@@ -59,15 +62,11 @@ class Call:
         args, kwargs = self._arguments_of(run)
         self.count += reference is None
         with self._state.fresh(setup.seed), blank_memory(setup.blank, self._blocks):
-            try:
-                with run.watcher:
-                    result = (self._fn if reference is None else reference)(*args, **kwargs)
+            result = run.attempt(self._fn if reference is None else reference, *args, **kwargs)
+            if not run.outcome.error:
                 outputs = self._record(run, result)
-                run.outcome.in_backward = True
                 if outputs and self.has_backward:
                     self._backward(run, outputs, is_kernel=reference is None)
-            except Exception as error:
-                run.outcome.error = error
         return run.finish()
 
     def with_decoys(self, setup: Setup) -> Setup:
@@ -110,9 +109,7 @@ class Call:
             run.outcome.results.append(f"`result{path}`")
             run.add(f"`result{path}`", leaf)
             if is_movable(leaf) and self.count == 1:
-                is_from_numpy = not leaf.untyped_storage().resizable() and leaf.is_cpu
-                nbytes = leaf.numel() * leaf.element_size()
-                self._blocks.add((nbytes, None if is_from_numpy else leaf.device))
+                self._blocks.add((leaf.numel() * leaf.element_size(), leaf.device))
         run.outcome.values |= {f"`{name}`": comparable(run.tensors[name]) for name in self.fixed}
         for name, source in run.sources.items():
             if source.grad is not None:  # The call may run a backward pass of its own.
@@ -133,11 +130,10 @@ class Call:
             # A kernel such as `nonzero` may change its shape with the values.
             fits = slot is not None and slot.example.shape == output.shape
             incoming.append(run.place(slot) if slot and fits else output.detach().clone())
-        with run.watcher:
-            gradients = torch.autograd.grad(
-                list(outputs.values()), list(sources.values()), incoming, allow_unused=True
-            )
-        for (name, source), gradient in zip(sources.items(), gradients, strict=True):
+        run.outcome.in_backward = True
+        ends, starts = list(outputs.values()), list(sources.values())
+        gradients = run.attempt(torch.autograd.grad, ends, starts, incoming, allow_unused=True)
+        for (name, source), gradient in zip(sources.items(), gradients or (), strict=False):
             gradient = torch.zeros_like(source) if gradient is None else gradient
             run.add(f"the gradient of `{name}`", gradient)
 

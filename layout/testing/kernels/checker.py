@@ -70,6 +70,9 @@ class Checker:
                 report.failures.append(plain.finding(call, text, [problem]))
             else:
                 self._note(f"the fake kernel of {name} is not checked ({error_text(problem)})")
+        for name in outcome.results:
+            if isinstance(kind := outcome.values[name], type):
+                self._note(f"{name} is not compared, as its class is {kind.__name__}")
         for name, tensor in call.fixed.items():
             if tensor.numel():
                 self._note(f"`{name}` keeps its layout, as it is resized or is not plain and dense")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -66,13 +67,13 @@ class Outcome:
 
 
 def comparable(value: Any) -> Any:
-    """A dense tensor, for anything that holds numbers. An object with no `==` gives its type."""
+    """A dense tensor for anything that holds numbers, and the class of an unknown object."""
     if isinstance(value, np.ndarray | np.generic | numbers.Number):
         array = np.array(value)
         return torch.from_numpy(array) if array.dtype.kind in "biufc" else array.tolist()
     if not isinstance(value, torch.Tensor):
-        kind: Any = type(value)
-        return kind if kind.__eq__ is object.__eq__ else value
+        is_plain = isinstance(value, str | bytes | Enum | torch.dtype | torch.device)
+        return value if is_plain else type(value)
     value = value.detach()
     if value.is_meta:
         return f"a meta tensor of {value.dtype} and shape {tuple(value.shape)}"

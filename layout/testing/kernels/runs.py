@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from layout.testing.kernels.outcomes import Outcome, Setup, comparable
 from layout.testing.kernels.slots import Slot, placement_of
 from layout.testing.kernels.tolerance import are_equal
 from layout.testing.kernels.watcher import Watcher
+
+__tracebackhide__ = True
 
 
 class Run:
@@ -31,6 +34,15 @@ class Run:
         """Make a tensor that has no slot."""
         is_dense = example.layout == torch.strided and not example.is_nested
         self._adopt(name, example.detach().clone(), example, is_writable=is_dense)
+
+    def attempt(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call `fn` under the watcher. If it raises, the outcome has the error."""
+        try:
+            with self.watcher:
+                return fn(*args, **kwargs)
+        except Exception as error:
+            self.outcome.error = error
+            return None
 
     def add(self, name: str, value: Any) -> None:
         """Record something that the call gave."""

@@ -27,7 +27,8 @@ def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
         return getattr(tree, "_make", type(tree))(items)
     if isinstance(tree, Mapping):
         mapping = copy.copy(tree) if isinstance(tree, MutableMapping) else {}
-        mapping.update(dict(zip(tree, items, strict=True)))
+        for key, item in zip(tree, items, strict=True):
+            mapping[key] = item
         return mapping
     instance = copy.copy(tree)
     for field, item in zip(dataclasses.fields(tree), items, strict=True):

@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -140,6 +141,8 @@ def test_a_kernel_whose_plain_runs_differ(x, caught, steady_calls):
 def test_what_was_not_checked_is_noted(torch, x):
     (note,) = check_kernel(lambda a, b: a @ b, (x.to_sparse(), x.t())).notes
     assert note.startswith("`a` keeps its layout")
+    (note,) = check_kernel(lambda x: SimpleNamespace(x=x), (x,)).notes
+    assert note == "`result` is not compared, as its class is SimpleNamespace"
     (note,) = check_kernel(lambda x: None, (x,)).notes
     assert note.startswith("the call returns nothing and changes nothing")
 
