@@ -1,10 +1,14 @@
 import os
+import re
 import sys
+from collections import defaultdict
 
 import pytest
 
 import layout
 from layout.cli import main
+
+collect_ignore = [] if sys.platform == "linux" else ["scan"]
 
 
 @pytest.fixture
@@ -18,12 +22,45 @@ def cli(capsys):
     return run
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-release",
+        action="store_true",
+        help="of a test that runs on every release, run only 2.13. "
+        "This is for runs in which the Python or the host is what is under test",
+    )
+
+
+def pytest_configure():
+    """A test that runs pip brings its own wheels, so the host's settings are shut out."""
+    for name in [name for name in os.environ if name.startswith("PIP_")]:
+        del os.environ[name]
+    os.environ["PIP_CONFIG_FILE"] = os.devnull
+
+
 def pytest_collection_modifyitems(config, items):
     """A test that is about another host is left out. It is not skipped, as that would fail CI."""
-    here = {sys.platform, os.name}
-    absent = [i for i in items if any(m.args[0] not in here for m in i.iter_markers("needs"))]
-    config.hook.pytest_deselected(items=absent)
+    absent = {item for item in items if _is_elsewhere(item)}
+    if config.getoption("one_release"):
+        absent.update(_repeats(items))
+    config.hook.pytest_deselected(items=list(absent))
     items[:] = [item for item in items if item not in absent]
+
+
+def _is_elsewhere(item):
+    return any(mark.args[0] not in (sys.platform, os.name) for mark in item.iter_markers("needs"))
+
+
+def _repeats(items):
+    """Of each test that has a case for every release, the cases for all but 2.13."""
+    names = {release.name for release in layout.releases()}
+    cases = defaultdict(dict)
+    for item in items:
+        test, _, case = item.nodeid.partition("[")
+        cases[test][item] = names.intersection(re.findall(r"\d+\.\d+", case))
+    for named in cases.values():
+        if set().union(*named.values()) == names:
+            yield from (item for item in named if named[item] and "2.13" not in named[item])
 
 
 @pytest.hookimpl(wrapper=True)

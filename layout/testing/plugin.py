@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import inspect
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 import layout
+from layout.testing.signatures import parameters_of
 
 if TYPE_CHECKING:
     from layout.testing.audit import Audit
@@ -119,15 +119,7 @@ def _can_add_teardown(function: Any) -> bool:
     if function is None or function.__module__.startswith("_pytest."):
         return False
     yields = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-    return yields or "request" in _signature(function).parameters
-
-
-def _signature(function: Any) -> inspect.Signature:
-    if sys.version_info >= (3, 14):  # An annotation may name what only a type checker imports.
-        from annotationlib import Format
-
-        return inspect.signature(function, annotation_format=Format.STRING)
-    return inspect.signature(function)
+    return yields or "request" in parameters_of(function)
 
 
 def _allowed(item: pytest.Item) -> Iterator[re.Pattern[str]]:

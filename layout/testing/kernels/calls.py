@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +16,7 @@ from layout.testing.kernels.outcomes import Outcome, Setup, comparable
 from layout.testing.kernels.runs import Run
 from layout.testing.kernels.slots import Slot, is_movable, placement_of
 from layout.testing.kernels.state import State
+from layout.testing.signatures import parameters_of
 
 __tracebackhide__ = True
 
@@ -176,7 +176,7 @@ def _positional_names(fn: Any, count: int) -> list[str]:
 
 def _parameters(fn: Any) -> list[str]:
     try:
-        parameters = inspect.signature(fn).parameters.values()
+        parameters = parameters_of(fn).values()
     except (TypeError, ValueError):  # A function written in C.
         return []
     return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from layout.abi import platforms
 from layout.verify import children
@@ -15,21 +17,32 @@ from layout.verify.result import CheckResult, Mismatch
 
 NAME = "live"
 
-TIMEOUT = 120
-"""Seconds that the child may take."""
+TIMEOUT = 300
+"""Seconds that the child may take. Under an emulator, importing torch is slow."""
 
 _CHILD = ("-m", "layout.verify.live.child")
 
 
 def check(build: TorchBuild) -> CheckResult:
-    """Import the build in a child process, where a wrong byte can crash nothing that matters."""
+    return check_and_find(build)[0]
+
+
+def check_and_find(build: TorchBuild) -> tuple[CheckResult, dict[str, Any]]:
+    """Import the build in a child process, where a wrong byte can crash nothing that matters.
+
+    On Windows this also gives the places where it found each struct's fields.
+    """
     if reason := _why_not_importable(build):
-        return CheckResult(NAME, "not run", reason)
+        return CheckResult(NAME, "not run", reason), {}
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         log = Path(scratch, "log.jsonl")
         log.write_text('{"doing": "starting"}\n')
         ending = _run_child(build, log)
         lines = [json.loads(line) for line in log.read_text().splitlines()]
+    return _result(lines, ending), next((line["found"] for line in lines if "found" in line), {})
+
+
+def _result(lines: list[dict[str, Any]], ending: str) -> CheckResult:
     mismatches = tuple(
         Mismatch(**line["mismatch"], steps=(line["doing"],)) for line in lines if "mismatch" in line
     )
@@ -58,9 +71,19 @@ def _run_child(build: TorchBuild, log: Path) -> str:
     release = build.release
     arguments = (str(build.folder), str(release), str(int(release.cxx11_abi)), str(log))
     # It runs in the scratch folder, so that nothing in the user's is imported, or dumped there.
-    ended = children.run([sys.executable, *_CHILD, *arguments], TIMEOUT, cwd=log.parent)
+    command = [sys.executable, *_CHILD, *arguments]
+    ended = children.run(command, TIMEOUT, cwd=log.parent, env=_environment(build))
     if ended.status is None:
         return f"it did not finish in {TIMEOUT} seconds"
     if ended.signal:
         return f"it crashed ({ended.signal})"
     return ended.stderr.strip().rpartition("\n")[2] or f"exit status {ended.status}"
+
+
+def _environment(build: TorchBuild) -> dict[str, str]:
+    """conda keeps torch's libraries in its prefix, where only its own Python would look."""
+    env = dict(os.environ)
+    if build.library and build.library.parent != build.folder / "lib":
+        paths = str(build.library.parent), env.get("LD_LIBRARY_PATH")
+        env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, paths))
+    return env

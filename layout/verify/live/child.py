@@ -61,11 +61,17 @@ def run(folder: Path, release: Release, log: Log) -> None:
     if log.differing:
         log.write("summary", "plain probe tensors decode wrongly, so nothing more was tried")
         return
+    if sys.platform == "win32":
+        from layout.verify.live.windows import mend_symbols
+
+        mend_symbols(release)
     summary = _decode_specimens(torch, source, log)
     log.begin("decoding the facts that torch caches for a symbolic shape")
     log.compare(probes.symbolic_facts(torch, source))
     log.begin("decoding what autograd knows about tensors")
     log.compare(autograd.facts(torch, source))
+    if sys.platform == "win32":
+        _find_fields(torch, source, log)
     for doing, facts in handover.steps(torch, source):
         log.begin(doing)
         log.compare(facts)
@@ -97,6 +103,19 @@ def _decode_specimens(torch: Any, source: Source, log: Log) -> str:
             log.compare(probes.facts(torch, tensor, decode_tensor(source, tensor._cdata)))
     caveat = f" (this torch cannot make: {', '.join(lacking)})" if lacking else ""
     return counted(len(SPECIMENS) - len(lacking), "kind") + f" of tensor{caveat}"
+
+
+def _find_fields(torch: Any, source: Source, log: Log) -> None:
+    from layout.verify.live.windows import STEPS
+    from layout.verify.live.windows.survey import Survey
+
+    survey = Survey(torch, source)
+    for what, step in STEPS.items():
+        log.begin(f"looking for {what}")
+        step(survey)
+    log.begin("comparing where the fields were found")
+    log.compare(survey.facts())
+    log.write("found", survey.record())
 
 
 def main(folder: str, release: str, cxx11_abi: str, log: str) -> None:

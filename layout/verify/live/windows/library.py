@@ -1,0 +1,81 @@
+"""Call the C++ methods that a loaded DLL exports, by their plain names.
+
+Every argument is one 64-bit word. An object that is passed by value goes as the address of a copy,
+and one that is returned is written to an address that comes right after `this`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from pathlib import Path
+from typing import Any
+
+MUTEX = (2).to_bytes(4, "little")
+"""How a std::mutex starts: with its kind."""
+
+_WORD = ctypes.c_uint64
+_UNWRITTEN = b"\xcd"
+
+
+class Library:
+    def __init__(self, path: Path) -> None:
+        self._dll = ctypes.PyDLL(str(path))  # Torch calls back into Python, so the GIL is kept.
+        names = re.findall(rb"\?[\w?@$]+(?=\0)", path.read_bytes())
+        self._names = sorted({name.decode() for name in names})
+
+    def has(self, name: str) -> bool:
+        return self._find(name, "") is not None
+
+    def address(self, name: str, having: str = "") -> int:
+        """Of `Class::method`, or of `Class::Class`. `having` is part of one overload's symbol."""
+        function = self._find(name, having)
+        if function is None:
+            raise LookupError(f"{Path(self._dll._name).name} does not export {name}")
+        return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+    def call(self, name: str, *arguments: float, having: str = "") -> int:
+        types = (ctypes.c_double if isinstance(each, float) else _WORD for each in arguments)
+        signature = ctypes.PYFUNCTYPE(_WORD, *types)
+        return int(signature(self.address(name, having))(*arguments))
+
+    def _find(self, name: str, having: str) -> Any:
+        owner, _, method = name.rpartition("::")
+        start = f"??0{owner}@" if method == owner else f"?{method}@{owner}@"
+        found = (each for each in self._names if each.startswith(start) and having in each)
+        return next((self._dll[each] for each in found if hasattr(self._dll, each)), None)
+
+
+def block_size(address: int) -> int:
+    """What `new` was asked for, which Microsoft's heap remembers exactly."""
+    size_of = ctypes.CDLL("ucrtbase.dll")._msize
+    size_of.restype = _WORD
+    return int(size_of(_WORD(address)))
+
+
+_kept: list[object] = []
+
+
+def keep(obj: Any) -> Any:
+    """What has been tampered with must not be destroyed, so it stays until the process exits."""
+    _kept.append(obj)
+    return obj
+
+
+def placed(data: bytes) -> int:
+    """The address of a copy of `data`."""
+    return ctypes.addressof(keep(ctypes.create_string_buffer(data, len(data))))
+
+
+def room(size: int) -> int:
+    """Space for C++ to build an object in. It is not zero, so that a zero shows as written."""
+    return placed(_UNWRITTEN * size)
+
+
+def packed(*words: int) -> bytes:
+    return b"".join((word % 2**64).to_bytes(8, "little") for word in words)
+
+
+def short_string(text: bytes) -> bytes:
+    """A std::string that holds its text itself: the text, its length and the room for it."""
+    return text.ljust(16, b"\0") + packed(len(text), 15)
