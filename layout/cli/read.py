@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
     with opened(args.core, args.pid, args.torch, args.library) as source:
         snapshot = tensor_at(source, address)
         if snapshot.owners and not (args.json or destination):
-            print_lines([(note, "")] for note in snapshot.notes)
+            print_lines([(line, "")] for line in snapshot.notes if line not in source.target.notes)
             return 0
         try:
             elements = Elements(source.target, snapshot)

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from layout.decode.columns import Column
+from layout.rules.words import ADDRESS_SPACE
 from layout.sources.target import Target
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -50,7 +51,7 @@ class HeapSearch:
         self._high_halves = np.array([*{vptr >> 32 for vptr in vptrs}], np.uint32)
         self._low_bits = np.zeros(2**16, np.bool_)
         self._kept_at, self._kept = self._vptrs[:0], np.zeros((0, size), np.uint8)
-        self._skipped = np.zeros((2, 0), np.int64)
+        self._skipped = np.array([[0, ADDRESS_SPACE]] * 2)
         self.also_keep(self._vptrs)
 
     def also_keep(self, vptrs: Column) -> None:
@@ -62,7 +63,8 @@ class HeapSearch:
         is_large = sizes >= _WORTH_SKIPPING
         starts, sizes = starts[is_large].astype(np.int64), sizes[is_large].astype(np.int64)
         whole_slots = np.array([starts + _SLOT - 1, starts + sizes]) // _SLOT * _SLOT
-        self._skipped = np.hstack([self._skipped, whole_slots])
+        # Sorting starts and ends apart pairs them up differently, but covers the same bytes.
+        self._skipped = np.sort(np.hstack([self._skipped, whole_slots.clip(0, ADDRESS_SPACE)]))
 
     def batches(self, progress: Progress | None) -> Iterator[tuple[Column, Column]]:
         """The addresses of the words, in order, and what each holds."""
@@ -77,7 +79,7 @@ class HeapSearch:
             if kept + found >= enough or is_sparse or done == total:
                 joined = _Matches(*map(np.concatenate, zip(*waiting, strict=True)))
                 addresses, vptrs, self._kept_at, self._kept = joined
-                enough = 4 * _BATCH if found else enough
+                enough = 2 * _BATCH if found else enough
                 waiting, kept, found = [], 0, 0
                 for i in range(0, len(addresses), _BATCH):
                     yield addresses[i : i + _BATCH], vptrs[i : i + _BATCH]
@@ -130,10 +132,9 @@ class HeapSearch:
     def _next_span(self, start: int, end: int, most: int) -> tuple[int, int]:
         """The first bytes from `start` on that are not skipped. There may be none."""
         starts, ends = self._skipped
-        if starts.size:
-            start = min(int(ends.max(initial=start, where=starts <= start)), end)
-            end = int(starts.min(initial=end, where=starts >= start))
-        return start, min(end, start + most - most % _SLOT)
+        following = min(int(starts.searchsorted(start, "right")), len(starts) - 1)
+        start = min(max(start, int(ends[following - 1])), end)
+        return start, max(start, min(end, int(starts[following]), start + most - most % _SLOT))
 
     def _search(self, spans: list[tuple[int, int]]) -> _Matches:
         """malloc aligns to 16 bytes, so an object can start only at a slot of that size.

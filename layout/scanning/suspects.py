@@ -46,7 +46,7 @@ def is_split(batch: Candidates, wrong: Column) -> Column:
     inside = suspect & (size < tensors.struct.size - field.offset)
     following = (tensors.address + size + np.uint64(field.offset))[inside]
     inside[inside] = _is_chunk_size(first_words(batch.source, following))
-    return np.asarray(inside | suspect & (wrong | is_unusual(batch)))
+    return np.asarray(inside | suspect & wrong)
 
 
 def _is_chunk_size(words: Column) -> Column:
