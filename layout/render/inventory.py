@@ -11,7 +11,7 @@ from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
 from layout.scanning.growth import Summary
 from layout.scanning.inventory import Inventory
-from layout.scanning.rows import DATA, ScannedStorage, ScannedTensor, Total
+from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
 
 TOP = 10
 """How many rows each table has, unless more are asked for."""
@@ -50,9 +50,9 @@ def changes(inventory: Inventory, growth: Summary, top: int = TOP) -> Iterator[L
     nbytes, tensors = sum(t.storage_bytes for t in overall), sum(t.tensors for t in overall)
     more = f"{'-' if tensors < 0 else '+'}{counted(abs(tensors), 'tensor')}"
     yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {more}", "bold")]
-    for grouping in ("held_as", "role", "sizes"):
+    for grouping, rows in {"held_as": len(HELD_AS), "role": len(ROLES), "sizes": top}.items():
         if growth.totals.get(grouping):
-            yield from _totals(grouping, growth.totals[grouping], top, "+")
+            yield from _totals(grouping, growth.totals[grouping], rows, "+")
     yield from _nodes(growth.graph_nodes or {}, top, "+")
     if growth.graph_nodes is None:
         yield []
