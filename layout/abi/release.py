@@ -60,7 +60,7 @@ class Release:
 
     @cached_property
     def unproven(self) -> Mapping[str, str]:
-        """What no check has confirmed here, and why: a type, a `Struct.field`, or `behaviour`."""
+        """What no check has confirmed here, and why: a type, a `Struct.field`, or a behaviour."""
         here = catalog.order(self.name)
         return {
             what: row["why"]

@@ -1,11 +1,25 @@
-"""Which fields of a struct no check has confirmed. `cdefs/unproven.json` has the list."""
+"""Which fields and steps no check has confirmed. `cdefs/unproven.json` has the list."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from layout.abi.fields import Field, Struct
 from layout.abi.release import Release
+
+BEHAVIOURS = ("behaviour", "symbolic nodes")
+"""The rows that are about the simulator's steps: all of them, and those that work on symbols."""
+
+
+def caveats(release: Release, kinds: Collection[str]) -> list[str]:
+    """What to say of a simulation that has made blocks of these kinds."""
+    if not (kinds and release.unproven):
+        return []
+    structs = (release.struct(name) for name in release.struct_names if name in kinds)
+    reasons = [why for struct in structs for why in unproven_in(release, struct).values()]
+    everything, symbols = map(release.unproven.get, BEHAVIOURS)
+    found = dict.fromkeys([everything, "SymNodeImpl" in kinds and symbols, *reasons])
+    return [f"unproven on {release.platform}: {why}" for why in found if why]
 
 
 def unproven_in(release: Release, struct: Struct) -> dict[str, str]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
+
+from layout.abi.unproven import caveats
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.decode.objects import decode
@@ -23,4 +26,6 @@ def snapshot_of(handle: Handle) -> Snapshot:
     machine = handle.machine
     machine.drain()  # So that counts leave out the handles that are already gone.
     struct = handle.STRUCT.removeprefix("Constant")
-    return decode(source_of(machine), struct, handle.address)
+    snapshot = decode(source_of(machine), struct, handle.address)
+    notes = caveats(machine.release, {region.kind for region in snapshot.regions})
+    return dataclasses.replace(snapshot, notes=(*snapshot.notes, *notes)) if notes else snapshot

@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    release = options.chosen_release(args, simulates=False)
+    release = options.chosen_release(args)
     if args.format == "json":
         print(json_report(release, release_dict(release)))
     else:

@@ -30,16 +30,10 @@ def chosen_abi(args: Namespace) -> bool | None:
     return None if args.abi is None else bool(args.abi == "cxx11")
 
 
-def chosen_release(args: Namespace, *, simulates: bool = True) -> Release:
-    """The release for a command that needs no real torch.
-
-    Says so if the installed one will not do, or if what is simulated is unproven on the platform.
-    """
+def chosen_release(args: Namespace) -> Release:
+    """The release for a command that only simulates. Says so if the installed one will not do."""
     version = args.torch
     if version is None and (installed := unsupported_install()):
         print("note:", fallback_note(installed), file=sys.stderr)
         version = fallback()
-    chosen = release(version, cxx11_abi=chosen_abi(args))
-    if simulates and (why := chosen.unproven.get("behaviour")):
-        print(f"note: unproven on {chosen.platform}: {why}.", file=sys.stderr)
-    return chosen
+    return release(version, cxx11_abi=chosen_abi(args))

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if args.history is not None:
         return _history(args)
-    release = options.chosen_release(args, simulates=False)
+    release = options.chosen_release(args)
     if args.name is None:
         return _listing(release, args.json)
     struct = release.struct(args.name)

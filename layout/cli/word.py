@@ -54,7 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    release = options.chosen_release(args, simulates=False)
+    release = options.chosen_release(args)
     word = read_word(release, parse_word(" ".join(args.value)))
     print(json_report(release, dataclasses.asdict(word)) if args.json else word_text(release, word))
     return 0

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from layout.abi.spelling import counted
+from layout.abi.unproven import caveats
 from layout.render.grid import grid_lines
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
@@ -41,6 +42,9 @@ def heading_lines(replay: Replay) -> Iterator[Line]:
     yield [(f"{replay.heading}: {counted(len(replay.steps), 'step')}", "bold")]
     if not any(step.blocks for step in replay.steps):
         yield [("It named no tensor and used no simulator, so there are no bytes to show.", "dim")]
+    simulated = {each.kind for step in replay.steps if step.op == "malloc" for each in step.blocks}
+    for caveat in caveats(replay.release, simulated):
+        yield from hanging("note: ", "dim", caveat)
 
 
 def ending_lines(replay: Replay) -> Iterator[Line]:

@@ -9,6 +9,7 @@ import pytest
 import layout
 from layout.abi import Release, catalog, classes, platforms, rtti
 from layout.abi.release import fallback, release_of
+from layout.abi.unproven import BEHAVIOURS
 
 OTHERS = [name for name in platforms.names() if name != platforms.DEFAULT]
 
@@ -193,9 +194,9 @@ def test_apples_flag_bit_is_no_part_of_a_names_address():
 
 @pytest.mark.parametrize("platform", platforms.names())
 def test_what_is_marked_unproven_exists(platform):
-    unused = set(catalog.table("unproven")[platform]) - {"behaviour"}
+    unused = set(catalog.table("unproven")[platform]) - set(BEHAVIOURS)
     for release in layout.releases(platform):
-        for what in release.unproven.keys() - {"behaviour"}:
+        for what in release.unproven.keys() - set(BEHAVIOURS):
             type_, _, field = what.partition(".")
             assert type_ in (*release.struct_names, *release.opaque_types), (what, release)
             assert not field or field in release.struct(type_), (what, release)
@@ -232,11 +233,21 @@ def test_every_output_marks_what_is_unproven(cli, doubted):
     assert not layout.release(doubted).proves("Device.index_")
 
 
-def test_simulating_a_mac_says_that_its_behaviour_is_unproven(cli):
-    status, out, err = cli("show", "2,3", "--torch", "2.13@macos-arm64")
-    assert (status, "macos-arm64" in out) == (0, True)
-    assert "unproven on macos-arm64" in err
-    assert cli("struct", "TensorImpl", "--torch", "2.13@macos-arm64")[2] == ""
+@pytest.mark.parametrize(
+    ("command", "platform", "caveat"),
+    [
+        ("show 2,3", "macos-arm64", "the macOS library has not been run"),
+        ("lesson storage", "macos-arm64", "the macOS library has not been run"),
+        ("show n,3", "windows-x86_64", "has not been run on symbols"),
+        ("lesson symint", "windows-x86_64", "has not been run on symbols"),
+        ("show 2,3", "windows-x86_64", None),
+        ("show n,3", "linux-aarch64", None),
+    ],
+)
+def test_a_simulation_says_which_of_its_steps_are_unproven(cli, command, platform, caveat):
+    status, out, _ = cli(*command.split(), "--torch", f"2.13@{platform}")
+    assert (status, f"2.13@{platform}" in out, "unproven" in out) == (0, True, bool(caveat))
+    assert (caveat or "") in " ".join(out.split())
 
 
 def test_the_pytest_marker_takes_platforms(pytester):
