@@ -61,7 +61,7 @@ def test_json(cli):
     assert body["traits"]["pointer_tag"] == "101"
 
 
-@pytest.mark.parametrize("release", [*layout.releases()], ids=str)
+@pytest.mark.parametrize("release", [*layout.releases(), *ELSEWHERE[:4]], ids=str)
 def test_ctypes_puts_every_bit_where_the_compiler_does(cli, release):
     names, real = ctypes_names(cli, release), records.measured(release)
     assert {name: sizeof(names[name]) for name in real.structs} == {

@@ -86,3 +86,11 @@ def test_bad_input(cli, argv, cause):
     status, out, err = cli("struct", *argv)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_history_on_another_platform(cli):
+    argv = ["struct", "SymbolicShapeMeta", "--history", "numel_", "--torch", "@macos", "--json"]
+    body = json.loads(cli(*argv)[1])
+    real = records.measured(layout.release("2.13@macos")).structs["SymbolicShapeMeta"]
+    assert body["platform"] == "macos-arm64"
+    assert body["history"]["2.13"]["offset"] == real["numel_"].offset

@@ -86,3 +86,4 @@ def test_a_supported_release_is_recorded_from_the_cache(tmp_path):
         ours, theirs = written["layouts"][abi], committed["layouts"][abi]
         assert ours["structs"]["ExtraMeta"] == theirs["structs"]["ExtraMeta"]
         assert (ours["enums"], "Node" in ours["structs"]) == (theirs["enums"], False)
+    assert written["layouts"]["macos-arm64"] == committed["layouts"]["macos-arm64"]

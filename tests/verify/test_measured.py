@@ -13,9 +13,10 @@ BUILDS = [
     *(
         layout.release(f"{name}@{platform}", cxx11_abi=cxx11_abi)
         for name in NAMES
-        for platform in ("linux-x86_64",)
+        for platform in ("linux-x86_64", "linux-aarch64")
         for cxx11_abi in (True, False)
     ),
+    *layout.releases("macos-arm64"),
 ]
 
 
@@ -31,11 +32,25 @@ def test_the_declarations_are_what_the_compiler_measured(release):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_catalog_describes_the_wheels_that_were_measured(name):
     wheels, row = records.load(name)["wheels"], catalog.table("releases")[name]
-    for platform in [platforms.DEFAULT]:
+    for platform in platforms.names():
         wheel, release = wheels[platform], layout.release(f"{name}@{platform}")
         assert wheel["version"].partition("+")[0] == row["measured"]
         assert wheel["build_id"] in (row["build_ids"] if "linux" in platform else [None])
         assert (wheel["cxx11_abi"], wheel["allocator"]) == (release.cxx11_abi, release.allocator)
+
+
+@pytest.mark.parametrize(
+    ("platform", "expected"),
+    [
+        ("macos-arm64", Mismatch("ContextPtr", "deleter", "offset 0", "offset 8")),
+        ("macos-arm64", Mismatch("platform", "int64_is_long", "1", "0")),
+        ("linux-aarch64", Mismatch("SymbolicShapeMeta", "sizeof", "272", "280")),
+        ("linux-aarch64", Mismatch("Node", "mutex_", "40 bytes", "48 bytes")),
+    ],
+)
+def test_one_platforms_declarations_do_not_pass_for_anothers(platform, expected):
+    real = records.measured(layout.release(f"2.13@{platform}"))
+    assert expected in compare(layout.release("2.13"), real)
 
 
 @pytest.fixture
