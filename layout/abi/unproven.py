@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from layout.abi.fields import Field, Struct
 from layout.abi.release import Release
 
-BEHAVIOURS = ("behaviour", "symbolic nodes")
-"""The rows that are about the simulator's steps: all of them, and those that work on symbols."""
+BEHAVIOURS = {"behaviour": None, "symbolic nodes": "SymNodeImpl", "std_mutex": "SymbolicShapeMeta"}
+"""The rows that are about the simulator, and the kind of block that each concerns, if only one."""
 
 
 def caveats(release: Release, kinds: Collection[str]) -> list[str]:
     """What to say of a simulation that has made blocks of these kinds."""
-    if not (kinds and release.unproven):
-        return []
-    structs = (release.struct(name) for name in release.struct_names if name in kinds)
-    reasons = [why for struct in structs for why in unproven_in(release, struct).values()]
-    everything, symbols = map(release.unproven.get, BEHAVIOURS)
-    found = dict.fromkeys([everything, "SymNodeImpl" in kinds and symbols, *reasons])
-    return [f"unproven on {release.platform}: {why}" for why in found if why]
+    return [
+        f"unproven on {release.platform}: {release.unproven[what]}"
+        for what, kind in BEHAVIOURS.items()
+        if what in release.unproven and (kind in kinds if kind else kinds)
+    ]
+
+
+def doubted_fields(release: Release, structs: Iterable[Struct]) -> list[str]:
+    """The fields of these structs whose place is unproven, as `Struct::field`."""
+    about_simulator = {release.unproven.get(what) for what in BEHAVIOURS}
+    return [
+        path if path == struct.name else f"{struct.name}::{path}"
+        for struct in (dict.fromkeys(structs) if release.unproven else ())
+        for path, why in unproven_in(release, struct).items()
+        if why not in about_simulator
+    ]
 
 
 def unproven_in(release: Release, struct: Struct) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import textwrap
 from collections.abc import Iterator
 from itertools import cycle
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from layout.abi import Field
 from layout.abi.spelling import listed
+from layout.abi.unproven import doubted_fields
 from layout.decode.cells import Cell, cells
 from layout.decode.meanings import meaning
 from layout.decode.snapshot import (
@@ -36,6 +38,10 @@ def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
         lines += _wrapped(str(snapshot.autograd), "bold")
     for region in snapshot.regions:
         lines += [Text(), *_region(snapshot, region, explain)]
+    structs = (region.struct for region in snapshot.regions if region.struct)
+    if doubted := ", ".join(doubted_fields(snapshot.release, structs)):
+        text = f"unproven on {snapshot.release.platform}: {doubted}. `c10-layout struct` says why"
+        snapshot = dataclasses.replace(snapshot, notes=(*snapshot.notes, text))
     if snapshot.notes or snapshot.problems:
         lines.append(Text())
     return Text("\n").join([*lines, *_remarks(snapshot)])

@@ -42,7 +42,7 @@ def heading_lines(replay: Replay) -> Iterator[Line]:
     yield [(f"{replay.heading}: {counted(len(replay.steps), 'step')}", "bold")]
     if not any(step.blocks for step in replay.steps):
         yield [("It named no tensor and used no simulator, so there are no bytes to show.", "dim")]
-    simulated = {each.kind for step in replay.steps if step.op == "malloc" for each in step.blocks}
+    simulated = {each.kind for step in replay.steps if step.method for each in step.blocks}
     for caveat in caveats(replay.release, simulated):
         yield from hanging("note: ", "dim", caveat)
 

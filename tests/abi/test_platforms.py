@@ -226,6 +226,7 @@ def test_every_output_marks_what_is_unproven(cli, doubted):
         "fake_device_._M_payload": "too small",
     }
     assert "too small" in cli("diff", "2.13", doubted, "--struct", "TensorImpl")[1]
+    assert "on linux-aarch64: TensorImpl::device_opt_" in cli("show", "2", "--torch", doubted)[1]
     for format_ in ("c", "ctypes", "json"):
         text = cli("export", "--format", format_, "--torch", doubted)[1]
         assert "no way in" in text
