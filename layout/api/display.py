@@ -30,7 +30,8 @@ def widget(shown: Any) -> str:
     if isinstance(shown, Trace):
         shown = replay_of(shown)
     elif isinstance(shown, Handle):
-        shown = snapshot_of(shown)
+        named = {"": (snapshot_of(shown), shown.machine.heap.read)}
+        shown = page.capture(named, is_simulated=True)
     return page.widget(shown)
 
 

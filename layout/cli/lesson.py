@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
             print(json_report(release, {"lessons": listed}))
         else:
             print_lines(
-                line for name in LESSONS for line in hanging(f"{name:10}", "bold", LESSONS[name])
+                line for name in LESSONS for line in hanging(f"{name:12}", "bold", LESSONS[name])
             )
             print(f"\n`c10-layout lesson NAME` plays one, on torch {release} unless given --torch.")
         return 0

@@ -12,7 +12,9 @@ from layout.errors import unknown_name
 from layout.timeline.steps import MAX_STEPS, Replay
 
 LESSONS = {
-    "strides": "a view is new metadata over the same storage, and when `view` must fail",
+    "strides": "a view is a new way to read the same storage, and when `view` must fail",
+    "contiguous": "the flags, dimensions of size 1, and when channels-last is ambiguous",
+    "aliasing": "which tensors see a write: views, detach, clone, overlap and versions",
     "resize": "five dimensions fit inline, and the four ways past that",
     "symint": "one word that is an integer or a pointer",
     "storage": "sharing and freeing, and a cached flag that goes stale",
@@ -20,6 +22,8 @@ LESSONS = {
     "dispatch": "the fast path that skips the vtable, and the bits that guard it",
     "history": "how TensorImpl shrank, and what breaks in code built for the wrong release",
 }
+_TOLD_IN_PICTURES = ("strides", "contiguous", "aliasing")
+"""The others are about the bytes, and open on those."""
 
 
 def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = False) -> Replay:
@@ -27,7 +31,8 @@ def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = Fal
     path = script_of(name)
     script = load(path)
     played = run(script, f"Lesson {path.stem}", abi.release(release), (), MAX_STEPS, real_addresses)
-    return dataclasses.replace(played, script=script.folded())
+    bytes_first = path.stem not in _TOLD_IN_PICTURES
+    return dataclasses.replace(played, script=script.folded(), bytes_first=bytes_first)
 
 
 def script_of(name: str) -> Path:

@@ -81,7 +81,8 @@ def _row(release: Release, cell: Cell, data: bytes, resolve: Resolver) -> Row:
         state = "unwritten"
     elif state == "live" or field.type == "int64_t":  # What lingers in a dead slot matters.
         value, target = _value(release, field, data, resolve)
-    kind = "bit" if field.is_bit_field else "word" if field.type == "SymInt" else "plain"
+    is_word = field.type == "SymInt" and not field.is_pointer
+    kind = "bit" if field.is_bit_field else "word" if is_word else "plain"
     place = (field.bit_offset, field.bit_width)
     return Row(*place, field.path, field.doc, cell.role, kind, state, value, target)
 

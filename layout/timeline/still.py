@@ -1,33 +1,59 @@
-"""A snapshot as a replay of one step, so that the same page can show it."""
+"""Snapshots as a replay of one step, so that the same page can show them."""
 
 from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping
 
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.timeline.rows import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
-from layout.timeline.tensors import shape_of
+from layout.timeline.tensors import Read, TensorState, tensor_state
+
+Named = Mapping[str, tuple[Snapshot, Read | None]]
+"""Snapshots by name. One that comes with a way to read its memory shows its values."""
 
 
-def still(snapshot: Snapshot, summary: str) -> Replay:
-    numbered = list(enumerate(snapshot.regions, 1))
+def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool) -> Replay:
+    snapshots = [snapshot for snapshot, _ in named.values()]
+    # What several snapshots share, such as a storage, is one block.
+    regions = {region.address: (region, each) for each in snapshots for region in each.regions}
+    numbers = {address: number for number, address in enumerate(regions, 1)}
+    labels = {address: label for each in snapshots for address, label in each.labels.items()}
 
     def resolve(address: int) -> Pointee | None:
-        label = snapshot.labels.get(address)
-        for number, region in numbered:
-            if 0 <= (offset := address - region.address) < len(region.data):
-                return Pointee.inside(number, offset, region.kind, label)
+        label = labels.get(address)
+        for start, (region, _) in regions.items():
+            if 0 <= address - start < len(region.data):
+                return Pointee.inside(numbers[start], address - start, region.kind, label)
         return Pointee(label) if label else None
 
-    shape = shape_of(snapshot) if isinstance(snapshot, TensorSnapshot) else None
     blocks = tuple(
         BlockState(
-            *(number, region.kind, len(region.data), "", region.address, snapshot.release),
-            *(region.data[:SHOWN_BYTES], Labeller(snapshot.release).rows(region, resolve)),
-            shape=shape if number == 1 else None,
+            *(numbers[address], region.kind, len(region.data), "", address, owner.release),
+            *(region.data[:SHOWN_BYTES], Labeller(owner.release).rows(region, resolve)),
         )
-        for number, region in numbered
+        for address, (region, owner) in regions.items()
     )
-    remarks = [f"Note: {note}." for note in snapshot.notes]
-    remarks += [f"PROBLEM: {problem}." for problem in snapshot.problems]
-    step = Step("snapshot", 0, summary, why="\n".join(remarks), blocks=blocks)
-    return Replay(snapshot.type, snapshot.release, (step,), real_addresses=True)
+
+    def state(name: str, tensor: TensorSnapshot, read: Read | None) -> TensorState:
+        # A single byte of cd is as likely to be 205.
+        marks_unwritten = is_simulated and tensor.itemsize > 1
+        return dataclasses.replace(
+            tensor_state(tensor, read, numbers.get, marks_unwritten), name=name
+        )
+
+    tensors = tuple(
+        state(name, each, read)
+        for name, (each, read) in named.items()
+        if isinstance(each, TensorSnapshot)
+    )
+    why, subject = "\n".join(remarks), (1,) * (len(named) == 1)
+    step = Step("snapshot", 0, summary, why=why, blocks=blocks, subject=subject, redrawn=tensors)
+    return Replay(
+        title=snapshots[0].type if len(named) == 1 else f"{len(named)} tensors",
+        release=snapshots[0].release,
+        steps=(step,),
+        real_addresses=True,
+        bytes_first=not any(tensor.is_strided for tensor in tensors),
+    )

@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -10,20 +13,29 @@ from layout.lessons import LESSONS
 lesson = cache(layout.lesson)
 
 
+def actions(replay):
+    return [step for step in replay.steps if step.op != "print"]
+
+
 def narration(name, release):
     return " ".join(step.text for step in lesson(name, release).steps if step.op == "print")
 
 
-@pytest.mark.parametrize("release", [each.name for each in layout.releases()])
+PLATFORMS = ("linux-aarch64", "macos-arm64", "windows-x86_64")
+ELSEWHERE = [f"{name}@{platform}" for platform in PLATFORMS for name in ("1.13", "2.16")]
+
+
+@pytest.mark.parametrize("release", [*map(str, layout.releases()), *ELSEWHERE])
 @pytest.mark.parametrize("name", LESSONS)
 def test_every_lesson_plays_on_every_release(name, release):
     replay = lesson(name, release)
     assert (replay.error, replay.cut) == ("", False)
-    assert replay.release.name == release
+    assert str(replay.release) == release
     assert release in replay.heading
     assert replay.steps[-1].text.startswith("Answer: ")
     assert "Question: " in narration(name, release)
-    assert all(step.why and step.method for step in replay.steps if step.op != "print")
+    assert all(step.account or (step.why and step.method) for step in actions(replay))
+    assert not any("print(" in replay.script[step.line] for step in actions(replay) if step.blocks)
     assert all(step.line in replay.script for step in replay.steps)
 
 
@@ -60,6 +72,19 @@ def test_the_narration_follows_the_release(name, release, text):
 def test_resize_takes_all_four_slow_paths():
     branches = {step.branch for step in lesson("resize", "2.13").steps}
     assert branches >= {"inline to heap", "grow on heap", "shrink on heap", "heap to inline"}
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_directions_are_offsets_since_the_page_draws_higher_ones_lower(name):
+    words = " ".join(f"{step.text} {step.why}" for step in lesson(name, "2.13").steps)
+    assert not re.search(r"\b(move[sd]?|shifts?|safely) (up|down)\b", words)
+
+
+def test_lessons_read_the_same_without_docstrings():
+    program = f"import layout\nfor name in {[*LESSONS]}: print(layout.lesson(name, '2.13'))"
+    command = [sys.executable, "-X", "utf8", "-OO", "-c", program]
+    printed = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    assert printed == "".join(f"{lesson(name, '2.13')}\n" for name in LESSONS)
 
 
 def test_a_printed_lesson_can_be_changed_and_traced(cli, tmp_path: Path):

@@ -1,6 +1,9 @@
 import shutil
+from pathlib import Path
 
 import pytest
+
+import layout
 
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
@@ -36,3 +39,23 @@ def visit(browser, tmp_path):
     for page in pages:
         page.close()
     assert trouble == []
+
+
+@pytest.fixture
+def in_view():
+    """Whether all of a locator's first node is on the screen, with nothing over it."""
+    audit = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")
+    return lambda locator: locator.first.evaluate(f"node => {{ {audit}; return inView(node); }}")
+
+
+@pytest.fixture
+def traced(tmp_path):
+    """The replay of some lines, with `sim` at hand from line 2 on."""
+
+    def replay(*lines):
+        script = tmp_path / "script.py"
+        source = "\n".join(("import layout; sim = layout.Simulator()", *lines))
+        script.write_text(source, encoding="utf-8")
+        return layout.replay(script, "2.13")
+
+    return replay

@@ -13,7 +13,8 @@ WALK = """() => {
   const player = document.querySelector(".player"), seen = [];
   for (let at = 0; at < +player.dataset.step; player.querySelector("[aria-label=next]").click()) {
     at = +player.dataset.step;
-    for (let shut; (shut = player.querySelector(".head[aria-expanded=false]")); ) shut.click();
+    const closed = ":is(.head, .more, .unfold)[aria-expanded=false]";
+    for (let shut; (shut = player.querySelector(closed)); ) shut.click();
     const blocks = [...player.querySelectorAll(".block:not(.freed)")].map((block) => [
       block.querySelector(".about").textContent.match(/0x\\w+/)[0],
       [...block.querySelectorAll(".byte")].map((byte) => byte.textContent).join(""),
@@ -48,7 +49,7 @@ def test_the_bytes_on_screen_are_the_simulators(name, visit, monkeypatch):
         patch.setattr(CheckedHeap, "__init__", lambda h, *a: (heaps.append(h), construct(h, *a))[1])
         patch.setattr(builtins, "print", dump_and_say)
         replay = layout.lesson(name, "2.13", real_addresses=True)
-    seen = visit(replay.to_html()).evaluate(WALK)
+    seen = visit(replay.to_html(), "#step=1&level=bytes").evaluate(WALK)
     for count, (step, (line, story, blocks)) in enumerate(zip(replay.steps, seen, strict=True), 1):
         expected = replay.blocks_at(count).values()
         assert blocks == {hex(block.address): block.data.hex() for block in expected}
@@ -117,41 +118,45 @@ def test_words_and_flags_open_into_bits_by_keyboard(visit, sim):
     assert page.inner_text(".word").replace(" ", "") == f"{word:064b}"
 
 
-@pytest.mark.parametrize("dtype", ["int64", "float16", "float64"])
-def test_the_grid_agrees_with_numpy(visit, sim, dtype):
-    import numpy
-
-    with sim.trace() as trace:
-        base = sim.tensor(numpy.arange(-20, 28).reshape(2, 2, 3, 4), dtype)
-        view = base[1:, :, ::2].permute(3, 1, 0, 2)
-    page = visit(trace._repr_html_())
-    page.get_by_role("button", name="last").click()
-    cells = page.locator("button.cell")
-    shown = dict(cells.evaluate_all("all => all.map(c => [c.dataset.index, +c.textContent])"))
-    assert shown == {",".join(map(str, i)): value for i, value in numpy.ndenumerate(view.numpy())}
-    page.hover("[data-index='3,1,0,1']")
-    times = "\N{MULTIPLICATION SIGN}"
-    assert "24 + 3*1 + 1*12 + 0*24 + 1*8 = 47".replace("*", times) in page.inner_text(".arithmetic")
-    assert page.inner_text(".flat .pointed").split() == ["27", "47"]
-    cells.first.focus()
-    page.keyboard.press("ArrowRight")
-    assert page.inner_text(".arithmetic").startswith("[0, 0, 0, 1]")
+def test_every_field_is_explained_to_a_keyboard_and_a_finger(visit, sim, in_view):
+    html = page_of(layout.inspect(sim.empty((2, 3))))
+    page = visit(html, "#level=bytes", viewport={"width": 390, "height": 844}, has_touch=True)
+    docs = {field.path: field.doc for field in sim.release.struct("TensorImpl") if not field.fields}
+    page.locator("[data-field='numel_']").tap()
+    assert page.inner_text(".answer").startswith(f"numel_: {docs['numel_']}")
+    assert in_view(page.locator(".answer"))
+    page.focus(".head")
+    answers = set()
+    while not page.evaluate("document.activeElement.matches('[data-block=\"2\"] *')"):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.matches('.open-bits')"):
+            page.keyboard.press("Enter")
+        answers.add(page.inner_text(".readout").strip())
+    assert answers >= {f"{path}: {doc}." for path, doc in docs.items()}
 
 
-@pytest.mark.parametrize(
-    ("shape", "cells", "last_place"),
-    [
-        ("()", 1, 0),
-        ("2,0", 0, None),
-        ("1,1,1,1,1,1,1,2,2", 4, 3),
-        (f"2,{2**59 + 1}", 24, 2**59 + 12),
-    ],
-)
-def test_show_draws_any_shape(visit, cli, tmp_path, shape, cells, last_place):
-    assert cli("show", shape, "--html", tmp_path / "show.html")[:2] == (0, "")
-    page = visit((tmp_path / "show.html").read_text(encoding="utf-8"))
-    places = page.locator("button.cell").evaluate_all("all => all.map(c => c.dataset.place)")
-    assert (len(places), int(places[-1]) if places else None) == (cells, last_place)
+@pytest.mark.parametrize("size", [(390, 844), (800, 600), (1280, 720)])
+def test_long_words_show_whole_and_from_their_top(visit, traced, in_view, size):
+    replay = traced(
+        "t = sim.empty((2,))  # one step",
+        "print('word ' * 900)",
+        "print('short')",
+        *[""] * 40,
+        "raise ValueError('why\\n' * 80)",
+        "print('never')",
+    )
+    page = visit(replay.to_html(), "#step=2", viewport={"width": size[0], "height": size[1]})
+    top = "node => node.getBoundingClientRect().top"
+    for words in ("word", "short", "Traceback"):
+        said = page.locator(".said")
+        assert said.inner_text().startswith(words)
+        assert 0 < said.evaluate(top) < size[1] / 2
+        page.evaluate("scrollTo(0, 1e6)")
+        assert said.evaluate("node => node.getBoundingClientRect().bottom") <= size[1]
+        page.keyboard.press("ArrowRight")
+    page.evaluate("scrollTo(0, 0)")
+    assert "raise ValueError" in page.inner_text(".line.failed")
+    assert in_view(page.locator(".line.failed"))
 
 
 def test_users_text_stays_text(visit, tmp_path):
@@ -174,7 +179,7 @@ def test_users_text_stays_text(visit, tmp_path):
 def test_a_phone_needs_no_sideways_scrolling_and_dark_is_dark(visit):
     html = layout.lesson("symbolic", "2.13").to_html()
     page = visit(html, "#step=17", viewport={"width": 360, "height": 740}, color_scheme="dark")
-    for part in ("html", ".memory"):
+    for part in ("html", ".pane"):
         assert page.locator(part).evaluate("node => node.scrollWidth <= node.clientWidth")
     colour = page.locator(".c10").evaluate("node => getComputedStyle(node).backgroundColor")
     assert max(map(int, colour[4:-1].split(","))) < 64

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from layout.decode.snapshot import Snapshot
 from layout.render.byte_map import byte_map, summary
@@ -11,7 +12,7 @@ from layout.render.lines import plain
 from layout.render.page.data import page_data
 from layout.render.replay_text import replay_lines
 from layout.timeline.steps import Replay
-from layout.timeline.still import still
+from layout.timeline.still import Named, still
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -20,20 +21,46 @@ _STATIC_STEPS = 200
 """How much of a replay can be read where scripts are off."""
 
 
-def page(shown: Replay | Snapshot) -> str:
-    return _render("page.html.j2", shown)
+class Still(NamedTuple):
+    """Some objects at one moment, ready to be drawn. It keeps no link to memory."""
+
+    replay: Replay
+    snapshots: tuple[Snapshot, ...]
 
 
-def widget(shown: Replay | Snapshot) -> str:
-    """It has no ids and no globals, so any number can share a document."""
-    return _render("widget.html.j2", shown)
+def capture(
+    named: Named, remarks: Iterable[str] | None = None, *, is_simulated: bool = False
+) -> Still:
+    """Read what a picture needs, now. `remarks` replace the snapshots' own notes and problems."""
+    snapshots = tuple(snapshot for snapshot, _ in named.values())
+    if remarks is None:
+        remarks = [f"Note: {note}." for each in snapshots for note in each.notes]
+        remarks += [f"PROBLEM: {problem}." for each in snapshots for problem in each.problems]
+    headline = summary(snapshots[0]) if len(named) == 1 else ""
+    named = {name or "tensor": each for name, each in named.items()}
+    return Still(still(named, headline, remarks, is_simulated), snapshots)
 
 
-def _render(template: str, shown: Replay | Snapshot) -> str:
+def page(shown: Replay | Still | Snapshot) -> str:
+    return _render("page.html.j2", shown, "")
+
+
+def widget(shown: Replay | Still | Snapshot, text: str = "") -> str:
+    """It has no ids and no globals, so any number can share a document.
+
+    Where scripts are off it shows `text`, or else what printing `shown` would give.
+    """
+    return _render("widget.html.j2", shown, text)
+
+
+def _render(template: str, shown: Replay | Still | Snapshot, text: str) -> str:
     if isinstance(shown, Snapshot):
-        replay, text = still(shown, summary(shown)), byte_map(shown).plain
+        shown = capture({"": (shown, None)})
+    if isinstance(shown, Still):
+        replay = shown.replay
+        text = text or "\n\n".join(byte_map(each).plain for each in shown.snapshots)
     else:
-        replay, text = shown, plain(replay_lines(shown, _STATIC_STEPS))
+        replay, text = shown, text or plain(replay_lines(shown, _STATIC_STEPS))
     context = {"heading": replay.heading, "text": text, "data": page_data(replay)}
     html = _environment().get_template(template).render(context)
     return html.encode(errors="backslashreplace").decode()  # A file name may not be Unicode.

@@ -7,7 +7,6 @@ function svg(tag, attributes) {
 }
 
 function drawArrows(board, memory) {
-  board.querySelector(".arrows")?.remove();
   const origin = board.getBoundingClientRect();
   const boxes = new Map(
     [...board.querySelectorAll(".block")].map((box) => [+box.dataset.block, box]),

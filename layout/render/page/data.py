@@ -4,60 +4,111 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from layout.memory.block import FREED, FRESH
-from layout.timeline.steps import BlockState, Replay, Row, Shape, Step
+from layout.render.values import cell_text
+from layout.timeline.steps import BlockState, Replay, Row, Step
+from layout.timeline.tensors import KEPT_VALUES, TensorState, Values, corner
+
+_Key = TypeVar("_Key", bound=Hashable)
+_ON_READING = {"Conjugate": "conjugated on reading", "Negative": "negated on reading"}
 
 
-class _Table(dict[Hashable, int]):
+class _Table(dict[_Key, int]):
     """Gives each distinct value an index."""
 
-    def __missing__(self, value: Hashable) -> int:
+    def __missing__(self, value: _Key) -> int:
         self[value] = len(self)
         return self[value]
 
 
-def page_data(replay: Replay) -> dict[str, Any]:
-    texts, fields, rows = _Table(), _Table(), _Table()
-    blocks: dict[int, dict[str, Any]] = {}
-    states: dict[int, BlockState] = {}
+class _Shape(NamedTuple):
+    """Numbers that may need 64 bits go as digits, since JavaScript would round them."""
 
-    def row_index(row: Row) -> int:
-        return rows[fields[row[:6]], texts[row.state], texts[row.value], row.target]
+    sizes: tuple[str, ...]
+    strides: tuple[str, ...]
+    offset: str
+    nbytes: str
+    drawn: tuple[int, ...] | None
+    """The sizes of the part that the grid shows. None where there can be no grid."""
+    dtype: str
+    itemsize: int
+    lazy: tuple[str, ...]
+    about: tuple[str, ...]
+    note: str
 
-    def delta(new: BlockState) -> list[Any]:
-        """The block, its changed bytes, the rows that come or go, and a shape if that is new."""
-        old, states[new.number] = states.get(new.number), new
+
+class _Packer:
+    def __init__(self, replay: Replay) -> None:
+        self.replay = replay
+        self.texts, self.shapes, self.values = _Table[str](), _Table[_Shape](), _Table[Values]()
+        self.fields, self.rows, self.keys = _Table[Any](), _Table[Any](), _Table[Any]()
+        self.blocks: dict[int, dict[str, Any]] = {}
+        self._states: dict[int, BlockState] = {}
+
+    def step(self, step: Step) -> dict[str, Any]:
+        texts = (step.op, step.text, step.method, step.branch, step.why, step.account)
+        optional = {
+            "blocks": [self._delta(block) for block in step.blocks],
+            "tensors": [self._tensor(tensor) for tensor in step.redrawn],
+            "subject": step.subject,
+            "source": step.source,
+            "dest": step.dest,
+        }
+        return {
+            "line": step.line,
+            "statement": step.statement,
+            "texts": [self.texts[text] for text in texts],
+            **{name: value for name, value in optional.items() if value},
+        }
+
+    def _delta(self, new: BlockState) -> list[Any]:
+        """The block, its changed bytes, and the rows that come or go."""
+        old, self._states[new.number] = self._states.get(new.number), new
         if old is None:
-            blocks[new.number] = _about(replay, new)
+            self.blocks[new.number] = _about(self.replay, new)
         if new.freed:
             return [new.number]
         toggled = sorted(set(old.rows if old else ()) ^ set(new.rows), key=lambda row: row[:-1])
         patches = _patches(old.data if old else bytes([FRESH]) * len(new.data), new.data)
-        shape = [] if new.shape == (old and old.shape) else [_shape(new.shape)]
-        return [new.number, patches, [row_index(row) for row in toggled], *shape]
+        return [new.number, patches, [self._row(row) for row in toggled]]
 
-    ending = [Step("error" if replay.error else "cut", 0, replay.ending)] if replay.ending else []
-    steps = [
-        [
-            step.line,
-            [texts[text] for text in (step.op, step.text, step.method, step.branch, step.why)],
-            [delta(block) for block in step.blocks],
-            *((step.source, step.dest) if step.dest else ()),
+    def _row(self, row: Row) -> int:
+        field = self.fields[row[:6]]
+        return self.rows[field, self.texts[row.state], self.texts[row.value], row.target]
+
+    def _tensor(self, tensor: TensorState) -> list[Any]:
+        shape = _shape(tensor)
+        # Of a large storage, the picture shows only the places that the grids reach.
+        is_whole = shape.drawn is not None and int(shape.nbytes) // shape.itemsize <= KEPT_VALUES
+        kept = (tensor.values, tensor.storage_values if is_whole else None)
+        name = f"{tensor.name} in {tensor.scope}" if tensor.scope else tensor.name
+        return [
+            *(self.keys[tensor.key], self.texts[name], self.texts[tensor.effect]),
+            *(tensor.block, tensor.storage, self.shapes[shape], tensor.version),
+            *(values and self.values[values] for values in kept),
         ]
-        for step in (*replay.steps, *ending)
-    ]
+
+
+def page_data(replay: Replay) -> dict[str, Any]:
+    packer, steps = _Packer(replay), replay.steps
+    if replay.ending:
+        op = "error" if replay.error else "cut"
+        steps = (*steps, Step(op, replay.error_line, replay.ending, statement=-1))
     return {
         "script": list(replay.script.items()),
+        "bytesFirst": replay.bytes_first,
         "realAddresses": replay.real_addresses,
         "fresh": FRESH,
         "freed": FREED,
-        "blocks": blocks,
-        "steps": steps,
-        "texts": list(texts),
-        "fields": list(fields),
-        "rows": list(rows),
+        "steps": [packer.step(step) for step in steps],
+        "blocks": packer.blocks,
+        "texts": list(packer.texts),
+        "fields": list(packer.fields),
+        "rows": list(packer.rows),
+        "shapes": [shape._asdict() for shape in packer.shapes],
+        "values": [_cell_texts(values) for values in packer.values],
     }
 
 
@@ -69,7 +120,7 @@ def _about(replay: Replay, block: BlockState) -> dict[str, Any]:
         "segment": block.segment,
         "address": hex(block.address),
         "variable": replay.variables.get(block.number, ""),
-        "release": block.release.name,
+        "release": str(block.release),
         "tag": block.release.traits.pointer_tag,
     }
 
@@ -81,11 +132,26 @@ def _patches(old: bytes, new: bytes) -> list[tuple[int, str]]:
     return [(words[0], new[words[0] : words[-1] + 8].hex()) for words in spans]
 
 
-def _shape(shape: Shape | None) -> dict[str, Any] | None:
-    """Numbers go as strings, since JavaScript would round a 64-bit one."""
-    return shape and {
-        **shape._asdict(),
-        "sizes": list(map(str, shape.sizes)),
-        "strides": list(map(str, shape.strides)),
-        "offset": str(shape.offset),
-    }
+def _shape(tensor: TensorState) -> _Shape:
+    drawn = None
+    if tensor.is_strided and tensor.itemsize and isinstance(tensor.storage_nbytes, int):
+        drawn = corner(tuple(max(int(size), 0) for size in tensor.sizes))
+    about = (
+        tensor.dtype,
+        tensor.kind,
+        tensor.device not in ("cpu", "meta") and f"on {tensor.device}",
+        *(_ON_READING[bit] for bit in tensor.lazy),
+        f"made by {tensor.grad_fn}" if tensor.grad_fn else tensor.requires_grad and "requires grad",
+    )
+    return _Shape(
+        *(tuple(map(str, tensor.sizes)), tuple(map(str, tensor.strides))),
+        *(str(tensor.storage_offset), str(tensor.storage_nbytes), drawn),
+        *(tensor.dtype, tensor.itemsize, tensor.lazy),
+        about=tuple(each for each in about if isinstance(each, str) and each),
+        note=f"{tensor.note[0].upper()}{tensor.note[1:]}." if tensor.note and drawn else "",
+    )
+
+
+def _cell_texts(values: Values) -> list[list[str]]:
+    """Each value's brief text, and then its exact one if that differs."""
+    return [list(dict.fromkeys(cell_text(value, values.dtype))) for value in values.tolist()]

@@ -1,189 +1,170 @@
-// Put the parts together, and step. Only a page of its own takes the document's keys and URL.
+// Put the parts together. Only a page of its own takes the document's keys and URL.
 
-const LEGEND = [
-  ["changed", "2a", "changed"],
-  ["source", "2a", "copied from"],
-  ["dest", "2a", "written to"],
-  ["unwritten", "cd", "unwritten"],
-  ["dead", "2a", "dead"],
-  ["gone", "dd", "freed"],
-  ["padding", "cd", "padding"],
-];
+const LEVELS = { picture: "Picture", bytes: "Bytes" };
+const LEGENDS = {
+  picture: [
+    [".element", "Point at a cell. One place in a storage has one colour."],
+    [".cell.valueless", "@5 is place 5, with no value to show."],
+    [".cell.unwritten", "? has not been written yet."],
+    [".cell.rounded", "≈ is rounded."],
+    [".cell.changed", "changed", "cell.changed", "7"],
+    [".cell.reached", "in the outlined tensor", "cell.reached", "7"],
+    [".cell.unused", "in no tensor", "cell.unused", "7"],
+    [".cell.outside", "outside the storage", "cell.outside", "7"],
+  ],
+  bytes: [
+    [".row", "Point at a row to see what it is for."],
+    [".byte.changed", "changed", "changed", "2a"],
+    [".byte.source", "copied from", "source", "2a"],
+    [".byte.dest", "written to", "dest", "2a"],
+    [".byte.unwritten", "unwritten", "unwritten", "cd"],
+    [".byte.dead", "dead: not in use", "dead", "2a"],
+    [".byte.gone", "freed", "gone", "dd"],
+    [".byte.padding", "padding", "padding", "cd"],
+  ],
+};
 
 function start(root, holder) {
   const data = JSON.parse(holder.textContent);
-  const { steps, memoryAt, releases } = timeline(data);
+  const { steps, blocks, releases, hasTensors, memoryAt, tensorsAt } = timeline(data);
   if (!steps.length) return; // The static view says why.
   const ownsPage = document.documentElement.classList.contains("c10-page");
   const isStill = steps[0].op === "snapshot";
-  const opened = new Map();
-  let index = -1;
+  const remember = ownsPage ? fragmentSetter() : () => {};
+  let view;
+  let chosen; // The level that the reader asked for, while it is not the one that comes first.
 
-  const lineEnds = (step) => steps[step.index + 1]?.line !== step.line;
-  const moves = {
-    first: () => 0,
-    "previous line": () =>
-      steps.findLast((step) => step.index < index && lineEnds(step))?.index ?? 0,
-    back: () => index - 1,
-    next: () => index + 1,
-    "next line": () => steps.find((step) => step.index > index && lineEnds(step))?.index ?? index,
-    last: () => steps.length - 1,
+  const usualLevel = (step, named = []) => {
+    step.scene.isAboutBytes ??= isAboutBytes(step.scene, blocks);
+    const needsBytes = data.bytesFirst || !hasTensors || named.length || step.scene.isAboutBytes;
+    return needsBytes ? "bytes" : "picture";
   };
-  const keys = {
-    Home: "first",
-    ArrowLeft: "back",
-    ArrowRight: "next",
-    End: "last",
-    PageUp: "back",
-    PageDown: "next",
-  };
-  const faces = ["|‹", "‹‹", "‹ Back", "Next ›", "››", "›|"];
-  const hints = ["Home", "Shift+←", "←", "→", "Shift+→", "End"];
-  const buttons = Object.entries(moves).map(([name, to], i) =>
-    h(
-      "button",
-      {
-        type: "button",
-        "aria-label": name,
-        title: `${name} (${hints[i]})`,
-        onclick: () => go(to()),
-      },
-      faces[i],
-    ),
+  // The picture changes once in a statement, so it skips the smaller steps.
+  const isStop = (step) => step.isLast || (chosen ?? usualLevel(step)) === "bytes";
+  const stepper = controls(steps, isStop, (index) => index === view.step.index || show(index));
+
+  function choose(level, index = view.step.index) {
+    chosen = level === usualLevel(view.step, view.named) ? undefined : level;
+    show(index);
+  }
+  function goToLine(line) {
+    const runs = steps.filter((step) => step.line === line && isStop(step));
+    if (runs.length) show((runs.find((step) => step.index > view.step.index) ?? runs[0]).index);
+  }
+
+  const tabs = Object.entries(LEVELS).map(([level, face]) =>
+    h("button", { type: "button", "data-level": level, onclick: () => choose(level) }, face),
   );
-  const slider = h("input", {
-    type: "range",
-    min: 1,
-    max: steps.length,
-    "aria-label": "step",
-    oninput: () => go(slider.value - 1),
-  });
-  const counter = h("span.counter");
-  const story = h("div.story", { "aria-live": "polite", tabindex: 0 });
-  const lines = new Map(
-    data.script.map(([number, text]) => [
-      number,
-      h(
-        `div.line.${text.trim() === "print(...)" ? "folded" : ""}`,
-        { "data-line": number },
-        h("span.offset", {}, number),
-        h("code", {}, text),
-      ),
-    ]),
+  const region = (name) => ({ tabindex: 0, role: "region", "aria-label": name });
+  const script = h(
+    "div.script",
+    { ...region("script"), style: { "--lines": data.script.length } },
+    drawScript(data.script, goToLine),
   );
-  const script = h("div.script", { tabindex: 0, role: "region", "aria-label": "script" }, [
-    ...lines.values(),
-  ]);
-  const elements = h("div.elements");
-  const board = h("div.board");
-  const memory = h("div.memory", { tabindex: 0, role: "region", "aria-label": "memory" }, board);
-  const legend = h(
-    "div.legend",
-    {},
-    LEGEND.slice(isStill ? 3 : 0).map(([state, byte, name]) =>
-      h("span", {}, h(`span.sample.${state}`, {}, byte), name),
-    ),
-    !data.realAddresses && h("span", {}, "Addresses are stand-ins."),
-  );
+  const story = h("div.story", { "aria-live": "polite" });
+  const pane = h("div.pane", region("memory"));
+  const readout = h("div.readout", { "aria-live": "polite" });
+  const hint = h("div.hint");
   const player = h(
-    `div.player.${isStill ? "still" : ""}.${lines.size ? "" : "scriptless"}`,
-    { tabindex: ownsPage ? undefined : 0, "data-lm-suppress-shortcuts": true }, // JupyterLab's own keys.
+    `div.player.${classes({ still: isStill })}`,
+    { tabindex: ownsPage ? -1 : 0, "data-lm-suppress-shortcuts": true }, // JupyterLab's own keys.
     h(ownsPage ? "h1.heading" : "div.heading", {}, holder.dataset.heading),
-    !isStill && h("div.controls", {}, buttons, slider, counter),
-    h("div.words", {}, story, lines.size > 0 && script),
-    h("div.sights", {}, elements, memory, legend),
+    hasTensors && h("div.levels", { role: "group", "aria-label": "level" }, tabs),
+    !isStill && stepper.node,
+    h("div.words", {}, data.script.length > 0 && script, story),
+    h("div.stage", {}, pane, h("div.foot", {}, hint, readout)),
   );
   root.querySelector(".static").replaceWith(player);
 
-  let view;
+  /** Light up some nodes and say what they are; or, with no answer, show the legend. */
+  function tell(answer) {
+    for (const node of pane.querySelectorAll(".pointed")) node.classList.remove("pointed");
+    for (const node of answer?.lit ?? []) node.classList.add("pointed");
+    refill(readout, answer ? h("div.answer", {}, answer.text) : drawLegend(view, pane));
+  }
+
   function redraw() {
-    const step = steps[index];
-    view = {
-      step,
-      memory: memoryAt(step),
-      opened,
-      releases,
-      redraw,
-      fresh: data.fresh,
-      realAddresses: data.realAddresses,
-    };
-    refill(elements, drawElements(view));
-    refill(board, drawBlocks(view));
-    drawArrows(board, view.memory);
-  }
-
-  function go(wanted) {
-    const to = Math.max(0, Math.min(wanted, steps.length - 1));
-    if (to === index) return;
-    const step = steps[to];
-    if (step.scene !== steps[index]?.scene) opened.delete("tensor");
-    index = to;
-    player.dataset.step = slider.value = index + 1;
-    counter.textContent = `${index + 1} / ${steps.length}`;
-    buttons.forEach((button, i) =>
-      button.setAttribute("aria-disabled", index === (i < 3 ? 0 : steps.length - 1)),
+    const isPicture = view.level === "picture";
+    refill(
+      pane,
+      isPicture ? h("div.picture", {}, drawPicture(view)) : h("div.board", {}, drawBlocks(view)),
     );
-    story.replaceChildren(...drawStory(step).filter(Boolean));
-    script.querySelector("[aria-current]")?.removeAttribute("aria-current");
-    lines.get(step.line)?.setAttribute("aria-current", "step");
+    tell();
+    if (!isPicture) drawArrows(pane.firstChild, view.memory);
+  }
+
+  function arrange() {
+    const refold = (folding) => {
+      view.folding = folding;
+      redraw();
+    };
+    if (view.level === "picture") arrangePicture(pane, refold, ownsPage ? Infinity : 1);
+    else if (!arrangeBlocks(pane, refold)) view.hint("There are more changes further down.");
+  }
+
+  function show(index) {
+    const step = steps[Math.max(0, Math.min(index, steps.length - 1))];
+    const [memory, about] = [memoryAt(step), blocksAbout(step)];
+    const named = fieldsNamed(step, memory, about);
+    const level = chosen ?? usualLevel(step, named);
+    view = {
+      ...{ step, level, memory, about, named, releases, redraw, tell },
+      tensors: tensorsAt(step.index, step.scene.start),
+      earlier: tensorsAt(step.scene.start - 1),
+      folding: UNFOLDED,
+      // What the reader opens or closes lasts for a scene, so it never hides a later change.
+      opened: step.scene === view?.step.scene ? view.opened : new Map(),
+      script: data.script,
+      realAddresses: data.realAddresses,
+      hint: (text = "") => (hint.textContent = text),
+      deepen: () => choose("bytes", step.scene.start),
+    };
+    Object.assign(player.dataset, { step: step.index + 1, level });
+    for (const tab of tabs) tab.ariaPressed = tab.dataset.level === level;
+    stepper.show(step);
+    refill(story, drawStory(view));
+    for (const line of script.querySelectorAll("[aria-current]"))
+      line.removeAttribute("aria-current");
+    const line = script.querySelector(`[data-line="${step.line}"]`);
+    line?.setAttribute("aria-current", "step");
+    line?.classList.toggle("failed", step.op === "error");
+    if (ownsPage) scrollTo(0, 0);
+    view.hint();
     redraw();
-    reveal(script, lines.get(step.line));
-    const subject = [...view.memory.values()].find((version) => version.step === index);
-    const sights = [
-      ".byte.dest",
-      ".news",
-      ".pattern.changed",
-      ".touched",
-      `[data-block="${subject?.block.number}"]`,
-    ];
-    reveal(memory, sights.map((sight) => board.querySelector(sight)).find(Boolean));
-    if (ownsPage && !isStill) remember();
+    arrange();
+    reveal(script, line);
+    if (!isStill || chosen) remember(`#step=${step.index + 1}${chosen ? `&level=${chosen}` : ""}`);
   }
 
-  // Browsers refuse more than a few changes of URL a second, which a held key would exceed.
-  let [recent, timer] = [[], 0];
-  function remember() {
-    clearTimeout(timer);
-    recent = recent.filter((time) => time > Date.now() - 10000);
-    if (recent.length >= 90) return void (timer = setTimeout(remember, 200));
-    recent.push(Date.now());
-    history.replaceState(null, "", `#step=${index + 1}`);
+  function follow() {
+    const link = new URLSearchParams(ownsPage ? location.hash.slice(1) : "");
+    chosen = Object.keys(LEVELS).find((level) => level === link.get("level"));
+    show((parseInt(link.get("step")) || steps.find(isStop).index + 1) - 1);
   }
 
-  (ownsPage ? document : player).addEventListener("keydown", (event) => {
-    const byLine =
-      event.shiftKey && { ArrowLeft: "previous line", ArrowRight: "next line" }[event.key];
-    const move = moves[byLine || keys[event.key]];
-    if (!move || isStill || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    event.stopPropagation();
-    go(move());
-  });
-  const linked = () => go(+((ownsPage && location.hash.match(/\d+/)?.[0]) || 1) - 1);
-  if (ownsPage) addEventListener("hashchange", linked);
-  linked();
-  new ResizeObserver(() => drawArrows(board, view.memory)).observe(board);
+  const keyed = ownsPage ? document : player;
+  if (!isStill) keyed.addEventListener("keydown", stepper.onKey);
+  keyed.addEventListener("keydown", (event) => event.key === "Escape" && tell());
+  if (ownsPage) addEventListener("hashchange", follow);
+  follow();
+  // A notebook may build its output out of sight, and a phone may be turned.
+  let width = player.clientWidth;
+  const fit = () =>
+    width !== player.clientWidth && ((width = player.clientWidth), show(view.step.index));
+  new ResizeObserver(() => requestAnimationFrame(fit)).observe(player);
 }
 
-function drawStory(step) {
-  const said = (text, style) =>
-    h(`div.said.${style}.${text.includes("\n") ? "verbatim" : ""}`, {}, text);
-  if (["error", "cut"].includes(step.op)) return [said(step.text, "ending")];
-  if (step.op === "print") {
-    const question = step.narration?.startsWith("Question:") && said(step.narration, "earlier");
-    return [question, said(step.text, "now")];
-  }
-  return [
-    h(
-      "div.event",
-      {},
-      h("div.what", {}, step.text),
-      step.method &&
-        h("div.where", {}, h("code", {}, step.method), step.branch && ` › ${step.branch}`),
-      step.why && h("div.why", {}, prose(step.why)),
+/** It lists only what is on show. */
+function drawLegend(view, pane) {
+  const entries = LEGENDS[view.level].filter(([selector]) => pane.querySelector(selector));
+  return h(
+    "div.legend",
+    {},
+    entries.map(([, text, style, face]) =>
+      h("span", {}, style && h(`span.sample.${style}`, {}, face), text),
     ),
-    step.narration && said(step.narration, "earlier"),
-  ];
+    view.level === "bytes" && !view.realAddresses && h("span", {}, "Addresses are stand-ins."),
+  );
 }
 
 for (const holder of document.querySelectorAll(".c10 > .static ~ script[data-heading]")) {

@@ -1,82 +1,87 @@
-// Unpack what data.py wrote. Each block keeps a list of versions, so any step is a look-up.
+// Unpack what data.py wrote. Each block and each name keeps its versions, so a step is a look-up.
 
 function timeline(data) {
   const rows = data.rows.map(([field, state, value, target]) => {
     const [bit, width, path, doc, role, kind] = data.fields[field];
     const [start, stop] = [bit >> 3, (bit + width + 7) >> 3];
-    const [stateText, valueText] = [data.texts[state], data.texts[value]];
-    return {
-      bit,
-      width,
-      start,
-      stop,
-      path,
-      doc,
-      role,
-      kind,
-      target,
-      state: stateText,
-      value: valueText,
-    };
+    [state, value] = [data.texts[state], data.texts[value]];
+    return { bit, width, start, stop, path, doc, role, kind, target, state, value };
   });
   const blocks = new Map(
     Object.entries(data.blocks).map(([n, about]) => [+n, { ...about, number: +n, versions: [] }]),
   );
+  const shapes = data.shapes.map((shape) => {
+    if (!shape.drawn) return shape;
+    const [sizes, strides] = [shape.sizes.map(BigInt), shape.strides.map(BigInt)];
+    return { ...shape, sizes, strides, offset: BigInt(shape.offset) };
+  });
+  const names = new Map();
 
-  function advance(step, [number, patches, toggled, shape]) {
+  function advanceBlock(step, [number, patches, toggled]) {
     const block = blocks.get(number);
     const old = block.versions.at(-1);
     const bytes = old ? old.bytes.slice() : new Uint8Array(block.kept).fill(data.fresh);
-    const version = { block, step, old, bytes, rows: old?.rows ?? [], freed: !patches };
-    version.shape = shape === undefined ? old?.shape : shape;
-    if (version.freed) {
-      bytes.fill(data.freed);
-    } else {
-      for (const [offset, hex] of patches) {
-        bytes.set(
-          hex.match(/../g).map((pair) => parseInt(pair, 16)),
-          offset,
-        );
-      }
-      const kept = new Set(version.rows);
-      for (const index of toggled) if (!kept.delete(rows[index])) kept.add(rows[index]);
-      version.rows = [...kept].sort((a, b) => a.bit - b.bit);
+    const kept = new Set(old?.rows);
+    if (!patches) bytes.fill(data.freed);
+    for (const [offset, hex] of patches ?? []) {
+      hex.match(/../g).forEach((pair, i) => (bytes[offset + i] = parseInt(pair, 16)));
     }
-    block.versions.push(version);
+    for (const index of toggled ?? []) if (!kept.delete(rows[index])) kept.add(rows[index]);
+    const sorted = [...kept].sort((a, b) => a.bit - b.bit);
+    block.versions.push({ block, step, bytes, rows: sorted, freed: !patches });
+    return block;
   }
 
-  // A scene is a run of steps on one line. It lasts through the narration that follows it.
-  let [scene, sceneLine, narration] = [0, null, null];
-  const steps = data.steps.map(([line, texts, deltas, source, dest], index) => {
-    const [op, text, method, branch, why] = texts.map((i) => data.texts[i]);
-    for (const delta of deltas) advance(index, delta);
-    if (deltas.length && line !== sceneLine) [scene, sceneLine] = [index, line];
-    const step = { index, line, op, text, method, branch, why, source, dest, scene, narration };
-    if (op === "print") [narration, sceneLine] = [text, null];
-    return step;
+  function advanceName(step, [key, name, effect, block, storage, shape, version, values, stored]) {
+    if (!names.has(key)) names.set(key, { versions: [] });
+    [name, shape, effect] = [data.texts[name], shapes[shape], data.texts[effect]];
+    [values, stored] = [data.values[values], data.values[stored]];
+    const tensor = { step, name, effect, block, storage, shape, version, values, stored };
+    names.get(key).versions.push({ ...tensor, freed: effect === "freed" });
+    return tensor;
+  }
+
+  // A scene is one run of one statement, together with whatever is printed after it.
+  let [scene, before] = [{ start: 0, steps: [] }, undefined];
+  const steps = data.steps.map((packed, index) => {
+    const [op, text, method, branch, why, account] = packed.texts.map((i) => data.texts[i]);
+    const speaks = ["print", "error", "cut"].includes(op);
+    if (!speaks && packed.statement !== before?.statement) scene = { start: index, steps: [] };
+    const step = { ...packed, index, op, text, method, branch, why, account, scene, speaks };
+    step.blocks = (packed.blocks ?? []).map((delta) => advanceBlock(index, delta));
+    step.tensors = (packed.tensors ?? []).map((tensor) => advanceName(index, tensor));
+    step.isLast = speaks || data.steps[index + 1]?.statement !== packed.statement;
+    step.narration = before?.op === "print" ? before : before?.narration;
+    step.previous = before;
+    if (!speaks) scene.steps.push(step);
+    return (before = step);
   });
 
-  /** The version of each block that is live, or was freed in this scene, by number. */
-  function memoryAt(step) {
-    const memory = new Map();
-    for (const block of blocks.values()) {
-      if (block.versions[0].step > step.index) continue;
-      const version = block.versions.findLast((each) => each.step <= step.index);
-      if (!version.freed || version.step >= step.scene) memory.set(block.number, version);
-    }
-    return memory;
-  }
+  /** What is there after step `index`, and what has been freed since step `since`. */
+  const standing = (histories, index, since) =>
+    [...histories.values()]
+      .map((history) => versionAt(history, index))
+      .filter((version) => version && (!version.freed || version.step >= since));
 
-  return { steps, memoryAt, releases: new Set([...blocks.values()].map((b) => b.release)) };
+  return {
+    steps,
+    blocks,
+    releases: new Set([...blocks.values()].map((block) => block.release)),
+    hasTensors: names.size > 0,
+    memoryAt: ({ index, scene }) =>
+      new Map(standing(blocks, index, scene.start).map((each) => [each.block.number, each])),
+    tensorsAt: (index, since = Infinity) =>
+      standing(names, index, since).filter((tensor) => tensor.effect !== "unnamed"),
+  };
 }
+
+const versionAt = ({ versions }, index) =>
+  versions[0].step > index ? undefined : versions.findLast((each) => each.step <= index);
 
 /** The bits of one row, as a BigInt. */
 function bitsOf(row, bytes) {
   const whole = bytes
     .slice(row.start, row.stop)
-    .reduceRight((sum, b) => (sum << 8n) | BigInt(b), 0n);
+    .reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
   return BigInt.asUintN(row.width, whole >> BigInt(row.bit & 7));
 }
-
-/** The row of a block whose path ends so. */
-const rowOf = (version, path) => version?.rows.find((row) => row.path.endsWith(path));
