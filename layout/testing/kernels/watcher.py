@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from layout.testing.kernels import fakes
 from layout.testing.kernels.slots import GUARD, is_movable, placement_of
@@ -25,7 +25,7 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.operators: list[fakes.OperatorCall] = []
         self._blank = blank
-        self._asked_for: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._asked_for: dict[Any, int] = {}  # The bytes of each storage that the kernel made.
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -45,12 +45,12 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def overran(self, tensor: Any) -> bool:
         """Whether the kernel wrote past the end of a tensor that it made."""
-        if not is_movable(tensor) or tensor.untyped_storage() not in self._asked_for:
+        if not is_movable(tensor):
             return False
         storage = tensor.untyped_storage()
-        asked_for = self._asked_for[storage]
+        asked_for = self._asked_for.get(StorageWeakRef(storage), 0)
         if placement_of(tensor).end * tensor.element_size() > asked_for:
-            return False  # It has been resized since.
+            return False  # It was made out of our sight, or has been resized since.
         lowest, highest = _bytes(storage)[asked_for : 2 * asked_for + GUARD].aminmax()
         return bool(lowest != _SPARE or highest != _SPARE)
 
@@ -65,7 +65,7 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         storage = tensor.untyped_storage()
         nbytes = storage.nbytes()
         storage.resize_(2 * nbytes + GUARD)  # Enough to be written with an argument's strides.
-        self._asked_for[storage] = nbytes
+        self._asked_for[StorageWeakRef(storage)] = nbytes
         memory = _bytes(storage)
         memory[nbytes:].fill_(_SPARE)
         if not is_written:
