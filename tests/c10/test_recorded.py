@@ -11,7 +11,7 @@ from layout.verify.build import TorchBuild
 from tools import recording
 from tools.recording.transcript import Transcript, build_of
 
-RUNNABLE = ("linux-x86_64", "windows-x86_64")
+RUNNABLE = ("linux-x86_64", "linux-aarch64", "windows-x86_64")
 BUILDS = [release for platform in RUNNABLE for release in layout.releases(platform)]
 
 
@@ -70,7 +70,9 @@ def test_every_trait_is_flipped_and_flipping_nothing_is_not_caught():
         ("2.13", "checks_numel"),
         ("2.13@windows-x86_64", "checks_numel"),
         ("2.13", "nan_is_negative"),
+        ("2.13@linux-aarch64", "nan_is_negative"),
         ("1.13", "evaluates_right_to_left"),
+        ("1.13@linux-aarch64", "evaluates_right_to_left"),
     ],
 )
 def test_a_platform_that_behaves_like_another_contradicts_the_records(name, trait):
