@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from layout.render.terminal import WIDTH, console, printable
 
 Line: TypeAlias = list[tuple[str, str]]
 """Pieces of text, each with its rich style."""
+
+_BATCH = 1000
 
 
 def hanging(label: str, style: str, text: str) -> Iterator[Line]:
@@ -25,13 +28,22 @@ def hanging(label: str, style: str, text: str) -> Iterator[Line]:
 
 
 def plain(lines: Iterable[Line]) -> str:
-    return "\n".join("".join(printable(text) for text, _ in line).rstrip() for line in lines)
+    return "\n".join("".join(text for text, _ in _stripped(line)) for line in lines)
 
 
 def print_lines(lines: Iterable[Line]) -> None:
-    from rich.text import Text
+    """Lines are laid out already, so they go to rich as segments, which it only colours."""
+    from rich.segment import Segment, Segments
 
-    texts = [Text.assemble(*((printable(text), style) for text, style in line)) for line in lines]
-    for text in texts:
-        text.rstrip()
-    console().print(Text("\n").join(texts))
+    screen, remaining = console(), iter(lines)
+    while batch := list(islice(remaining, _BATCH)):
+        pieces = (piece for line in batch for piece in (*_stripped(line), ("\n", "")))
+        screen.print(Segments(Segment(text, screen.get_style(style)) for text, style in pieces))
+
+
+def _stripped(line: Line) -> Line:
+    """Safe for a terminal, and with no space at its end."""
+    pieces = [(printable(text), style) for text, style in line]
+    while pieces and not pieces[-1][0].strip():
+        pieces.pop()
+    return [*pieces[:-1], *((text.rstrip(), style) for text, style in pieces[-1:])]

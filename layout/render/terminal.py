@@ -13,6 +13,8 @@ WIDTH = 80
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
