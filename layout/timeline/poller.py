@@ -46,7 +46,7 @@ class Poller(Generic[_Key]):
         self._width_of: dict[_Key, int] = {}
 
     def add(self, key: _Key, address: int, data: bytes, is_struct: bool) -> None:
-        unit = 8 if is_struct else 1 << (len(data) - 1).bit_length()
+        unit = 8 if is_struct else max(1 << (len(data) - 1).bit_length(), 8)
         width = self._width_of[key] = -(-len(data) // unit) * unit
         if width not in self._rows:
             self._rows[width] = _Rows(width)
@@ -64,8 +64,9 @@ class Poller(Generic[_Key]):
         for width, rows in self._rows.items():
             count = len(rows.keys)
             now, readable = self._memory.gather(rows.addresses[:count], width)
-            whole = f"V{width}"
-            differs = (now.view(whole) != rows.data[:count].view(whole))[:, 0] | ~readable
-            rows.data[:count] = now
-            found += [rows.keys[place] for place in np.flatnonzero(differs).tolist()]
+            words = np.flatnonzero(now.view("u8") != rows.data[:count].view("u8"))
+            places = {*(words // (width // 8)).tolist(), *np.flatnonzero(~readable).tolist()}
+            for place in sorted(places):
+                rows.data[place] = now[place]
+                found.append(rows.keys[place])
         return found

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from layout.abi import Field, Release
 from layout.decode.cells import Cell, cells
@@ -31,6 +31,26 @@ Resolver = Callable[[int], Pointee | None]
 _Rows = dict[tuple[int, bytes], tuple[Cell, Row]]
 """By the `id` of a cell and its bytes. Holding the cell keeps that `id` from being reused."""
 _COMMON_ROWS = 20_000
+
+
+class LazyRows(Sequence[Row]):
+    """Rows that are labelled when first read. Most of a long replay's never are."""
+
+    def __init__(self, label: Callable[[], tuple[Row, ...]]) -> None:
+        self._label = label
+
+    @cached_property
+    def _rows(self) -> tuple[Row, ...]:
+        return self._label()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._rows[index]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
 
 class Labeller:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -60,7 +61,7 @@ class BlockState:
     release: Release
     data: bytes = dataclasses.field(repr=False)
     """Its first bytes. None at all, if the block was too large to follow."""
-    rows: tuple[Row, ...] = dataclasses.field(repr=False)
+    rows: Sequence[Row] = dataclasses.field(repr=False, compare=False)
     freed: bool = False
     shape: Shape | None = None
 

@@ -108,11 +108,9 @@ def _bulk_change(old: BlockState, new: BlockState) -> list[Change]:
 
 
 def _row_changes(old: BlockState, new: BlockState) -> Iterator[Change]:
-    kept = set(map(id, old.rows))
+    differences = int.from_bytes(old.data, "little") ^ int.from_bytes(new.data, "little")
     for row in new.rows:
-        # A struct's row is the same object only while its bytes are the same.
-        is_kept = id(row) in kept and new.kind != "data"
-        if not is_kept and row.bits(old.data) != row.bits(new.data):
+        if differences >> row.bit_offset & (1 << row.bit_width) - 1:
             was = next((each for each in old.rows if each[:2] == row[:2]), row._replace(value=""))
             name = field_name(row.path)
             yield Change(

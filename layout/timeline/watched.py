@@ -1,34 +1,31 @@
-"""A block of real torch's memory that a replay follows, and how it is shown."""
+"""The blocks of real torch's memory that a replay follows, and what points at what."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
-from layout.abi import Field, Struct
-from layout.decode.cells import cells
-from layout.decode.snapshot import Region, TensorSnapshot
+from layout.abi import Struct
+from layout.decode.autograd import META, VIEW_META
+from layout.decode.snapshot import Region, StorageSnapshot, TensorSnapshot
 from layout.decode.source import Source
+from layout.errors import MemoryFault
 from layout.memory.block import FRESH
-from layout.rules import words
-from layout.timeline import stand_ins
+from layout.rules.constants import SHAPE_BLOCK
 from layout.timeline.names import Name
-from layout.timeline.rows import Labeller, Pointee
-from layout.timeline.steps import BlockState
-from layout.timeline.tensors import shape_of
+from layout.timeline.poller import Poller
 
 SHOWN_DATA = 1024
 """A replay keeps this many bytes of a real tensor's data."""
+WHOLE_DATA = 1 << 20
+"""So many bytes of data in all are compared whole. Beyond that, only those that are kept."""
+COUNTED = ("TensorImpl", "StorageImpl", "VersionCounter")
+"""These outlive their users here if something else holds them."""
 
-_FOREIGN = {
-    "pyobj_": "a Python object",
-    "autograd_meta_": "autograd's record",
-    "extra_meta_": "ExtraMeta",
-    "pointer": "the data's owner",
-}
-"""Pointers to things that belong to one block, and that a replay does not follow."""
-_FLAG_BITS = 0xFF00_0000_0000_0001
-"""A SymInt has its tag at the top, and a pointer to a Python object may have a flag below."""
+_HIDDEN = (META, VIEW_META)
+"""Compared, but not shown: they hold mutexes and strings, whose bytes differ from run to run."""
+_PARTS = ("VersionCounter", SHAPE_BLOCK, *_HIDDEN)
 
 
 @dataclass(eq=False)
@@ -65,56 +62,108 @@ class Watched:
     def part(self, kind: str) -> Watched | None:
         return next((part for part in self.parts if part.kind == kind), None)
 
+    @property
+    def data(self) -> Watched | None:
+        """That of a tensor."""
+        storage = self.part("StorageImpl")
+        return storage and storage.part("data")
 
-class Painter:
-    """Gives blocks the bytes that a replay shows, which must be the same on every run.
+    def is_held(self, storages: Collection[int] = ()) -> bool:
+        """Whether a variable holds this tensor or storage. `storages` are those held directly."""
+        return bool(self.names) or self.address in storages or any(t.names for t in self.users)
 
-    So pointers get stand-ins, and bytes that C++ leaves to chance show as unwritten.
-    """
 
-    def __init__(self, source: Source, real_addresses: bool) -> None:
-        self._source, self._real_addresses = source, real_addresses
-        self._statics: dict[int, int] = {}
+class Watchlist:
+    def __init__(self, source: Source, new_number: Callable[[], int]) -> None:
+        self.tensors: dict[int, Watched] = {}
+        """By address."""
+        self.unshown: dict[Watched, None] = {}
+        """The blocks that have come, changed or gone since a step last showed them."""
+        self.ended: list[int] = []
+        self._source, self._new_number = source, new_number
+        self._poller = Poller[Watched]()
+        self._blocks: dict[tuple[int, str, int], Watched] = {}
+        self._room = WHOLE_DATA
 
-    def state(self, block: Watched) -> BlockState:
-        release, data = self._source.release, bytearray(block.real[:SHOWN_DATA])
-        pointees: dict[int, Pointee] = {}
-        if not self._real_addresses:
-            data[:] = block.without_chance(bytes(data))
-        region = Region(block.kind, "", block.address, block.real, block.struct)
-        for member, state, *_ in cells(release, region) if block.struct else ():
-            if state == "padding" or (state == "dead" and member.type != "int64_t"):
-                if not self._real_addresses:
-                    member.write(data, int.from_bytes(bytes([FRESH]) * member.size, "little"))
-            elif member.is_pointer or member.type == "SymInt":
-                self._redirect(block, member, data, pointees)
-        region = Region(block.kind, "", self._address(block), bytes(data), block.struct)
-        return BlockState(
-            *(block.number, block.kind, block.nbytes, "heap", region.address, release),
-            *(region.data, Labeller(release).rows(region, pointees.get)),
-            shape=shape_of(block.snapshot) if block.snapshot else None,
-        )
+    def changed(self) -> Iterator[tuple[Watched, bytes | None]]:
+        """Each block whose bytes differ, with them, or with None if they are no longer mapped."""
+        for block in sorted(self._poller.suspects(), key=lambda block: block.number):
+            now = self._read(block.address, len(block.real))
+            if now != block.real:
+                yield block, now
 
-    def _redirect(
-        self, block: Watched, member: Field, data: bytearray, pointees: dict[int, Pointee]
-    ) -> None:
-        word = member.read(data)
-        if not word or not (member.is_pointer or words.is_pointer(word)):
+    def add_tensor(self, snapshot: TensorSnapshot, is_unwritten: bool) -> Watched:
+        """Or bring one up to date. `is_unwritten` says that any new data has no values yet."""
+        tensor = self.tensors[snapshot.address] = self._add(snapshot.regions[0])
+        tensor.snapshot = snapshot
+        storage = self.add_storage(snapshot.storage, is_unwritten) if snapshot.storage else None
+        parts = [self._add(r) for r in snapshot.regions if r.kind in _PARTS and "->" not in r.via]
+        self.point(tensor, [storage, *parts] if storage else parts)
+        if storage and (counter := tensor.part("VersionCounter")):
+            storage.counters[counter] = None
+        return tensor
+
+    def add_storage(self, snapshot: StorageSnapshot, is_unwritten: bool) -> Watched:
+        storage, parts = self._add(snapshot.regions[0]), []
+        address, nbytes = snapshot.data_ptr, snapshot.nbytes
+        if address and isinstance(nbytes, int) and nbytes > 0:
+            data = self._blocks.get((address, "data", nbytes))
+            if data is None:
+                size = nbytes if nbytes <= self._room else min(nbytes, SHOWN_DATA)
+                real = self._read(address, size) if snapshot.device == "cpu" else None
+                data = self._add(Region("data", "", address, real or b""), nbytes)
+                self._room -= len(data.real)
+                if is_unwritten:  # Resizing keeps the bytes that there were.
+                    old = storage.part("data")
+                    data.written = min(old.written, old.nbytes) if old else 0
+            parts.append(data)
+        self.point(storage, parts)
+        return storage
+
+    def point(self, block: Watched, parts: list[Watched]) -> None:
+        """A part with no count of its own ends with its last user."""
+        old, block.parts = block.parts, parts
+        for part in parts:
+            part.users[block] = None
+        for part in old:
+            if part not in parts:
+                part.users.pop(block, None)
+                if not part.users and part.kind not in COUNTED:
+                    self.end(part)
+
+    def end(self, block: Watched) -> None:
+        """With data or a storage go its users, unless a name shows that they have moved on."""
+        if block.has_ended:
             return
-        part = next((part for part in block.parts if part.address == word and part.number), None)
-        if part:
-            shown, pointee = self._address(part), Pointee.inside(part.number, 0, part.kind, None)
-        elif member.name in _FOREIGN or not member.is_pointer:
-            beside = stand_ins.of_block(block.number) + stand_ins.SPACING // 2 + member.offset
-            shown = word & _FLAG_BITS | beside
-            pointee = Pointee(_FOREIGN.get(member.name, "a symbolic node"))
-        else:
-            shown = stand_ins.of_static(self._statics.setdefault(word, len(self._statics) + 0x800))
-            name = member.name == "vptr" and self._source.dynamic_type(word)
-            pointee = Pointee(f"vtable of {name}" if name else "a part of torch")
-        if not self._real_addresses:
-            member.write(data, shown)
-        pointees[member.read(data)] = pointee
+        block.has_ended, self.unshown[block] = True, None
+        del self._blocks[block.address, block.kind, block.nbytes]
+        self._poller.remove(block)
+        self.ended += [block.number] if block.number else []
+        if block.kind == "TensorImpl":
+            del self.tensors[block.address]
+        elif block.kind == "data":
+            self._room += len(block.real)
+        for user in list(block.users) if block.kind in ("data", "StorageImpl") else ():
+            if not user.is_held():
+                self.end(user)
+        self.point(block, [])
+        for counter in block.counters:
+            if not counter.users:
+                self.end(counter)
 
-    def _address(self, block: Watched) -> int:
-        return block.address if self._real_addresses else stand_ins.of_block(block.number)
+    def _add(self, region: Region, nbytes: int = 0) -> Watched:
+        kind, address, nbytes = region.kind, region.address, nbytes or len(region.data)
+        block = self._blocks.get((address, kind, nbytes))
+        if block is None:
+            number = 0 if kind in _HIDDEN else self._new_number()
+            block = Watched(number, kind, address, nbytes, region.struct, region.data)
+            self._blocks[address, kind, nbytes], self.unshown[block] = block, None
+            if block.real:
+                self._poller.add(block, address, block.real, block.struct is not None)
+        return block
+
+    def _read(self, address: int, size: int) -> bytes | None:
+        try:
+            return self._source.read(address, size)
+        except MemoryFault:
+            return None

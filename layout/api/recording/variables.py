@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -68,7 +69,12 @@ class Search:
                 self._patience -= 1
                 if self._patience < 0:
                     break
-                if inner := _KINDS[type(member)]:
+                inner = _KINDS[type(member)]
+                if inner == "tensor" and not is_spare:  # As above.
+                    self._patience = PATIENCE
+                    self.names.append((self._depth, self._function, path + spell(key)))
+                    self.tensors.append(member)
+                elif inner:
                     self._visit(path + spell(key), member, inner, level + 1, is_spare)
 
 
@@ -128,7 +134,7 @@ def _members(value: Any, kind: str) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     """How to spell a key, and the keys with their values. No method of a subclass runs."""
     if kind == "sequence":
         base: Any = next(each for each in (list, tuple, deque) if isinstance(value, each))
-        return "[{}]".format, enumerate(base.__iter__(value))
+        return _index, enumerate(base.__iter__(value))
     if kind == "mapping":
         return _subscript, (((i, k), v) for i, (k, v) in enumerate(dict.items(value)))
     attributes = object.__getattribute__(value, "__dict__")
@@ -137,6 +143,11 @@ def _members(value: Any, kind: str) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     tables = (attributes.get(name, {}) for name in _MODULE_TABLES)
     members = [member for table in tables for member in table.items()]
     return _attribute, members + [each for each in attributes.items() if each[0][0] != "_"]
+
+
+@lru_cache(maxsize=1 << 16)
+def _index(place: int) -> str:
+    return f"[{place}]"
 
 
 def _attribute(name: str) -> str:
