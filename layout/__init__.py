@@ -67,6 +67,11 @@ __all__ = [
 ]
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext layout` calls this."""
+    import_module("layout.api.magic").register(shell)
+
+
 def __getattr__(name: str) -> Any:
     if name in ("testing", "verify"):
         return import_module(f"layout.{name}")

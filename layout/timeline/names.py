@@ -133,7 +133,8 @@ class Names:
         for name, number in seen.bound.items():
             if number in self._states and name not in self.bound:
                 effects.bound.append(self._bind(name, number))
-        self._numbered = numbered
+        if seen.bound or effects.shown:  # Else what was made is on its way, as a `return` value is.
+            self._numbered = numbered
         return effects
 
     def held_by(self, names: Sequence[Name]) -> tuple[int, ...]:
@@ -205,6 +206,7 @@ class Names:
 
     def _compare(self, seen: Observed, effects: Effects) -> None:
         """Sort out the tensors that keep a name."""
+        target = next((name for name in effects.mentioned if name in self.bound), None)
         for number, old in effects.before.items():
             new = self._states[number]
             sees = _sees(old, new, seen.written.get(new.data or 0))
@@ -214,7 +216,7 @@ class Names:
             for name in self._names.get(number, ()):
                 if sees is not False:
                     effects.sees[number] = sees
-                is_target = old.version != new.version and name in effects.mentioned[:1]
+                is_target = old.version != new.version and name == target
                 if moved or sees is not False or is_target:
                     effects.changed.append(self._as(name, "changed"))
                 else:

@@ -18,6 +18,7 @@ HOOKS = "__trace__"
 
 _ONE_STEP = re.compile(r"\s*#\s*one step\s*$")
 _EMPTY = re.compile(r"(torch\.|new_)empty(_like|_strided|_permuted)?|resize(_as)?_")
+_LEGACY = re.compile(r"torch\.[A-Za-z]*Tensor")
 _IN_PLACE = re.compile(r"[a-z]\w*_")
 _KEEPS_VALUES = {
     *("clone", "contiguous", "detach", "expand", "flatten", "permute", "reshape", "squeeze"),
@@ -202,6 +203,12 @@ def _writes_a_view(node: ast.stmt) -> TypeGuard[ast.Assign | ast.AugAssign]:
 
 def _origin(node: ast.AST | None) -> str:
     match node:
+        case ast.Call(func=callee, args=[value, *_]) if _path(callee).endswith("Parameter"):
+            return _origin(value)
+        case ast.Call(func=callee, args=[ast.Constant(value=int()), *_]) if _LEGACY.fullmatch(
+            _path(callee)
+        ):
+            return "*"
         case ast.Call(func=ast.Attribute(value=value, attr=method)):
             if _EMPTY.fullmatch(f"torch.{method}" if _path(value) == "torch" else method):
                 return "*"

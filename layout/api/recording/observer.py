@@ -11,11 +11,13 @@ from layout.api.recording import failures
 from layout.api.recording.instrument import Statement
 from layout.api.recording.variables import Scope, Search
 from layout.memory.block import Block
+from layout.memory.events import Trace
 from layout.sources import probes, this_torch
 from layout.timeline.account import outcome
 from layout.timeline.heap_steps import HeapSteps
 from layout.timeline.names import Name, Names, Observed
 from layout.timeline.steps import Step
+from layout.timeline.tensors import TensorState
 from layout.timeline.timeline import Timeline
 
 if TYPE_CHECKING:
@@ -45,18 +47,21 @@ class Observer:
         self.torch = self.torch or TorchSteps(self.timeline, self._real_addresses)
         return self.torch
 
-    def start(self, scopes: Sequence[Scope]) -> None:
-        """In a notebook, earlier cells have left tensors."""
+    def start(self, traces: Sequence[Trace], scopes: Sequence[Scope]) -> None:
+        """In a notebook, earlier cells have left tensors and simulators."""
         seen, search = Observed(), Search(scopes)
+        for trace in traces:
+            self.heap.start(trace)
+        self._observe_simulated(search, seen)
         if search.names or search.spare:
             self._observe_real(search, False, seen)
-            known = tuple(
-                replace(t, effect="")
-                for t in self._names.update(seen, self.timeline.numbered).bound
-            )
-            text = f"{counted(len(known), 'tensor')} from before."
-            self.timeline.add(Step("start", 0, text), self.real().blocks())
-            self.timeline.end_statement((), account=text, redrawn=known)
+        known = self._names.update(seen, self.timeline.numbered).bound
+        self._note_names(known)
+        text = f"The notebook has {counted(len(known), 'tensor')} already."
+        if self.torch:
+            self.timeline.add(Step("start", 0, text), self.torch.blocks())
+        redrawn = tuple(replace(tensor, effect="") for tensor in known)
+        self.timeline.end_statement((), account=text, redrawn=redrawn)
 
     def end_statement(self, statement: Statement, line: int, scopes: Sequence[Scope]) -> None:
         local, has_returned = scopes[-1], self._function[0] > scopes[-1].depth
@@ -71,8 +76,7 @@ class Observer:
             self._observe_real(search, bool(is_empty), seen)
         effects = self._names.update(seen, self.timeline.numbered, local[:2], mentioned, assigned)
         fields = outcome(effects)
-        for tensor in effects.bound:
-            self.first_names.setdefault(tensor.block, tensor.name)
+        self._note_names(effects.bound)
         is_real = self.torch and any(map(self.torch.snapshot, mentioned))
         if fields.get("account") and statement.kind == "entry":
             fields["account"] = f"In {local.function}, {fields['account']}"
@@ -109,6 +113,10 @@ class Observer:
         self.timeline.add(Step("call", statement.line, text, why="\n".join(lines)))
         self.timeline.end_statement(self._names.held_by(names), account=text)
 
+    def _note_names(self, tensors: Sequence[TensorState]) -> None:
+        for tensor in tensors:
+            self.first_names.setdefault(tensor.block, tensor.name)
+
     def _resolve(self, paths: Sequence[str], scope: Scope) -> list[Name]:
         """A path is the function's if its variable is, or was until just now."""
         names = [(scope.depth, scope.function, path) for path in paths]
@@ -139,7 +147,7 @@ class Observer:
                 self.first_names.setdefault(number, name[2])
         self.heap.observe(tensors, seen)
 
-    def _observe_real(self, search: Search, is_unwritten: bool, seen: Observed) -> None:
+    def _observe_real(self, search: Search, is_empty: bool, seen: Observed) -> None:
         names, tensors = search.names, search.tensors
         addresses = this_torch.addresses(tensors)
         if search.spare:
@@ -156,7 +164,7 @@ class Observer:
         by_address = dict(zip(addresses, tensors, strict=True)) if changes else {}
         bound = {name: by_address.get(address or 0) for name, address in changes.items()}
         storages = {probes.untyped(storage)._cdata for storage in search.storages}
-        self.real().observe(bound, storages, is_unwritten, seen)
+        self.real().observe(bound, storages, is_empty, seen)
 
 
 def _variable(path: str) -> str:

@@ -17,6 +17,7 @@ from layout.api.recording.collector import CollectorPause
 from layout.api.recording.instrument import HOOKS, Script, Statement
 from layout.api.recording.observer import Observer
 from layout.api.recording.simulators import Simulators
+from layout.memory.events import Trace
 from layout.sources import this_torch
 from layout.timeline.steps import Replay
 
@@ -104,8 +105,8 @@ class Recorder:
             self._pause = stack.enter_context(contextlib.closing(CollectorPause()))
             self._take_output = stack.enter_context(streams.captured_output(self._wrote))
             stack.enter_context(streams.announced_input(self._show_prompt))
-            stack.enter_context(self._simulators.traced(release, self._arrive))
-            error, line = self._execute()
+            traced = self._simulators.traced(release, self._arrive, namespace.values())
+            error, line = self._execute(stack.enter_context(traced))
         if self._fault:
             raise self._fault
         observer, cut = self._observer, len(self._steps) > self._limit
@@ -180,12 +181,12 @@ class Recorder:
 
     # Running it
 
-    def _execute(self) -> tuple[str, int]:
+    def _execute(self, older: list[Trace]) -> tuple[str, int]:
         """The traceback and its line, if the script raised."""
         error, line, self._is_running = "", 0, True
         try:
             with self._at_work():
-                self._observer.start(self._scopes([]))
+                self._observer.start(older, self._scopes([]))
             exec(self.script.code, self._namespace)
         except _Stop:
             pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,9 @@ from layout import hooks
 from layout.abi import Release
 from layout.memory.events import Call, Event, Trace
 from layout.timeline.heap_steps import calls_of
+
+_SIMULATOR = "layout.api.simulator"
+"""By name, so that a script on real torch does not wait for the model to load."""
 
 
 @dataclass
@@ -41,8 +44,13 @@ class Simulators:
         return any(each.machine.in_call for each in self._ours())
 
     @contextlib.contextmanager
-    def traced(self, release: Release, before_call: Callable[[], None]) -> Iterator[None]:
-        """Meanwhile, a simulator that names no release gets `release`."""
+    def traced(
+        self, release: Release, before_call: Callable[[], None], variables: Iterable[object]
+    ) -> Iterator[list[Trace]]:
+        """Meanwhile, a simulator that names no release gets `release`.
+
+        Gives the traces of any that are among `variables` already, as in a notebook.
+        """
 
         def follow(sim: Any) -> None:
             def announce() -> None:
@@ -60,7 +68,11 @@ class Simulators:
             hooks.default_release = release
             hooks.on_new_simulator.append(follow)
             stack.callback(hooks.on_new_simulator.remove, follow)
-            yield
+            older = {id(each): each for each in variables if type(each).__module__ == _SIMULATOR}
+            for sim in older.values():
+                if not sim.machine.closed:
+                    follow(sim)
+            yield [each.trace for each in self._traced]
 
     def settle(self) -> None:
         """Find what was written through `.raw`, and destroy what Python has dropped."""

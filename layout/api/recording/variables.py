@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 import sys
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -134,15 +135,25 @@ def _members(value: Any, kind: str) -> tuple[Any, Iterable[tuple[Any, Any]]]:
     """How to spell a key, and the keys with their values. No method of a subclass runs."""
     if kind == "sequence":
         base: Any = next(each for each in (list, tuple, deque) if isinstance(value, each))
-        return _index, enumerate(base.__iter__(value))
+        return _index, enumerate(_copied(partial(base.__iter__, value)))
     if kind == "mapping":
-        return _subscript, (((i, k), v) for i, (k, v) in enumerate(dict.items(value)))
+        return _subscript, (
+            ((i, k), v) for i, (k, v) in enumerate(_copied(dict.items(value).__iter__))
+        )
     attributes = object.__getattribute__(value, "__dict__")
     if kind == "object":
-        return _attribute, attributes.items()
+        return _attribute, _copied(attributes.items().__iter__)
     tables = (attributes.get(name, {}) for name in _MODULE_TABLES)
-    members = [member for table in tables for member in table.items()]
-    return _attribute, members + [each for each in attributes.items() if each[0][0] != "_"]
+    members = [member for table in tables for member in list(table.items())]
+    return _attribute, members + [each for each in list(attributes.items()) if each[0][0] != "_"]
+
+
+def _copied(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+    """Another thread may be changing the container. A long one is copied whole only if need be."""
+    head = list(islice(start(), PATIENCE + 1))
+    yield from head
+    if len(head) > PATIENCE:
+        yield from list(islice(start(), len(head), None))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -1,0 +1,40 @@
+"""`%%c10_trace`, which `%load_ext layout` gives a notebook."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+from typing import Any
+
+from IPython.core import magic_arguments
+from IPython.core.error import UsageError
+
+from layout import abi
+from layout.api.recording.instrument import Script
+from layout.api.recording.recorder import Recorder
+from layout.errors import LayoutError
+from layout.timeline.steps import MAX_STEPS, Replay
+
+_cells = itertools.count(1)
+
+
+def register(shell: Any) -> None:
+    @magic_arguments.magic_arguments()
+    @magic_arguments.argument("--max-steps", type=int, default=MAX_STEPS, help="stop the cell here")
+    @magic_arguments.argument("--torch", help="the release of a Simulator that names none")
+    @magic_arguments.argument("--real-addresses", action="store_true", help="show real addresses")
+    def c10_trace(line: str, cell: str) -> Replay:
+        """Run the cell among the notebook's variables, and replay what it did to its tensors."""
+        options = magic_arguments.parse_argstring(c10_trace, line)
+        filename, source = f"<traced cell {next(_cells)}>", shell.transform_cell(cell)
+        # Tracebacks and `inspect.getsource` look here.
+        linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+        script = Script(source, filename)
+        try:
+            recorder = Recorder(script, options.max_steps, options.real_addresses)
+            release = abi.release(options.torch)
+            return recorder.run("A cell", release, shell.user_ns, shell.user_ns_hidden)
+        except (LayoutError, ValueError) as error:
+            raise UsageError(str(error)) from None
+
+    shell.register_magic_function(c10_trace, "cell")

@@ -1,0 +1,180 @@
+"""A script's output, input, threads and endings, and what else may be watching it."""
+
+import cProfile
+import io
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import layout
+
+SIMULATED = """
+import layout
+sim = layout.Simulator()
+def turn(t):
+    "A docstring."
+    spare = t.transpose(0, 1)
+    del spare
+    return t.transpose(0, 1)
+x = sim.tensor([[1, 2], [3, 4]])
+for i in range(3):
+    y = turn(x)
+assert print(turn.__doc__) is None
+"""
+
+
+@pytest.fixture
+def save(tmp_path):
+    def run(source):
+        path = tmp_path / "script.py"
+        path.write_text(textwrap.dedent(source), encoding="utf-8")
+        return path
+
+    return run
+
+
+def printed(replay):
+    return [step.text for step in replay.steps if step.op == "print"]
+
+
+def command(*argv, flags=()):
+    full = [sys.executable, *flags, "-m", "layout", *map(str, argv)]
+    return subprocess.run(full, capture_output=True, text=True, timeout=120, check=True)
+
+
+def test_a_thread_that_only_stands_by_changes_no_step(save):
+    source = """
+import threading, time
+stop = []
+def idle():
+    while not stop:
+        time.sleep(0)
+thread = threading.Thread(target=idle, daemon=True)
+{}
+{}
+stop.append(1)
+"""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        alone, beside = (
+            layout.replay(save(source.format(start, SIMULATED)), "2.13").to_dict()
+            for start in ("pass", "thread.start()")
+        )
+    finally:
+        sys.setswitchinterval(interval)
+    assert (beside["error"], beside) == (None, alone)
+
+
+def test_a_simulator_may_live_on_another_thread(save):
+    replay = layout.replay(
+        save("""
+        import layout, threading, time
+        def work():
+            s = layout.Simulator().sizes_and_strides()
+            s.resize(7)
+            print("done")
+        thread = threading.Thread(target=work)
+        thread.start()
+        while thread.is_alive():
+            time.sleep(0)
+        """)
+    )
+    assert [step.line for step in replay.steps if step.op == "malloc"] == [5]
+    assert (replay.error, printed(replay)) == ("", ["done"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "while True: print(7, end=' ')",
+        "while True: print()",
+        "import sys\n[sys.stdout.write('x' * 999) for _ in iter(int, 1)]",
+    ],
+)
+def test_endless_output_is_cut_with_or_without_line_ends(save, source):
+    replay = layout.replay(save(source), max_steps=10)
+    assert (replay.cut, len(replay.steps)) == (True, 10)
+
+
+def test_a_long_line_loses_nothing(save):
+    replay = layout.replay(save("for i in range(2000): print(i, end=' ')"))
+    assert "".join(printed(replay)).split() == list(map(str, range(2000)))
+
+
+@pytest.mark.parametrize(
+    "asking", ["name = input('Name? ')", "print('Name?', end=' '); name = next(sys.stdin).strip()"]
+)
+def test_a_prompt_shows_before_the_script_waits(save, asking, monkeypatch, capsys):
+    class Person(io.StringIO):
+        def readline(self):
+            return f"I saw {capsys.readouterr().err!r}\n"
+
+    monkeypatch.setattr(sys, "stdin", Person())
+    replay = layout.replay(save(f"import sys\n{asking}\nprint(name)"))
+    assert printed(replay) == ["Name? ", "I saw 'Name? '"]
+
+
+def test_all_output_is_a_step_in_its_order_and_the_json_is_whole(save):
+    done = command(
+        "trace",
+        save("""
+        import atexit, os, subprocess, sys
+        atexit.register(print, "late")
+        print("one")
+        subprocess.run([sys.executable, "-S", "-c", "print('two')"])
+        os.write(1, b"three\\n")
+        subprocess.run([sys.executable, "-S", "-c", "print('four')"], stdout=sys.stdout)
+        sys.__stdout__.write("five\\n")
+        """),
+        "--json",
+    )
+    steps = [(step["line"], step["text"]) for step in json.loads(done.stdout)["steps"]]
+    assert steps == [(4, "one"), (5, "two"), (6, "three"), (7, "four"), (8, "five")]
+    assert done.stderr == "late\n"
+
+
+@pytest.mark.parametrize("error", ["asyncio.CancelledError", "GeneratorExit", "BaseException"])
+def test_whatever_a_script_raises_is_its_error(save, cli, error):
+    status, out, err = cli("trace", save(f"import asyncio\nprint(1)\nraise {error}"))
+    assert (status, err) == (1, "")
+    assert out.rstrip().endswith(error.rpartition(".")[2])
+
+
+def test_a_replay_is_the_same_under_a_profiler_a_debugger_and_without_docstrings(save):
+    def debugger(frame, event, arg):
+        frame.f_locals  # noqa: B018 (As pdb does, which leaves a copy in the frame.)
+        return debugger if frame.f_code.co_filename == str(path) else None
+
+    path = save(SIMULATED)
+    plain = layout.replay(path, "2.13").to_dict()
+    assert cProfile.Profile().runcall(layout.replay, path, "2.13").to_dict() == plain
+    before = sys.gettrace()
+    sys.settrace(debugger)
+    try:
+        debugged = layout.replay(path, "2.13").to_dict()
+    finally:
+        sys.settrace(before)
+    assert debugged == plain
+    for argv, expected in (
+        (("trace", path), plain),
+        (("lesson", "resize"), layout.lesson("resize", "2.13").to_dict()),
+    ):
+        done = command(*argv, "--torch", "2.13", "--json", flags=["-OO"])
+        assert json.loads(done.stdout)["steps"] == json.loads(json.dumps(expected["steps"]))
+
+
+def test_a_simulated_statement_has_an_account_with_its_steps_beneath(save, cli):
+    path = save(SIMULATED)
+    replay = layout.replay(path, "2.13")
+    ends = [replay.steps[run[-1]] for run in replay.statements]
+    assert [[(t.name, t.effect) for t in step.tensors] for step in ends if step.tensors][:5] == [
+        *([("x", "new")], [("t", "same")], [("spare", "view")], [("spare", "freed")]),
+        [("y", "view")],
+    ]
+    brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
+    assert "y is a view of x: sizes (2, 2), strides (1, 2). Nothing was copied." in brief
+    assert ("refcount" in brief, "malloc 176 bytes" in detail) == (False, True)
