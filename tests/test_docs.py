@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import layout
+from layout.abi import catalog
 from layout.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
@@ -65,3 +66,12 @@ def test_the_readme_lists_every_page_and_the_reference_every_name():
         for each in (sim, sim.heap, *values, sim.storage(), sim.empty(0)):
             names += [name for name in dir(each) if name[0] != "_" and name not in INTERNAL]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []
+
+
+def test_the_table_of_what_is_not_proven_names_all_that_the_output_marks():
+    page = (ROOT / "docs/exactness.md").read_text("utf-8")
+    table = page.partition("What is not proven")[2].partition("\n## ")[0]
+    marked = {what for rows in catalog.table("unproven").values() for what in rows}
+    assert set(re.findall(r"`(.*?)`", table[table.index("|") :])) == {
+        what.rpartition(".")[2] for what in marked
+    }

@@ -63,8 +63,9 @@ def shrink_before_moving(self, old, new):
 
 def copy_only_four_sizes(self, old):
     heap, block = self.machine.heap, self.fields.outOfLineStorage_
-    heap.memcpy(self._slots(), block, 4 * WORD)
-    heap.memcpy(self._slots() + 5 * WORD, block + old * WORD, 5 * WORD)
+    slots = self.address + self.struct["inlineStorage_"].offset
+    heap.memcpy(slots, block, 4 * WORD)
+    heap.memcpy(slots + 5 * WORD, block + old * WORD, 5 * WORD)
     heap.free(block)
 
 
