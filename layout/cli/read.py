@@ -30,6 +30,7 @@ from layout.render.values import json_values, values_text
 from layout.rules import words
 from layout.sources.elements import Elements, NoValues
 
+_MOST_IN_BRIEF = 50
 _MOST_IN_JSON = 2**18
 
 
@@ -63,7 +64,7 @@ def run(args: Namespace) -> int:
                     np.save(draft, elements.all())
                 snapshot, destination = noted(snapshot, f"saved the values in {destination}"), None
             if not args.json:
-                shown = values_text(*elements.corners())
+                shown = values_text(*(elements.corners(_MOST_IN_BRIEF) if args.brief else elements.corners()))
             elif math.prod(elements.sizes) <= _MOST_IN_JSON:
                 shown = json_values(elements.all())
             else:

@@ -11,7 +11,7 @@ from layout.decode import autograd
 from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
-from layout.scanning.objects import distinct, is_a, is_held, is_in_bytes_object
+from layout.scanning.objects import is_a, is_held, is_in_bytes_object
 from layout.scanning.rows import ROW, ScannedTensor
 from layout.scanning.vtables import TargetSource
 
@@ -22,13 +22,21 @@ _PYOBJECT_WORDS = 6
 
 
 class Candidates(TensorColumns):
-    """Addresses that hold a tensor's vtable pointer, and the verdict on each."""
+    """Addresses that hold a tensor's vtable pointer, and the verdict on each.
+
+    `kinds` has, for each, the place of its class in `types`.
+    """
 
     def __init__(
-        self, source: TargetSource, gather: Gather, addresses: Column, vptrs: Column
+        self,
+        source: TargetSource,
+        gather: Gather,
+        addresses: Column,
+        kinds: Column,
+        types: list[str],
     ) -> None:
         super().__init__(source.release, gather, addresses)
-        self.source, self.vptrs = source, vptrs
+        self.source, self._kinds, self._class_names = source, kinds, types
 
     # Which are alive
 
@@ -81,9 +89,8 @@ class Candidates(TensorColumns):
 
     @cached_property
     def is_dense(self) -> Column:
-        name = self.source.dynamic_type
-        dense = [vptr for vptr in distinct(self.vptrs) if name(vptr) in classes.DENSE_TENSORS]
-        return np.isin(self.vptrs, np.array(dense, np.uint64))
+        is_dense = np.array([name in classes.DENSE_TENSORS for name in self._class_names])
+        return np.asarray(is_dense[self._kinds])
 
     def _is_live(self, records: Records, root: str) -> Column:
         held = is_held(self.release, records)
@@ -93,8 +100,8 @@ class Candidates(TensorColumns):
 
     def rows(self) -> Column:
         """A ROW for each candidate, less the two fields that are places in lists."""
-        tensors, storages, rows = self.tensors, self.storages, np.zeros(len(self.vptrs), ROW)
-        rows["address"], rows["vptr"] = tensors.address, self.vptrs
+        tensors, storages, rows = self.tensors, self.storages, np.zeros(len(self._kinds), ROW)
+        rows["address"], rows["kind"] = tensors.address, self._kinds
         rows["storage"], rows["storage_offset"] = tensors["storage_"], self.storage_offset
         rows["data_ptr"] = data = storages["data_ptr_.ptr_.data_"] * self.has_storage
         rows["storage_nbytes"] = np.where(self.has_storage, self.nbytes, UNKNOWN)
@@ -194,9 +201,9 @@ class Candidates(TensorColumns):
         And for each candidate, which set it is in.
         """
         tensors, (sizes, strides, has_shape) = self.tensors, self.shape
-        parts = [self.vptrs, tensors["data_type_"], self.device_code, self.ndim, has_shape]
+        parts = [self._kinds, tensors["data_type_"], self.device_code, self.ndim, has_shape]
         parts += (self.numel, self.has_storage, *tensors.bit_field_bytes(), *sizes.T, *strides.T)
-        keys = np.empty((len(self.vptrs), len(parts)), np.int64)
+        keys = np.empty((len(self._kinds), len(parts)), np.int64)
         for column, part in enumerate(parts):
             keys[:, column] = part
         seen: dict[bytes, int] = {}  # Quicker than to sort the keys.
@@ -210,17 +217,17 @@ class Candidates(TensorColumns):
         tensors, (sizes, strides, has_shape), firsts = self.tensors, self.shape, self.groups[0]
         overridden = (tensors["sizes_strides_policy_"] != 0) & ~self.is_symbolic
         overridden |= tensors["device_policy_"] != 0
-        columns = [self.vptrs, sizes, strides, np.where(has_shape, self.ndim, 0), self.is_symbolic]
+        columns = [self._kinds, sizes, strides, np.where(has_shape, self.ndim, 0), self.is_symbolic]
         columns += (tensors["data_type_"], self.device_code, overridden)
         columns += (np.where(self.has_storage, self.numel, UNKNOWN),)
         picked = zip(*(column[firsts].tolist() for column in columns), strict=True)
         templates = []
-        for vptr, size, stride, rank, is_symbolic, number, device, is_overridden, numel in picked:
+        for kind, size, stride, rank, is_symbolic, number, device, is_overridden, numel in picked:
             dtype = self.release.dtypes.numbered(number)
             templates.append(
                 ScannedTensor(
                     address=0,
-                    type=str(self.source.dynamic_type(vptr)),
+                    type=self._class_names[kind],
                     sizes=_numbers(size[:rank], is_symbolic),
                     strides=_numbers(stride[:rank], is_symbolic),
                     dtype=dtype.name if dtype else None,

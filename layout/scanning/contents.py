@@ -17,7 +17,6 @@ from layout.errors import MemoryFault
 from layout.scanning import suspects
 from layout.scanning.candidates import Candidates
 from layout.scanning.nodes import are_live_nodes
-from layout.scanning.objects import first_words
 from layout.scanning.rows import ROW, ScannedTensor
 from layout.scanning.search import HeapSearch, Progress
 from layout.scanning.vtables import TargetSource, Vtables
@@ -30,6 +29,7 @@ _PAUSES = (0.02, 0.2)
 """The seconds that a running process gets to finish a change, before each further look."""
 _BATCH = 16384
 _HEALTHY, _UNUSUAL, _WRONG = range(3)
+_NO_ROWS = np.empty(0, ROW), np.empty(0, np.int64)
 
 
 class HeapContents:
@@ -42,35 +42,33 @@ class HeapContents:
         self.rejected = 0
         self._templates: dict[ScannedTensor, int] = {}
         self._devices: dict[str, int] = {}
-        self._tensor_vptrs = np.array([*vtables.tensors], np.uint64)
-        node_vptrs = vtables.nodes if autograd.is_decoded(source.release) else []
-        size = source.release.struct("TensorImpl").size
-        self._search = HeapSearch(target, [*vtables.tensors, *node_vptrs], size)
+        self._class_names = [*vtables.tensors.values()]
+        vptrs = [*vtables.tensors, *(vtables.nodes if autograd.is_decoded(source.release) else ())]
+        self._search = search = HeapSearch(target, vptrs, source.release.struct("TensorImpl").size)
 
         judged, nodes = [_NO_ROWS], [np.empty((2, 0), np.uint64)]
-        for addresses, vptrs in self._search.batches(progress):
-            is_tensor = np.isin(vptrs, self._tensor_vptrs)
-            judged.append(self._judge(self._search.gather, addresses[is_tensor], vptrs[is_tensor]))
+        for addresses, kinds in search.batches(progress):
+            is_tensor = kinds < len(self._class_names)
+            judged.append(self._judge(search.gather, addresses[is_tensor], kinds[is_tensor]))
             if not is_tensor.all():
-                nodes.append(self._live_nodes(np.array([addresses, vptrs])[:, ~is_tensor]))
+                matches = np.array([addresses, kinds], np.uint64)[:, ~is_tensor]
+                nodes.append(matches[:, are_live_nodes(source.release, search.gather, matches[0])])
         rows, verdicts = _joined(judged)
         self.problems: dict[int, tuple[str, ...]] = {}
         if verdicts.any():
             rows = self._settled(rows, verdicts)
-        addresses, vptrs = np.hstack(nodes)
+        addresses, kinds = np.hstack(nodes)
         if target.is_running:  # Whatever has been freed since it was found is left out.
-            rows = rows[first_words(source, rows["address"]) == rows["vptr"]]
-            vptrs = vptrs[first_words(source, addresses) == vptrs]
+            rows = rows[search.kinds_at(rows["address"]) == rows["kind"]]
+            kinds = kinds[search.kinds_at(addresses) == kinds]
             self.problems = {at: self.problems[at] for at in _among(rows, self.problems)}
         self.rows: Column = rows
         self.templates, self.devices = [*self._templates], [*self._devices]
-        self.graph_nodes = self._by_class(vptrs)
+        self.graph_nodes = _by_class(source, vptrs, kinds)
 
-    # Tensors
-
-    def _judge(self, gather: Gather, addresses: Column, vptrs: Column) -> tuple[Column, Column]:
+    def _judge(self, gather: Gather, addresses: Column, kinds: Column) -> tuple[Column, Column]:
         """The rows of those that are live, and how each of them looks."""
-        batch = Candidates(self.source, gather, addresses, vptrs)
+        batch = Candidates(self.source, gather, addresses, kinds, self._class_names)
         self.rejected += len(addresses)
         if not len(addresses) or not batch.is_live.any():
             return _NO_ROWS
@@ -113,11 +111,11 @@ class HeapContents:
         return rows[rows["address"].argsort()] if settled else rows
 
     def _judge_afresh(self, addresses: Column) -> tuple[Column, Column]:
-        vptrs = first_words(self.source, addresses)
-        remains = np.isin(vptrs, self._tensor_vptrs)
-        addresses, vptrs, gather = addresses[remains], vptrs[remains], self._search.gather_afresh
-        batches = (slice(start, start + _BATCH) for start in range(0, len(vptrs), _BATCH))
-        return _joined([_NO_ROWS, *(self._judge(gather, addresses[b], vptrs[b]) for b in batches)])
+        kinds = self._search.kinds_at(addresses)
+        remains = (kinds >= 0) & (kinds < len(self._class_names))
+        addresses, kinds, gather = addresses[remains], kinds[remains], self._search.gather_afresh
+        batches = (slice(start, start + _BATCH) for start in range(0, len(kinds), _BATCH))
+        return _joined([_NO_ROWS, *(self._judge(gather, addresses[b], kinds[b]) for b in batches)])
 
     def _examine(self, rows: Column, verdicts: Column) -> dict[int, tuple[str, ...]]:
         """Each suspect's problems. This also fills in the shapes that were too long for a batch."""
@@ -149,21 +147,14 @@ class HeapContents:
             "and may be listed without their shape; `read` shows any in full"
         )
 
-    # Graph nodes
 
-    def _live_nodes(self, matches: Column) -> Column:
-        return matches[:, are_live_nodes(self.source.release, self._search.gather, matches[0])]
-
-    def _by_class(self, vptrs: Column) -> dict[str, int]:
-        """The commonest first."""
-        counts: Counter[str] = Counter()
-        for vptr, count in Counter(vptrs.tolist()).items():
-            if self.source.is_a(vptr, classes.GRAPH_NODE):
-                counts[autograd.node_name(str(self.source.dynamic_type(vptr)))] += count
-        return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
-
-
-_NO_ROWS = np.empty(0, ROW), np.empty(0, np.int64)
+def _by_class(source: TargetSource, vptrs: list[int], kinds: Column) -> dict[str, int]:
+    """How many graph nodes each class has, the commonest first."""
+    counts: Counter[str] = Counter()
+    for vptr, count in zip(vptrs, np.bincount(kinds.astype(np.intp)).tolist(), strict=False):
+        if count and source.is_a(vptr, classes.GRAPH_NODE):
+            counts[autograd.node_name(str(source.dynamic_type(vptr)))] += count
+    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
 def _joined(judged: list[tuple[Column, Column]]) -> tuple[Column, Column]:

@@ -11,7 +11,7 @@ from layout.scanning.vtables import TargetSource
 MOST_REFERENCES = 2**24
 
 
-def distinct(words: Column) -> list[int]:
+def _distinct(words: Column) -> list[int]:
     """The values in a column. Neighbours are mostly alike, so only changes are looked at."""
     return sorted({*words[:1].tolist(), *words[1:][words[1:] != words[:-1]].tolist()})
 
@@ -23,7 +23,7 @@ def is_held(release: Release, records: Records) -> Column:
 
 
 def is_a(source: TargetSource, vptrs: Column, root: str) -> Column:
-    right = [vptr for vptr in distinct(vptrs) if vptr and source.is_a(vptr, root)]
+    right = [vptr for vptr in _distinct(vptrs) if vptr and source.is_a(vptr, root)]
     return np.isin(vptrs, np.array(right, np.uint64))
 
 

@@ -55,10 +55,10 @@ class Total(NamedTuple):
 
 
 ROW = np.dtype(
-    [(name, "u8") for name in ("address", "vptr", "storage", "data_ptr", "grad", "base")]
+    [(name, "u8") for name in ("address", "storage", "data_ptr", "grad", "base")]
     + [(name, "i8") for name in ("storage_offset", "storage_nbytes", "used_bytes")]
-    + [("template", "i4"), ("cpp_references", "i4"), ("storage_device", "i2")]
+    + [("kind", "i4"), ("template", "i4"), ("cpp_references", "i4"), ("storage_device", "i2")]
     + [(name, "?") for name in ("has_python_object", "in_python", "requires_grad", "has_grad_fn")]
     + [(name, "?") for name in ("is_contiguous", "is_foreign")]
 )
-"""`template` and `storage_device` are places in lists, and `requires_grad` is the stored flag."""
+"""`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""

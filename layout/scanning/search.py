@@ -33,7 +33,7 @@ class _Matches(NamedTuple):
     """Where the wanted vptrs are, and the bytes of the objects that will be asked for."""
 
     addresses: Column
-    vptrs: Column
+    kinds: Column
     kept_at: Column
     kept: Column
 
@@ -41,13 +41,16 @@ class _Matches(NamedTuple):
 class HeapSearch:
     """Finds words that hold one of the `vptrs`, and keeps the `size` bytes that start at each.
 
-    Those bytes pass by anyway, and to fetch them later would take a system call apiece. The wanted
-    vptrs are erased from every copy, or a scan of this very process would find the copies too.
+    Those bytes pass by anyway, and to fetch them later would take a system call apiece.
+
+    A word's *kind* is the place of its vptr in that list. Results have kinds, and when this process
+    searches itself every copy of a vptr is erased, or the next search would find those as well.
     """
 
     def __init__(self, target: Target, vptrs: list[int], size: int) -> None:
         self._target, self._size = target, size
-        self._vptrs = np.array(sorted(vptrs), np.uint64)
+        self._order = np.argsort(vptrs)
+        self._vptrs = np.array(vptrs, np.uint64)[self._order]
         self._high_halves = np.array([*{vptr >> 32 for vptr in vptrs}], np.uint32)
         self._low_bits = np.zeros(2**16, np.bool_)
         self._kept_at, self._kept = self._vptrs[:0], np.zeros((0, size), np.uint8)
@@ -67,7 +70,7 @@ class HeapSearch:
         self._skipped = np.sort(np.hstack([self._skipped, whole_slots.clip(0, ADDRESS_SPACE)]))
 
     def batches(self, progress: Progress | None) -> Iterator[tuple[Column, Column]]:
-        """The addresses of the words, in order, and what each holds."""
+        """The addresses of the words, in order, and the kind of each."""
         waiting: list[_Matches] = []
         kept = found = 0
         enough = 1  # An early first batch tells what else is worth keeping.
@@ -78,11 +81,11 @@ class HeapSearch:
             is_sparse = found and len(matches.addresses) < _STRIPE // _WORTH_SKIPPING
             if kept + found >= enough or is_sparse or done == total:
                 joined = _Matches(*map(np.concatenate, zip(*waiting, strict=True)))
-                addresses, vptrs, self._kept_at, self._kept = joined
+                addresses, kinds, self._kept_at, self._kept = joined
                 enough = 2 * _BATCH if found else enough
                 waiting, kept, found = [], 0, 0
                 for i in range(0, len(addresses), _BATCH):
-                    yield addresses[i : i + _BATCH], vptrs[i : i + _BATCH]
+                    yield addresses[i : i + _BATCH], kinds[i : i + _BATCH]
             if progress:
                 progress(done, total)
 
@@ -97,16 +100,27 @@ class HeapSearch:
         return rows, readable
 
     def gather_afresh(self, addresses: Column, size: int) -> tuple[Column, Column]:
-        """The target's own `gather`, less the wanted vptrs."""
         rows, readable = self._target.gather(addresses, size)
-        if size > 8:
-            first_words = rows[:, :8].view("<u8")[:, 0]
-            first_words[self._is_wanted(first_words)] = 0
+        self._erase_vptrs(rows)
         return rows, readable
 
-    def _is_wanted(self, words: Column) -> Column:
-        nearest = self._vptrs.take(np.searchsorted(self._vptrs, words), mode="clip")
-        return np.asarray(nearest == words)
+    def kinds_at(self, addresses: Column) -> Column:
+        """The kind of the word that is at each address now, or -1."""
+        rows = self._target.gather(addresses, 8)[0]
+        kinds = self._kinds(rows.view("<u8")[:, 0])
+        rows[:] = 0
+        return kinds
+
+    def _kinds(self, words: Column) -> Column:
+        places = np.searchsorted(self._vptrs, words) % len(self._vptrs)
+        nearest = self._vptrs[places]
+        nearest ^= words  # In place, which leaves no array of vptrs behind.
+        return np.where(nearest == 0, self._order[places], -1)
+
+    def _erase_vptrs(self, rows: Column) -> None:
+        if self._target.is_this_process and rows.size and rows.shape[1] % 8 == 0:
+            words = rows.view("<u8")
+            words[self._kinds(words) >= 0] = 0
 
     def _stripes(self) -> Iterator[tuple[_Matches, int, int]]:
         """Each stripe's matches, with the bytes done and their total. Few are ever in memory."""
@@ -165,13 +179,13 @@ class HeapSearch:
             kept_at.append(places[-1][: len(whole)])
             kept.append(objects[whole])
         rows = np.concatenate(kept).view(np.uint8).reshape(-1, self._size)
-        heads, vptrs = rows[:, :8].view("<u8")[:, 0], np.concatenate(words)
-        heads[self._is_wanted(heads)] = 0
+        heads = np.concatenate(words)
+        kinds = self._kinds(heads)
+        self._erase_vptrs(rows)
         if self._target.is_this_process:
-            for copy in (buffer, *kept[1:]):
+            for copy in (buffer, heads, *words[1:], *kept[1:]):
                 copy.view(np.uint8)[:] = 0
-        is_wanted = self._is_wanted(vptrs)
-        return _Matches(_joined(places)[is_wanted], vptrs[is_wanted], _joined(kept_at), rows)
+        return _Matches(_joined(places)[kinds >= 0], kinds[kinds >= 0], _joined(kept_at), rows)
 
 
 def _joined(columns: list[Column]) -> Column:

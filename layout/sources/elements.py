@@ -86,12 +86,12 @@ class Elements:
             raise NoValues(error) from None
         return self._convert(bits)
 
-    def corners(self) -> tuple[NDArray[Any], int]:
-        """Enough to print, and how many are at each end of a long dimension.
+    def corners(self, most: int = 1000) -> tuple[NDArray[Any], int]:
+        """Enough to print, and how many are at each end of a long dimension. Up to `most` is all.
 
         Such a dimension has one more in the middle, which numpy will print as `...`.
         """
-        if math.prod(self.sizes) <= 1000:
+        if math.prod(self.sizes) <= most:
             return self.all(), max(self.sizes, default=1)
         for edge in (3, 2, 1):
             shape = [min(size, 2 * edge + 1) for size in self.sizes]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from layout.abi import Release, ReleaseLike, catalog, platforms, release, versions
@@ -10,6 +11,9 @@ from layout.abi.release import release_of
 from layout.errors import UnsupportedRelease
 from layout.sources.library import Library
 from layout.sources.target import Target
+
+_BUILT_FROM_SOURCE = re.compile(r"(\d+\.\d+)\.\d+a0")
+"""The versions of NVIDIA's containers and Debian's packages, too."""
 
 
 def identify(target: Target, torch: ReleaseLike, library: Path | None) -> Release:
@@ -26,8 +30,14 @@ def identify(target: Target, torch: ReleaseLike, library: Path | None) -> Releas
             "known one, and no version is beside it. Name the release with --torch"
         )
     name = version if torch is None else release(torch).name
+    if torch is None and (early := _BUILT_FROM_SOURCE.match(str(version))):
+        name = early[1]
+        target.notes.append(
+            f"torch {version} was built from source, and is read as {name}, which nothing here can "
+            "confirm. If tensors are missed or misread, name the release before it with --torch"
+        )
     chosen = release_of(f"{name}@{platforms.host()}", path)  # Only a process can lack the file.
-    if torch is not None and version is not None and versions.supported(version) != chosen.name:
+    if torch is not None and version is not None and not f"{version}.".startswith(f"{chosen.name}."):
         target.notes.append(
             f"the target has torch {version}, but was read as {chosen}, as asked. Where their "
             "layouts differ, tensors are missed or misread"

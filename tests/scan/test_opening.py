@@ -205,6 +205,9 @@ def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path)
     assert layout.scan(core=core).release.name == "2.11"
     (tmp_path / "torch/version.py").write_text("__version__ = '2.12.0.dev20260101'")
     assert "nightly" in refusal("--core", core)
+    (tmp_path / "torch/version.py").write_text("__version__ = '2.6.0a0+ecf3bae40a.nv25.01'")
+    scan = layout.scan(core=core)
+    assert (scan.release.name, "nothing here can confirm" in scan.notes[0]) == ("2.6", True)
 
 
 def test_an_override_that_contradicts_the_library_is_noted(dump):

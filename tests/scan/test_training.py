@@ -121,5 +121,5 @@ def test_untouched_memory_stays_untouched(job):
 def test_our_own_copies_never_look_like_tensors(job):
     first, *later = job("scan_itself", 4)
     assert first[0] > 500
-    assert first[1] == {"AccumulateGrad": 500, "MulBackward0": 500}
+    assert first[1:] == [{"AccumulateGrad": 500, "MulBackward0": 500}, True]
     assert later == [first] * 3

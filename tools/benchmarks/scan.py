@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import NamedTuple
 
 _CHILD = """
 import ctypes, sys, torch
@@ -32,29 +33,39 @@ with open(sys.argv[1], "rb") as file:
 _SCAN = """
 import sys
 from layout.cli import main
-status = main(["scan", "--core", sys.argv[1]])
-print(open("/proc/self/status").read())  # Unlike ru_maxrss, its VmHWM owes nothing to the parent.
+status = main(["scan", "--core", *sys.argv[1:]])
+# Unlike ru_maxrss, VmHWM owes nothing to the parent.
+print(open("/proc/self/status").read(), file=sys.stderr)
 sys.exit(status)
 """
 
 
-def measure(
-    gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5
-) -> tuple[float, float, int]:
-    """The scan's seconds, the loop's, and the scan's peak memory in bytes.
+class Times(NamedTuple):
+    """In seconds, but for the scan's peak memory, which is in bytes."""
 
-    Each time is the best of `rounds`, of a whole Python process, with the core in the page cache.
+    text: float
+    bare_read: float
+    peak: int
+    json: float
+
+
+def measure(gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5) -> Times:
+    """Each time is the best of `rounds`, of a whole process, with the core in the page cache.
+
     The tensors' data fills `gigabytes`; the rest of the process makes the core a little larger.
     """
     with TemporaryDirectory() as folder:
         core = Path(folder, "core")
         _dump(core, int(gigabytes * 10**9), tensors)
-        runs = [(_run(_SCAN, core), _run(_READ_LOOP, core)) for _ in range(rounds)]
-    report = runs[-1][0][1]
+        commands = (_SCAN, core), (_READ_LOOP, core), (_SCAN, core, "--json")
+        runs = [[_run(*command) for command in commands] for _ in range(rounds)]
+        command = [sys.executable, "-m", "layout", "scan", "--core", core]
+        report = subprocess.check_output(command, text=True)
     if f"\n{tensors:,} tensors over {tensors:,} storages" not in report:
         raise AssertionError(f"the scan did not find {tensors:,} tensors:\n{report}")
-    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", report)[0])
-    return min(ours[0] for ours, _ in runs), min(bare[0] for _, bare in runs), peak
+    peaks = re.findall(r"VmHWM:\s*(\d+) kB", "".join(status for _, status in runs[-1]))
+    text, bare_read, as_json = (min(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
+    return Times(text, bare_read, 1024 * max(map(int, peaks)), as_json)
 
 
 def _dump(core: Path, nbytes: int, count: int) -> None:
@@ -68,7 +79,7 @@ def _dump(core: Path, nbytes: int, count: int) -> None:
     os.sync()  # So that writing it back does not compete with the runs.
 
 
-def _run(script: str, core: Path) -> tuple[float, str]:
-    start = perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", script, core], text=True)
-    return perf_counter() - start, output
+def _run(script: str, *arguments: object) -> tuple[float, str]:
+    command, start = [sys.executable, "-c", script, *map(str, arguments)], perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return perf_counter() - start, done.stderr.decode()
