@@ -64,7 +64,9 @@ def run(args: Namespace) -> int:
                     np.save(draft, elements.all())
                 snapshot, destination = noted(snapshot, f"saved the values in {destination}"), None
             if not args.json:
-                shown = values_text(*(elements.corners(_MOST_IN_BRIEF) if args.brief else elements.corners()))
+                shown = values_text(
+                    *(elements.corners(_MOST_IN_BRIEF) if args.brief else elements.corners())
+                )
             elif math.prod(elements.sizes) <= _MOST_IN_JSON:
                 shown = json_values(elements.all())
             else:

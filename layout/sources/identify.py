@@ -37,7 +37,11 @@ def identify(target: Target, torch: ReleaseLike, library: Path | None) -> Releas
             "confirm. If tensors are missed or misread, name the release before it with --torch"
         )
     chosen = release_of(f"{name}@{platforms.host()}", path)  # Only a process can lack the file.
-    if torch is not None and version is not None and not f"{version}.".startswith(f"{chosen.name}."):
+    if (
+        torch is not None
+        and version is not None
+        and not f"{version}.".startswith(f"{chosen.name}.")
+    ):
         target.notes.append(
             f"the target has torch {version}, but was read as {chosen}, as asked. Where their "
             "layouts differ, tensors are missed or misread"

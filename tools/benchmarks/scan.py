@@ -64,7 +64,9 @@ def measure(gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5) -> Ti
     if f"\n{tensors:,} tensors over {tensors:,} storages" not in report:
         raise AssertionError(f"the scan did not find {tensors:,} tensors:\n{report}")
     peaks = re.findall(r"VmHWM:\s*(\d+) kB", "".join(status for _, status in runs[-1]))
-    text, bare_read, as_json = (min(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
+    text, bare_read, as_json = (
+        min(seconds for seconds, _ in each) for each in zip(*runs, strict=True)
+    )
     return Times(text, bare_read, 1024 * max(map(int, peaks)), as_json)
 
 
