@@ -42,7 +42,7 @@ def patched(data, offset, code, *values):
         (lambda core: b"", "not a core file"),
         (lambda core: b"\x28\xb5\x2f\xfd" + core, "If it is compressed"),
         (lambda core: patched(core, 16, "<H", 3), "not a core file, but a program or a library"),
-        (lambda core: patched(core, 18, "<H", 21), "another architecture, PowerPC"),
+        (lambda core: patched(core, 18, "<H", 21), "another architecture, ppc64"),
         (lambda core: patched(core, 4, "B", 1), "another architecture"),
         (lambda core: core[:100], "truncated within its headers"),
         (lambda core: core[:400], "(NT_FILE). It ends before any memory: `ulimit -c` was too low"),
