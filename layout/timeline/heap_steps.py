@@ -10,13 +10,12 @@ from itertools import groupby
 from layout.abi.spelling import counted
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Trace
-from layout.rules.constants import SHAPE_BLOCK
 from layout.timeline.account import outcome
 from layout.timeline.mirror import Copy, Mirror
 from layout.timeline.names import Name, Names, Observed, differing
 from layout.timeline.reasons import Reason, reason
 from layout.timeline.steps import MAX_STEPS, Replay, Span, Step, field_name
-from layout.timeline.tensors import shape_of, tensor_state
+from layout.timeline.tensors import tensor_state
 from layout.timeline.timeline import Timeline
 
 
@@ -38,7 +37,6 @@ class HeapSteps:
         if copies := self._admit(trace, trace.initial.items()):
             why = "These blocks were allocated before the trace began."
             self._add(Step("start", 0, counted(len(copies), "live block"), why=why), copies)
-            self._settle(copies)
 
     def play(self, trace: Trace, call: Call | None, events: Sequence[Event], line: int) -> None:
         """The events of one call; or, with no call, what the script wrote by itself."""
@@ -47,12 +45,9 @@ class HeapSteps:
             self._last_call = None
         if call and (call.file or not self._last_call):
             self._last_call = call  # A destructor speaks for a line only if nothing else does.
-        touched: dict[Copy, None] = {}
         for why, group in _groups(events, call):
             copies = dict.fromkeys(c for event in group for c in self.mirror.apply(trace, event))
-            touched |= copies
             self._add(self._step(group, line, why), copies)
-        self._settle(touched)
         if call and (call.error or not events):
             text = f"throws {call.error}" if call.error else "no libc call, virtual call or write"
             why = reason("call", (), call)
@@ -124,24 +119,8 @@ class HeapSteps:
             if old and copy.freed:
                 blocks.append(replace(old, freed=True, data=bytes(copy.shown[: len(old.data)])))
             else:
-                blocks.append(self.mirror.state(copy, old.shape if old else None))
+                blocks.append(self.mirror.state(copy))
         self.timeline.add(step, blocks)
-
-    def _settle(self, touched: Collection[Copy]) -> None:
-        """A tensor's shape makes sense only once a call is over, so its last step gets it."""
-        states = self.timeline.blocks
-        tensors = [copy for copy in touched if copy.block.kind == "TensorImpl"]
-        if spilled := {copy.number for copy in touched if copy.block.kind == SHAPE_BLOCK}:
-            tensors += [
-                copy
-                for copy in self.mirror.copies.values()
-                if copy.block.kind == "TensorImpl" and copy.number in states and not copy.freed
-                if any(row.target in spilled for row in states[copy.number].rows)
-            ]
-        for copy in tensors:
-            old = states[self.mirror.number(copy)]
-            if not copy.freed and (shape := shape_of(self.mirror.snapshot(copy))) != old.shape:
-                self.timeline.amend(replace(old, shape=shape))
 
     def _step(self, events: list[Event], line: int, why: Reason) -> Step:
         event = events[0]

@@ -20,7 +20,7 @@ from layout.memory.events import Event, Trace
 from layout.rules import words
 from layout.timeline import stand_ins
 from layout.timeline.rows import Labeller, Pointee
-from layout.timeline.steps import SHOWN_BYTES, BlockState, Shape
+from layout.timeline.steps import SHOWN_BYTES, BlockState
 
 _ADDRESS_MASK = (1 << 56) - 1
 """A tag may be in the top byte."""
@@ -125,12 +125,12 @@ class Mirror:
 
     # Looking at it
 
-    def state(self, copy: Copy, shape: Shape | None) -> BlockState:
+    def state(self, copy: Copy) -> BlockState:
         block, data, release = copy.block, bytes(copy.shown), copy.trace.release
         region = Region(block.kind, "", copy.address, data, block.struct)
         return BlockState(
             *(self.number(copy), block.kind, block.nbytes, block.segment, copy.address, release),
-            *(data[:SHOWN_BYTES], copy.labeller.rows(region, self._resolve), copy.freed, shape),
+            *(data[:SHOWN_BYTES], copy.labeller.rows(region, self._resolve), copy.freed),
         )
 
     def snapshot(self, copy: Copy) -> TensorSnapshot:

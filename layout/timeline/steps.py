@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from layout import hooks
 from layout.abi import Release
-from layout.timeline.tensors import Shape as Shape
 from layout.timeline.tensors import TensorState
 
 MAX_STEPS = 5000
@@ -63,7 +62,6 @@ class BlockState:
     """Its first bytes. None at all, if the block was too large to follow."""
     rows: Sequence[Row] = dataclasses.field(repr=False, compare=False)
     freed: bool = False
-    shape: Shape | None = None
 
     @property
     def name(self) -> str:

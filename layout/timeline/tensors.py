@@ -28,16 +28,6 @@ _CONTEXT = "data_ptr_.ptr_.ctx_.pointer"
 Read = Callable[[int, int], bytes]
 
 
-class Shape(NamedTuple):
-    """How a tensor's elements lie in its storage."""
-
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
-    dtype: str
-    itemsize: int
-
-
 class Values(NamedTuple):
     """Some elements, from index 0 of each dimension on."""
 
@@ -156,21 +146,13 @@ def tensor_state(
         itemsize=tensor.itemsize,
         device=tensor.device or "no device",
         kind=next(kinds, ""),
-        is_strided=shape_of(tensor) is not None,
+        is_strided=bool(storage and tensor.dtype and not tensor.flags["sizes_strides_policy_"]),
         lazy=tuple(key for key in keys if key in ("Conjugate", "Negative")),
         is_borrowed=bool(storage and storage.data_ptr != get(storage.regions[0], _CONTEXT)),
         is_resizable=bool(storage and storage.resizable),
         version=tensor.version,
         **details,
     )
-
-
-def shape_of(tensor: TensorSnapshot) -> Shape | None:
-    """None unless the fields alone say where each element is."""
-    if tensor.flags["sizes_strides_policy_"] or not (tensor.storage and tensor.dtype):
-        return None
-    plain: Any = tensor.sizes, tensor.strides, tensor.storage_offset
-    return Shape(plain[0], plain[1], plain[2], tensor.dtype, tensor.itemsize)
 
 
 def _plain(number: Number) -> int | str:

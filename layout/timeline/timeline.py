@@ -41,13 +41,6 @@ class Timeline:
         self.steps.append(replace(step, blocks=tuple(blocks), changes=changes))
         self._found.append(found)
 
-    def amend(self, block: BlockState) -> None:
-        """Make `block` part of the latest step, though none of its bytes changed there."""
-        others = (other for other in self.steps[-1].blocks if other.number != block.number)
-        self.steps[-1] = replace(self.steps[-1], blocks=(block, *others))
-        self._found[-1].setdefault(block.number, self.blocks[block.number])
-        self.blocks[block.number] = block
-
     def say(self, text: str, line: int, subject: tuple[int, ...]) -> None:
         """Printed text is a statement of its own."""
         self.end_statement(subject)

@@ -104,7 +104,7 @@ def test_one_step_merges_a_line_and_drops_what_came_and_went(play):
     _, view, end = replay.steps
     assert view.text.startswith("makes #5 TensorImpl; changes #1 StorageImpl, #4 VersionCounter")
     assert view.method == "Tensor::transpose"
-    assert view.blocks[-1].shape == ((3, 2), (1, 3), 0, "float32", 4)
+    assert [(t.name, t.sizes, t.strides) for t in view.tensors] == [("v", (3, 2), (1, 3))]
     assert (end.method, [block.freed for block in end.blocks]) == ("~Tensor", [False, False, True])
 
 
@@ -113,8 +113,8 @@ def test_a_shape_follows_a_write_to_its_heap_block(play):
         t = sim.empty((1,) * 6)
         t.sizes_and_strides().set_stride_at(0, 9)
     """)
-    (tensor,) = (b for b in replay.blocks_at(len(replay.steps)).values() if b.shape)
-    assert tensor.shape.strides == (9, 1, 1, 1, 1, 1)
+    (tensor,) = replay.tensors_at(len(replay.steps)).values()
+    assert tensor.strides == (9, 1, 1, 1, 1, 1)
 
 
 def test_reads_throws_and_failed_allocations_are_steps(play):

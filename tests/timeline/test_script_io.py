@@ -3,6 +3,7 @@
 import cProfile
 import io
 import json
+import runpy
 import subprocess
 import sys
 import textwrap
@@ -178,3 +179,49 @@ def test_a_simulated_statement_has_an_account_with_its_steps_beneath(save, cli):
     brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
     assert "y is a view of x: sizes (2, 2), strides (1, 2). Nothing was copied." in brief
     assert ("refcount" in brief, "malloc 176 bytes" in detail) == (False, True)
+
+
+def test_a_script_of_every_syntax_runs_as_it_would_plainly(save, capsys):
+    path = save("""
+        "A docstring."
+        from __future__ import annotations
+        import asyncio, contextlib
+        class Base:
+            def view(self, *sizes, **named): return sizes, named
+            def add_(self, other): return other
+        class Child(Base):
+            size: int
+            __inner = Base()
+            def view(self, *sizes):
+                "Its docstring."
+                return super().view(*sizes, 1, key=self.__inner.add_(sizes[0:]))
+        async def count():
+            for i in range(2): yield i
+            else: return
+        async def main():
+            async with contextlib.AsyncExitStack():
+                async for i in count(): print(i)
+            return await asyncio.sleep(0, [j async for j in count()])
+        def echo():
+            while (got := (yield)) and print(got) is None: pass
+        match Child().view(2, *[3]):
+            case ((2, *rest), _) if len(rest): print(rest, f"{Base().view(1)=}")
+        (e := echo()).send(None); e.send(5)
+        if not len(""): print(asyncio.run(main()), __doc__, Child.view.__doc__)
+        elif len(""): print(Child.__annotations__)
+    """)
+    runpy.run_path(str(path))
+    replay = layout.replay(path)
+    assert (replay.error, printed(replay)) == ("", capsys.readouterr().out.splitlines())
+
+
+def test_endless_recursion_is_the_scripts_own_error(save):
+    limit = sys.getrecursionlimit()
+    source = (
+        f"{SIMULATED}\nimport inspect, sys\nsys.setrecursionlimit(len(inspect.stack(0)) + 60)\n"
+    )
+    try:
+        replay = layout.replay(save(f"{source}def f(t): return f(t)\nf(x)"))
+    finally:
+        sys.setrecursionlimit(limit)
+    assert "RecursionError" in replay.error

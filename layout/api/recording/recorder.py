@@ -25,6 +25,7 @@ _LONGEST_PARTIAL_LINE = 200
 """Text with no line end becomes a step once a statement leaves this much of it."""
 _LONGEST_WRITE = 20_000
 """The same, in the middle of a statement."""
+_OWN_DEPTH = 300
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
 
@@ -207,15 +208,17 @@ class Recorder:
 
     @contextlib.contextmanager
     def _at_work(self) -> Iterator[None]:
-        """A fault in here is not the script's to catch."""
+        """A fault in here is not the script's to catch, nor is its deep recursion ours."""
         with self._lock, self._pause:
+            limit = sys.getrecursionlimit()
+            sys.setrecursionlimit(limit + _OWN_DEPTH)
             try:
                 yield
-            except RecursionError:
-                raise
             except Exception as fault:
                 self._fault = self._fault or fault
                 raise _Stop from None
+            finally:
+                sys.setrecursionlimit(limit)
 
     def _stop_at_limit(self) -> None:
         is_unwinding = isinstance(sys.exc_info()[1], _Stop)  # Let `finally` blocks finish.
