@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import layout
-from layout.abi import versions
+from layout.abi import platforms, versions
 
 NEW_ABI = b"_ZN3c105ErrorC1ENS_14SourceLocationENSt7__cxx1112basic_stringIc"
 OLD_ABI = b"_ZN3c105ErrorC1ENS_14SourceLocationESs\0_ZNSt7__cxx1112basic_stringIc"
@@ -62,13 +62,9 @@ def test_the_default_is_the_installed_torch():
         ("2.6.0+cpu", None, "torch 2.6@linux-x86_64 (pre-cxx11 ABI): 56 bytes", False),
         ("2.6.0+cpu", OLD_ABI, "torch 2.6@linux-x86_64 (pre-cxx11 ABI): 56 bytes", False),
         ("2.6.0+cpu", NEW_ABI, "torch 2.6@linux-x86_64 (cxx11 ABI): 104 bytes", False),
-        (
-            "2.6.0.dev20241001",
-            OLD_ABI,
-            f"torch {layout.releases()[-1]}@linux-x86_64 (cxx11 ABI)",
-            True,
-        ),
+        ("2.6.0.dev20241001", OLD_ABI, f"torch {layout.releases()[-1]}@{platforms.host()}", True),
     ],
+    ids=["no library", "old string", "new string", "nightly"],
 )
 def test_the_installed_torch_is_read_but_not_imported(
     tmp_path, version, library, heading, has_note
@@ -78,9 +74,10 @@ def test_the_installed_torch_is_read_but_not_imported(
     (tmp_path / "torch/version.py").write_text(f"__version__ = '{version}'\n")
     if library:
         (tmp_path / "torch/lib/libc10.so").write_bytes(library)
+    search = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
     done = subprocess.run(
         [sys.executable, "-m", "layout", "struct", "ExtraMeta"],
-        env={**os.environ, "PYTHONPATH": str(tmp_path)},
+        env={**os.environ, "PYTHONPATH": search},
         capture_output=True,
         text=True,
         check=True,
