@@ -11,8 +11,9 @@ def test_the_tour_runs_and_shows_pages():
     notebook = nbformat.read(Path(__file__).parents[2] / "examples/tour.ipynb", as_version=4)
     nbclient.NotebookClient(notebook, timeout=120).execute()
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    pages = [cell.outputs[-1].data["text/html"] for cell in cells]
+    pages = [cell.outputs[-1].data["text/html"] for cell in cells if "%load_ext" not in cell.source]
     assert all('class="c10"' in page for page in pages)
+    assert "y is a view of x" in pages[-1]
     assert any("line 4: shape.resize(7)" in page for page in pages)
 
 

@@ -169,3 +169,32 @@ def test_the_subject_is_in_view_among_many_tensors(visit, traced, in_view):
     assert page.locator(".card").count() == 8
     page.click(".more")
     assert page.locator(".card").count() == 30
+
+
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_a_torch_script_is_drawn_through_every_dtype_that_reads_it(visit, traced, torch):
+    replay = traced(
+        "import torch",
+        "sparse = torch.eye(2).to_sparse()",
+        "packed = torch.quantize_per_tensor(torch.ones(6), 0.1, 0, torch.quint2x4)",
+        "c = torch.tensor([1 + 2j, 3 - 4j])",
+        "conjugate = c.conj()",
+        "imaginary = c.imag",
+        "imaginary[1] = 5",
+    )
+    page = at_end(visit, replay)
+    grids = {
+        tensor.locator(".names").inner_text(): tensor.locator(".cell").all_inner_texts()
+        for tensor in page.locator(".tensor").all()
+    }
+    assert grids == {
+        "sparse": [],
+        "packed": [],
+        "c": ["1+2j", "3+5j"],
+        "conjugate": ["1-2j", "3-5j"],
+        "imaginary": ["2", "5"],
+    }
+    page.hover(".stored.changed")
+    assert page.inner_text(".answer") == (
+        "storage[3] = 5 holds c[1], conjugate[1], imaginary[1]. It was -4."
+    )

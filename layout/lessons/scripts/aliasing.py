@@ -35,7 +35,8 @@ print(
     f"{copy._version}. When autograd saves a tensor, it notes the version, and backward() raises "
     "an error if that has changed."
 )
-del same, tail, detached, copy  # one step
+del copy  # one step
+del same, tail, detached  # one step
 
 x.numpy()[0] = 77  # one step
 print(

@@ -39,7 +39,8 @@ print(
     f"clone() always copies, but it keeps the strides of a dense tensor: {twin.stride()}. So a "
     "fresh copy need not be contiguous."
 )
-del row, turned, packed, twin  # one step
+del packed, twin  # one step
+del row, turned  # one step
 
 column = x[:1].t()  # one step
 print(

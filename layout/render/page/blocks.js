@@ -75,7 +75,7 @@ function drawBlock(view, version, openByDefault) {
   const open = view.opened.get(`block ${number}`) ?? openByDefault;
   const names = view.tensors
     .filter((tensor) => tensor.block === number)
-    .map((tensor) => tensor.name);
+    .map((tensor) => tensor.label);
   const about = [
     counted(block.nbytes, "byte"),
     block.segment === "heap" ? "" : block.segment,

@@ -45,6 +45,7 @@ class _Packer:
         self.texts, self.shapes, self.values = _Table[str](), _Table[_Shape](), _Table[Values]()
         self.fields, self.rows, self.keys = _Table[Any](), _Table[Any](), _Table[Any]()
         self.blocks: dict[int, dict[str, Any]] = {}
+        self._packed = {dtype.name for dtype in replay.release.dtypes if dtype.per_byte > 1}
         self._states: dict[int, BlockState] = {}
 
     def step(self, step: Step) -> dict[str, Any]:
@@ -79,13 +80,13 @@ class _Packer:
         return self.rows[field, self.texts[row.state], self.texts[row.value], row.target]
 
     def _tensor(self, tensor: TensorState) -> list[Any]:
-        shape = _shape(tensor)
+        shape = _shape(tensor, tensor.dtype in self._packed)
         # Of a large storage, the picture shows only the places that the grids reach.
         is_whole = shape.drawn is not None and int(shape.nbytes) // shape.itemsize <= KEPT_VALUES
         kept = (tensor.values, tensor.storage_values if is_whole else None)
-        name = f"{tensor.name} in {tensor.scope}" if tensor.scope else tensor.name
         return [
-            *(self.keys[tensor.key], self.texts[name], self.texts[tensor.effect]),
+            self.keys[tensor.key],
+            [self.texts[text] for text in (tensor.name, tensor.scope, tensor.effect)],
             *(tensor.block, tensor.storage, self.shapes[shape], tensor.version),
             *(values and self.values[values] for values in kept),
         ]
@@ -132,9 +133,10 @@ def _patches(old: bytes, new: bytes) -> list[tuple[int, str]]:
     return [(words[0], new[words[0] : words[-1] + 8].hex()) for words in spans]
 
 
-def _shape(tensor: TensorState) -> _Shape:
-    drawn = None
-    if tensor.is_strided and tensor.itemsize and isinstance(tensor.storage_nbytes, int):
+def _shape(tensor: TensorState, is_packed: bool) -> _Shape:
+    """A packed dtype has several elements to a byte, and the picture's places are whole bytes."""
+    drawn, has_places = None, tensor.is_strided and tensor.itemsize and not is_packed
+    if has_places and isinstance(tensor.storage_nbytes, int):
         drawn = corner(tuple(max(int(size), 0) for size in tensor.sizes))
     about = (
         tensor.dtype,
@@ -144,9 +146,14 @@ def _shape(tensor: TensorState) -> _Shape:
         f"made by {tensor.grad_fn}" if tensor.grad_fn else tensor.requires_grad and "requires grad",
     )
     return _Shape(
-        *(tuple(map(str, tensor.sizes)), tuple(map(str, tensor.strides))),
-        *(str(tensor.storage_offset), str(tensor.storage_nbytes), drawn),
-        *(tensor.dtype, tensor.itemsize, tensor.lazy),
+        sizes=tuple(map(str, tensor.sizes)),
+        strides=tuple(map(str, tensor.strides)),
+        offset=str(tensor.storage_offset),
+        nbytes=str(tensor.storage_nbytes),
+        drawn=drawn,
+        dtype=tensor.dtype,
+        itemsize=tensor.itemsize,
+        lazy=tensor.lazy,
         about=tuple(each for each in about if isinstance(each, str) and each),
         note=f"{tensor.note[0].upper()}{tensor.note[1:]}." if tensor.note and drawn else "",
     )

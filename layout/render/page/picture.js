@@ -12,11 +12,15 @@ const ORDERS = {
 function drawPicture(view) {
   const tensors = new Map();
   for (const tensor of view.tensors.toSorted((a, b) => a.block - b.block || a.step - b.step)) {
-    const names = [...(tensors.get(tensor.block)?.names ?? []), tensor.name];
-    tensors.set(tensor.block, { ...tensor, names, name: names[0] });
+    const { name, labels = [] } = tensors.get(tensor.block) ?? tensor;
+    tensors.set(tensor.block, { ...tensor, name, labels: [...labels, tensor.label] });
   }
   if (!tensors.size) return h("p.nothing", {}, "No tensor has a name at this step.");
-  const subject = tensors.get(view.about.find((number) => tensors.has(number)));
+  // When a tensor loses its last name, the subject is whatever else uses its storage.
+  const left = view.earlier.find((tensor) => tensor.block === view.about[0])?.storage ?? undefined;
+  const subject =
+    tensors.get(view.about.find((number) => tensors.has(number))) ??
+    [...tensors.values()].find((tensor) => tensor.storage === left);
   const interest = (tensor) =>
     tensor === subject ? Infinity : tensor.step + (view.about.includes(tensor.block) ? 1e9 : 0);
   const cards = Map.groupBy(tensors.values(), (tensor) => tensor.storage ?? tensor);
@@ -62,7 +66,7 @@ function drawCard(view, tensors, subject, interest) {
 }
 
 function drawTensor(card, tensor) {
-  const { shape, block, freed, names } = tensor;
+  const { shape, block, freed, labels } = tensor;
   const { rows, bytes } = card.view.memory.get(block) ?? { rows: [] };
   const orders = rows.filter((row) => ORDERS[row.path] && bitsOf(row, bytes));
   const about = [
@@ -83,7 +87,7 @@ function drawTensor(card, tensor) {
     h(
       "figcaption",
       {},
-      h("b.names", {}, names.join(", ")),
+      h("b.names", {}, labels.join(", ")),
       freed ? h("span.badge", {}, "freed") : h("span.about", {}, present(about).join(", ")),
       !freed && h("div.facts", {}, Object.entries(facts).map(fact)),
     ),

@@ -87,7 +87,9 @@ function start(root, holder) {
     const isPicture = view.level === "picture";
     refill(
       pane,
-      isPicture ? h("div.picture", {}, drawPicture(view)) : h("div.board", {}, drawBlocks(view)),
+      isPicture
+        ? h("div.picture", {}, drawPicture(view))
+        : h(`div.board.${classes({ tight: view.folding === SIGHTS_ONLY })}`, {}, drawBlocks(view)),
     );
     tell();
     if (!isPicture) drawArrows(pane.firstChild, view.memory);
@@ -147,10 +149,13 @@ function start(root, holder) {
   keyed.addEventListener("keydown", (event) => event.key === "Escape" && tell());
   if (ownsPage) addEventListener("hashchange", follow);
   follow();
-  // A notebook may build its output out of sight, and a phone may be turned.
-  let width = player.clientWidth;
-  const fit = () =>
-    width !== player.clientWidth && ((width = player.clientWidth), show(view.step.index));
+  // A notebook may build its output out of sight, a phone may be turned, and a window may grow.
+  const measure = () => `${player.clientWidth} ${getComputedStyle(player).fontSize}`;
+  let size = measure();
+  function fit() {
+    if (size !== measure()) show(view.step.index);
+    size = measure();
+  }
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(player);
 }
 

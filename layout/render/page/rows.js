@@ -1,5 +1,6 @@
 // The rows of a block: an offset, the bytes, and the field that they belong to.
 
+const LINES_NEVER_FOLDED = 8;
 const arrowed = (text) => text.replace("->", "→");
 /** A long name may wrap between its words. */
 const breakable = (name) => name.split(/(?<=[_:])(?=[a-z])/i).map((part) => [part, h("wbr")]);
@@ -14,7 +15,8 @@ function drawRows(view, version) {
   // A line is one field; or one byte, with all the bit-fields in it.
   const lines = [...Map.groupBy(version.rows, (row) => row.start).values()];
   const key = `rows ${version.number}`;
-  const folds = view.folding && version.isSight && !view.opened.get(key);
+  const isLong = lines.length > (view.folding === FOLDED ? LINES_NEVER_FOLDED : 0);
+  const folds = view.folding > UNFOLDED && version.isSight && isLong && !view.opened.get(key);
   const isOutline = (row) =>
     view.folding === FOLDED && version.headIsSight && (row.role || row.target);
   const isKept = (line) => !folds || line.some((row) => version.sights.has(row) || isOutline(row));

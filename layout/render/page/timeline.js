@@ -32,11 +32,12 @@ function timeline(data) {
     return block;
   }
 
-  function advanceName(step, [key, name, effect, block, storage, shape, version, values, stored]) {
+  function advanceName(step, [key, texts, block, storage, shape, version, values, stored]) {
     if (!names.has(key)) names.set(key, { versions: [] });
-    [name, shape, effect] = [data.texts[name], shapes[shape], data.texts[effect]];
-    [values, stored] = [data.values[values], data.values[stored]];
-    const tensor = { step, name, effect, block, storage, shape, version, values, stored };
+    const [name, scope, effect] = texts.map((i) => data.texts[i]);
+    const label = scope ? `${name} in ${scope}()` : name;
+    [shape, values, stored] = [shapes[shape], data.values[values], data.values[stored]];
+    const tensor = { step, name, label, effect, block, storage, shape, version, values, stored };
     names.get(key).versions.push({ ...tensor, freed: effect === "freed" });
     return tensor;
   }
