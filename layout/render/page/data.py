@@ -48,21 +48,14 @@ class _Packer:
         self._packed = {dtype.name for dtype in replay.release.dtypes if dtype.per_byte > 1}
         self._states: dict[int, BlockState] = {}
 
-    def step(self, step: Step) -> dict[str, Any]:
+    def step(self, step: Step) -> list[Any]:
         texts = (step.op, step.text, step.method, step.branch, step.why, step.account)
-        optional = {
-            "blocks": [self._delta(block) for block in step.blocks],
-            "tensors": [self._tensor(tensor) for tensor in step.redrawn],
-            "subject": step.subject,
-            "source": step.source,
-            "dest": step.dest,
-        }
-        return {
-            "line": step.line,
-            "statement": step.statement,
-            "texts": [self.texts[text] for text in texts],
-            **{name: value for name, value in optional.items() if value},
-        }
+        return [
+            *(step.line, step.statement, [self.texts[text] for text in texts], step.subject),
+            [self._delta(block) for block in step.blocks],
+            [self._tensor(tensor) for tensor in step.redrawn],
+            *((step.source, step.dest) if step.dest else ()),
+        ]
 
     def _delta(self, new: BlockState) -> list[Any]:
         """The block, its changed bytes, and the rows that come or go."""

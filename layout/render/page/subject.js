@@ -5,12 +5,12 @@ const FIELD_NAME = /\b(?:\w+_|[A-Z][a-z]+[A-Z]\w*|vptr)\b(?!\()/g;
 
 /** The numbers of the blocks that a step is about, the foremost first. */
 function blocksAbout(step) {
-  while (step.speaks && !step.subject && step.previous) step = step.previous;
+  while (step.speaks && !step.subject.length && step.previous) step = step.previous;
   const steps = step.speaks ? [] : step.scene.steps;
   const affected = steps.flatMap((each) => each.tensors).filter((tensor) => tensor.effect);
   const made = affected.filter((tensor) => ["new", "view"].includes(tensor.effect));
   const numbers = [...made, ...affected].map((tensor) => tensor.block);
-  const mentioned = step.subject ?? [];
+  const mentioned = step.subject;
   return [
     ...new Set([
       ...mentioned.filter((number) => numbers.includes(number)),

@@ -45,13 +45,15 @@ function timeline(data) {
   // A scene is one run of one statement, together with whatever is printed after it.
   let [scene, before] = [{ start: 0, steps: [] }, undefined];
   const steps = data.steps.map((packed, index) => {
-    const [op, text, method, branch, why, account] = packed.texts.map((i) => data.texts[i]);
+    const [line, statement, texts, subject, deltas, tensors, source, dest] = packed;
+    const [op, text, method, branch, why, account] = texts.map((i) => data.texts[i]);
     const speaks = ["print", "error", "cut"].includes(op);
-    if (!speaks && packed.statement !== before?.statement) scene = { start: index, steps: [] };
-    const step = { ...packed, index, op, text, method, branch, why, account, scene, speaks };
-    step.blocks = (packed.blocks ?? []).map((delta) => advanceBlock(index, delta));
-    step.tensors = (packed.tensors ?? []).map((tensor) => advanceName(index, tensor));
-    step.isLast = speaks || data.steps[index + 1]?.statement !== packed.statement;
+    if (!speaks && statement !== before?.statement) scene = { start: index, steps: [] };
+    const step = { index, line, statement, subject, source, dest, scene, speaks };
+    Object.assign(step, { op, text, method, branch, why, account });
+    step.blocks = deltas.map((delta) => advanceBlock(index, delta));
+    step.tensors = tensors.map((tensor) => advanceName(index, tensor));
+    step.isLast = speaks || data.steps[index + 1]?.[1] !== statement;
     step.narration = before?.op === "print" ? before : before?.narration;
     step.previous = before;
     if (!speaks) scene.steps.push(step);
