@@ -11,8 +11,10 @@ import torch
 from torch.testing._internal import common_methods_invocations as opinfos
 
 from layout.testing import check_kernel
+from layout.testing.kernels.report import KernelError
 
-OPERATORS = {operator.full_name: operator for operator in opinfos.op_db}
+# The jiterator's samples claim the CPU, but it runs only on a GPU.
+OPERATORS = {each.full_name: each for each in opinfos.op_db if "jiterator" not in each.name}
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Case:
     kwargs: dict[str, Any]
 
 
-def failures(name: str, samples: int) -> Iterator[tuple[Case, list[Any]]]:
+def failures(name: str, samples: int = 2) -> Iterator[tuple[Case, list[Any]]]:
     """Each call of this operator, and what `check_kernel` holds against it."""
     # The samples seed each random operator themselves, which would hide from us that it is random.
     unseeded = mock.patch.object(opinfos, "wrapper_set_seed", lambda op, *a, **k: op(*a, **k))
@@ -32,7 +34,7 @@ def failures(name: str, samples: int) -> Iterator[tuple[Case, list[Any]]]:
         for case in list(_cases(OPERATORS[name], samples)):
             try:
                 check_kernel(case.fn, case.args, case.kwargs)
-            except AssertionError as error:
+            except KernelError as error:
                 yield case, error.failures
             else:
                 yield case, []

@@ -125,6 +125,8 @@ class Checker:
         if not outcome.forward_error and baseline.disagreements(outcome, baseline.outcome):
             outcome = outcome.kept()
             wrong = baseline.differences(outcome)
+        if wrong and baseline is not self._plain and plain.unsteadiness(baseline):
+            return None  # The repeated values break the kernel's rules, in any layout.
         if wrong and all(baseline.could_be_drawn(key, outcome.values.get(key)) for key in wrong):
             # Random numbers are often dealt out in the order of memory, which is no mistake.
             causes = diagnosis.misreadings(baseline, setup, only_reads=True)

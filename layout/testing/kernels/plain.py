@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -61,11 +62,11 @@ def finding(call: Call, text: str, lines: list[str], argument: Argument | None =
 def unsteadiness(baseline: Baseline) -> Finding | None:
     """The result must not change from run to run, nor with what lies in memory around it."""
     call = baseline.call
-    other = call.run(Setup(decoys=call.slots, blank=0))
+    other = call.run(replace(baseline.setup, decoys=call.slots, blank=0))
     lines = details(baseline.disagreements(other, baseline.outcome))
     if not lines or other.forward_error:
         return None
-    cause = diagnosis.dependence(baseline, Setup())
+    cause = diagnosis.dependence(baseline, baseline.setup)
     if cause is None or cause.text == diagnosis.UNSTEADY:
         text = f"{diagnosis.UNSTEADY}, {even(call)} and from one seed, so no layout can be judged"
         return finding(call, text, lines)

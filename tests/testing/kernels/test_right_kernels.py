@@ -94,6 +94,16 @@ def test_a_long_sum_may_be_added_in_another_order(torch, specimens):
         check_kernel(total, (example,))
 
 
+def test_values_that_expanding_made_invalid_are_not_held_against_the_kernel(torch):
+    def place(x, order):
+        """Equal indices leave places unwritten, and it is the caller's job to give none."""
+        return torch.empty(len(x)).index_copy_(0, order, x) if order.stride(0) else x[order] * 0
+
+    x = torch.randn(5)
+    report = check_kernel(place, (x, torch.tensor([3, 0, 4, 1, 2])))
+    assert (1, "expanded") in report.tried
+
+
 @pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
 def test_with_autograd_off(torch, mode):
     x, weight = torch.randn(4, 6), torch.randn(6, requires_grad=True)
