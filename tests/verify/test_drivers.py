@@ -30,6 +30,9 @@ def test_another_platform_says_what_it_would_need(platform, needed, tmp_path, mo
     result = binary.check(build, tmp_path)
     assert result.status == "not run"
     assert needed in result.summary
+    if "WINDOWS" in needed:
+        monkeypatch.setenv("C10_WINDOWS_PYTHON", "wien python.exe")
+        assert "names 'wien', which is not a program" in binary.check(build, tmp_path).summary
 
 
 def test_every_step_can_be_read_back_from_its_text():

@@ -38,9 +38,7 @@ def launcher(build: TorchBuild) -> list[str]:
     if through_exports(build.release):
         if platform == host:
             return [sys.executable]
-        if python := os.environ.get("C10_WINDOWS_PYTHON"):
-            return shlex.split(python)
-        raise CannotRun("needs Windows, or $C10_WINDOWS_PYTHON set to `wine /path/python.exe`")
+        return _windows_python()
     if not platform.startswith("linux"):
         raise CannotRun(f"there is no driver for {build.library.name}")
     if build.include is None:
@@ -51,6 +49,16 @@ def launcher(build: TorchBuild) -> list[str]:
     if not shutil.which(f"qemu-{processor}"):
         raise CannotRun(f"needs {platform}, or qemu-{processor} (`apt install qemu-user`)")
     return [f"qemu-{processor}", "-L", f"/usr/{processor}-linux-gnu"]
+
+
+def _windows_python() -> list[str]:
+    chosen = os.environ.get("C10_WINDOWS_PYTHON", "").strip()
+    if not chosen:
+        raise CannotRun("needs Windows, or $C10_WINDOWS_PYTHON set to `wine /path/python.exe`")
+    command = [chosen] if shutil.which(chosen) else shlex.split(chosen)
+    if not shutil.which(command[0]):
+        raise CannotRun(f"$C10_WINDOWS_PYTHON names {command[0]!r}, which is not a program")
+    return command
 
 
 def linked(build: TorchBuild, source: Path, program: Path, *flags: str) -> Command:
