@@ -107,7 +107,7 @@ def _between(examples: list[dict[str, Any]]) -> Column:
 
 def _numbers(column: Column) -> Column:
     texts = np.empty(len(column), object)
-    texts[:] = list(map(str, column.tolist()))
+    texts[:] = list(map(repr, column.tolist()))
     if column.dtype.kind == "i":  # Addresses are unsigned.
         texts[column == UNKNOWN] = '"unknown"'
     return texts

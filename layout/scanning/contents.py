@@ -94,7 +94,7 @@ class HeapContents:
         A running process may be caught in the middle of a change. So its suspects are judged again,
         and a problem counts only if it is the same each time.
         """
-        settled, rows, verdicts = [], rows.copy(), verdicts.copy()
+        settled = []
         self.problems = self._examine(rows, verdicts)
         for pause in _PAUSES if self.source.target.is_running else ():
             if not self.problems:
@@ -160,9 +160,8 @@ def _by_class(source: TargetSource, vptrs: list[int], kinds: Column) -> dict[str
 def _joined(judged: list[tuple[Column, Column]]) -> tuple[Column, Column]:
     rows, verdicts = zip(*judged, strict=True)
     # Joining bytes is many times as quick as joining records field by field.
-    return np.concatenate([each.view(np.uint8) for each in rows]).view(ROW), np.concatenate(
-        verdicts
-    )
+    data = np.concatenate([each.view(np.uint8) for each in rows])
+    return data.view(ROW), np.concatenate(verdicts)
 
 
 def _among(rows: Column, addresses: dict[int, _T]) -> list[int]:

@@ -91,10 +91,13 @@ class HeapSearch:
 
     def gather(self, addresses: Column, size: int) -> tuple[Column, Column]:
         """Like `gather_afresh`, but from the kept bytes where it can."""
-        if size > self._size or not len(self._kept):
+        if not 0 < size <= self._size or not len(self._kept):
             return self.gather_afresh(addresses, size)
         where = np.searchsorted(self._kept_at, addresses) % len(self._kept)
-        rows, readable = self._kept[where, :size], self._kept_at[where] == addresses
+        # Whole records are quicker to pick than rows of bytes.
+        records = np.ndarray(len(self._kept), f"V{size}", self._kept, 0, (self._size,))
+        rows = records[where].view(np.uint8).reshape(-1, size)
+        readable = self._kept_at[where] == addresses
         if (rest := ~readable).any():
             rows[rest], readable[rest] = self.gather_afresh(addresses[rest], size)
         return rows, readable
@@ -108,7 +111,7 @@ class HeapSearch:
         """The kind of the word that is at each address now, or -1."""
         rows = self._target.gather(addresses, 8)[0]
         kinds = self._kinds(rows.view("<u8")[:, 0])
-        rows[:] = 0
+        self._wipe(rows)
         return kinds
 
     def _kinds(self, words: Column) -> Column:
@@ -157,35 +160,39 @@ class HeapSearch:
         """
         buffer = np.empty((_CHUNK + self._size) // 8, np.uint64)
         objects = np.ndarray(_CHUNK // _SLOT, f"V{self._size}", buffer, 0, (_SLOT,))
-        halves, first_words = buffer.view(np.uint32), buffer[::2]
-        low_bits = buffer.view(np.uint16)[:: _SLOT // 2]
+        from_high_half, first_words = buffer.view(np.uint32)[1:], buffer[::2]
         high, *other_highs = self._high_halves
         most = _CHUNK // self._size  # More objects than this cannot all be real.
         nowhere = np.empty(0, np.intp)
-        places, words, kept_at, kept = [nowhere], [self._vptrs[:0]], [nowhere], [objects[:0]]
+        places, words, kept_at, kept = [nowhere], [np.empty(0, np.uint64)], [nowhere], [objects[:0]]
         chunks = [(at, min(_CHUNK, end - at)) for at, end in spans for at in range(at, end, _CHUNK)]
         for at, size in chunks:
             slots = self._target.fill(at, buffer[: size // 8]) // 2
             # Libraries lie close together, so the vptrs have one high half, or at times two. To
-            # compare every half, and then pick each slot's second, is quicker than to stride.
-            matches = halves[: 4 * slots] == high
+            # compare every half, and then cut four answers down to one, is quicker than to stride.
+            matches = from_high_half[: 4 * slots] == high
             for other in other_highs:
-                matches |= halves[: 4 * slots] == other
-            near = (matches.view("<u4") & 0x100 != 0).nonzero()[0]
-            near = near[self._low_bits.take(low_bits[near])]
+                matches |= from_high_half[: 4 * slots] == other
+            near = matches.view("<u4").astype(np.uint8).view(np.bool_).nonzero()[0]
+            heads = first_words[near]
+            is_close = self._low_bits.take(heads.view(np.uint16)[::4])
+            near = near[is_close]
             places.append(near * _SLOT + at)
-            words.append(first_words[near])
-            whole = near[: min(most, near.searchsorted(slots - self._size / _SLOT, "right"))]
-            kept_at.append(places[-1][: len(whole)])
-            kept.append(objects[whole])
+            words.append(heads[is_close])
+            whole = min(most, near.searchsorted(slots + -self._size // _SLOT, "right"))
+            kept_at.append(places[-1][:whole])
+            kept.append(objects[near[:whole]])
+            self._wipe(heads)
         rows = np.concatenate(kept).view(np.uint8).reshape(-1, self._size)
         heads = np.concatenate(words)
         kinds = self._kinds(heads)
         self._erase_vptrs(rows)
-        if self._target.is_this_process:
-            for copy in (buffer, heads, *words[1:], *kept[1:]):
-                copy.view(np.uint8)[:] = 0
+        self._wipe(buffer, heads, *words, *kept[1:])
         return _Matches(_joined(places)[kinds >= 0], kinds[kinds >= 0], _joined(kept_at), rows)
+
+    def _wipe(self, *copies: Column) -> None:
+        for copy in copies if self._target.is_this_process else ():
+            copy.view(np.uint8)[:] = 0
 
 
 def _joined(columns: list[Column]) -> Column:

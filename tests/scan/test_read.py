@@ -75,6 +75,20 @@ def test_an_element_is_found_where_dimensions_interleave(process, dump, sim):
         assert layout.read(data + 4 * place, core=dump()).owners[0].element == due.get(place)
 
 
+def test_autograd_records_that_lead_back_to_their_tensor(process, address, dump):
+    process.add_autograd(address, grad=address, base=address)
+    reading = layout.read(address, core=dump())
+    assert (reading.autograd.grad, reading.autograd.base) == (address, address)
+    assert [tensor.role for tensor in layout.scan(core=dump()).tensors] == ["gradient"]
+
+
+def test_autograd_is_not_followed_where_it_is_unproven(process, address, dump, monkeypatch):
+    process.add_autograd(address)
+    monkeypatch.setattr(layout.Release, "proves", lambda release, what: False)
+    reading = layout.read(address, core=dump())
+    assert (reading.autograd, "not proven" in reading.notes[0]) == (None, True)
+
+
 def test_brief_is_a_line_and_the_values(process, address, dump, cli):
     process.add_autograd(address, has_grad_fn=True)
     line, _, rest = cli("read", address, "--core", dump(), "--brief")[1].partition("\n")
