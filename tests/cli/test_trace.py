@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import select
 import subprocess
@@ -115,7 +114,19 @@ def test_keys(script, capsys):
     assert "caf" in capsys.readouterr().out
 
 
+def test_a_statement_about_tensors_opens_on_request(script, capsys):
+    script.write_text("import layout\nsim = layout.Simulator()\nt = sim.empty(2)\nv = t.view(1, 2)")
+    replay = layout.replay(script, "2.13")
+    step_through(replay, "\n\n")
+    brief = capsys.readouterr().out
+    assert ("v is a view of t" in brief, "malloc 176 bytes" in brief) == (True, False)
+    step_through(replay, "\nd")
+    assert capsys.readouterr().out.count("malloc 176 bytes") == 1
+
+
+@pytest.mark.needs("posix")
 def test_a_terminal_waits_for_keys_and_is_restored(script):
+    import pty
     import termios
 
     ours, theirs = pty.openpty()
