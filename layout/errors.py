@@ -15,6 +15,10 @@ class IndexCheckError(CheckError, IndexError):
     """PyTorch throws the error that reaches Python as an IndexError."""
 
 
+class TypeCheckError(CheckError, TypeError):
+    """PyTorch throws the error that reaches Python as a TypeError."""
+
+
 class MemoryFault(LayoutError):
     """An overrun, a use after free, a double free, a leak or an unreadable address."""
 

@@ -29,6 +29,14 @@ class Traits:
     fill_copies_tensors: bool
     assignment_fills_numbers: bool
     copy_skips_same_view: bool
+    squeezes_several_dims: bool
+    narrow_wraps_like_a_dim: bool
+    unflatten_rewraps_errors: bool
+    view_skips_same_dtype: bool
+    complex_view_skips_size_one: bool
+    complex_views_raise_type_error: bool
+    bounds_check_wraps: bool
+    meta_view_checks: str
     stores_flags_together: bool
     restride_assumes_contiguous: bool
     sparse_is_never_contiguous: bool

@@ -23,10 +23,13 @@ def styled(shown: Any) -> Any:
 def widget(shown: Any) -> str:
     from layout.api.simulated import snapshot_of
     from layout.c10.handle import Handle
+    from layout.explanation.report import Explanation
     from layout.memory.events import Trace
     from layout.render import page
     from layout.timeline.heap_steps import replay_of
 
+    if isinstance(shown, Explanation):
+        return page.widget(shown.picture, text(shown))
     if isinstance(shown, Trace):
         shown = replay_of(shown)
     elif isinstance(shown, Handle):

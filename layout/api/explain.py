@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from itertools import count, product
 from numbers import Integral
@@ -14,8 +15,12 @@ from layout.c10.handle import Handle
 from layout.decode.snapshot import TensorSnapshot
 from layout.explanation.account import account
 from layout.explanation.report import Explanation
+from layout.render import page
 from layout.rules import arguments
 from layout.sources import this_torch
+from layout.timeline.tensors import Read
+
+MOST_DRAWN = 8
 
 
 def explain(
@@ -26,11 +31,13 @@ def explain(
     A tensor is real, simulated or a snapshot, and is left as it was. Several are called a, b, c and
     so on. `view` asks whether they could be viewed as that shape.
     """
-    names = _names() if others else [""]
-    snapshots = {
-        name: _snapshot(each) for each, name in zip((tensor, *others), names, strict=False)
-    }
-    return account(snapshots, None if view is None else _shape(view))
+    tensors = dict(zip(_names() if others else [""], (tensor, *others), strict=False))
+    snapshots = {name: _snapshot(each) for name, each in tensors.items()}
+    report = account(snapshots, None if view is None else _shape(view))
+    drawn = {name: (snapshots[name], _memory_of(tensors[name])) for name in [*tensors][:MOST_DRAWN]}
+    is_simulated = all(isinstance(each, Handle) for each in tensors.values())
+    picture = page.capture(drawn, report.remarks(), is_simulated=is_simulated)
+    return dataclasses.replace(report, picture=picture)
 
 
 def _names() -> Iterable[str]:
@@ -46,6 +53,13 @@ def _snapshot(tensor: object) -> TensorSnapshot:
     is_list = isinstance(tensor, list | tuple)
     advice = "; write explain(*tensors) for several, or view=(2, 3) for a shape" * is_list
     raise TypeError(f"expected a tensor or its snapshot, not {type(tensor).__name__}{advice}")
+
+
+def _memory_of(tensor: object) -> Read | None:
+    """Where the picture gets its values. A snapshot has none."""
+    if isinstance(tensor, Handle):
+        return tensor.machine.heap.read
+    return this_torch.source().read if this_torch.is_tensor(tensor) else None
 
 
 def _shape(view: Any) -> list[int]:

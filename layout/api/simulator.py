@@ -32,7 +32,7 @@ from layout.errors import CheckError, unknown_name
 from layout.memory.block import OwnsMemory
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
-from layout.rules import arguments, formats, key_set
+from layout.rules import arguments, formats, geometry, key_set
 
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
@@ -142,8 +142,15 @@ class Simulator(OwnsMemory):
 
     @public("sim.empty_strided", "Makes a tensor with these strides, and writes no element.")
     def empty_strided(
-        self, size: Shape, stride: Shape, dtype: object = "float32", *, device: object = "cpu"
+        self,
+        size: Shape,
+        stride: Shape,
+        dtype: object = None,
+        *,
+        device: object = None,
+        requires_grad: bool = False,
     ) -> Tensor:
+        alternatives.refuse_autograd(requires_grad)
         sizes, strides = self._dimensions(size), self._dimensions(stride)
         options = self._dtype(dtype), self._device(device)
         return factories.empty_strided(Tensor, self.machine, sizes, strides, *options)
@@ -310,7 +317,8 @@ class Simulator(OwnsMemory):
         sizes = [self._dimension(size) for size in arguments.per_dimension(shape)]
         if SymInt in map(type, sizes):
             check_symbolic_rank(len(sizes))
-        return sizes
+            return sizes
+        return geometry.passed(sizes, self.machine.traits)
 
     def _dimension(self, size: Any) -> Any:
         if not isinstance(size, SymInt):

@@ -17,7 +17,7 @@ _GROUPS = (
     ("is_sparse indices values to_sparse to_dense", "use sim.empty(layout=...) and .layout"),
     ("from_numpy as_tensor asarray Tensor FloatTensor LongTensor", "use sim.tensor, which copies"),
     ("new new_empty new_zeros new_ones new_full new_tensor", "use sim.empty or another factory"),
-    ("set_ resize_as_", "use .as_strided_ or .resize_"),
+    ("set_ as_strided_ resize_as_", "use .as_strided, .resize_ or .set_sizes_and_strides"),
     ("tile", "use .repeat"),
     ("manual_seed seed", "leave it out: sim.rand is the same on every run, and is not torch's"),
 )

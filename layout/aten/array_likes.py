@@ -50,13 +50,15 @@ def read(data: Any, dtype: DType | None, check_room: Callable[[int], None]) -> C
     return Contents(stored, name, geometry.dense_strides(array.shape, strides))
 
 
-def number(value: Any, dtype: DType) -> NDArray[Any]:
-    """One value for a tensor's elements. Unlike `torch.tensor`, this refuses a float's overflow."""
+def number(value: Any, dtype: DType | None) -> NDArray[Any]:
+    """One value, which has to fit in any `dtype`. Unlike in `torch.tensor`, a float has to too."""
     if not isinstance(value, Number | np.bool_):
         raise TypeError(
             f"a tensor takes a number or a simulated tensor, not a {type(value).__name__}; "
             "make one with sim.tensor"
         )
+    if dtype is None:
+        return np.asarray(value)
     plain: Any = value.item() if isinstance(value, np.generic) else value
     if isinstance(plain, complex) and dtype.name != "bool" and "complex" not in dtype.name:
         raise CheckError(f"{plain} does not fit in {dtype.name}")

@@ -6,6 +6,7 @@ A view is a new TensorImpl that points at the same StorageImpl and the same vers
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from layout.c10.tensor_impl import TensorImpl
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError, LimitExceeded
 from layout.rules import arguments, formats, geometry, views
-from layout.rules.geometry import Geometry
+from layout.rules.geometry import Geometry, Operand
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -48,16 +49,26 @@ class TensorBase(TensorImpl):
     def has_key(self, name: str) -> bool:
         return bool(self.fields.key_set_ & self.machine.release.dispatch_keys.of(name))
 
-    def check_strided(self, view: Geometry) -> None:
+    def operand(self) -> Operand:
+        operand = Operand(*self.geometry())
+        operand.traits = self.machine.traits
+        return operand
+
+    def sizes_given(self, args: tuple[Any, ...], keyword: Iterable[int] | None) -> list[int]:
+        return geometry.passed(arguments.spread(args, keyword), self.machine.traits)
+
+    def check_strided(self, view: Geometry, even_meta: bool = False) -> None:
         """The checks of `as_strided`, in which most views end. None looks at a size's sign."""
         arguments.same_rank(view.sizes, view.strides)
-        if min(view.offset, *view.strides, 0) < 0:
-            raise CheckError("strides and the storage offset cannot be negative")
-        if self.device_default().type == "meta":  # With no data, there is nothing to overrun.
-            return
-        needed = geometry.storage_nbytes(view, self.data_type().itemsize)
-        if needed > (held := self.unsafe_storage().plain_nbytes()):
-            raise CheckError(f"this shape needs {needed} bytes, but its storage has {held}")
+        traits, is_meta = self.machine.traits, self.device_default().type == "meta"
+        checks = traits.meta_view_checks if is_meta and not even_meta else "bounds"
+        if checks == "none":
+            geometry.inline(list(view.strides))
+        else:
+            geometry.check_signs(view)
+        if checks == "bounds":
+            held, itemsize = self.unsafe_storage().plain_nbytes(), self.data_type().itemsize
+            geometry.check_bounds(view, itemsize, held, traits.bounds_check_wraps)
 
     # New tensors
 
@@ -136,7 +147,8 @@ class TensorBase(TensorImpl):
             raise CheckError(f"a simulated {self.device_default()} tensor has no values")
         if min(view.sizes, default=0) < 0:
             raise CheckError(f"a tensor with a size of {min(view.sizes)} has no values")
-        self.check_strided(view)
-        nbytes = geometry.storage_nbytes(view, self.data_type().itemsize)
-        data = self.unsafe_storage().fields.data_ptr_.ptr_.data_
+        geometry.check_signs(view)
+        storage = self.unsafe_storage()
+        nbytes = geometry.check_bounds(view, self.data_type().itemsize, storage.plain_nbytes())
+        data = storage.fields.data_ptr_.ptr_.data_
         return (heap.pin if pin else heap.window)(data, nbytes) if nbytes else b""

@@ -11,7 +11,7 @@ from layout.aten.operators import method
 from layout.aten.spellings import is_device
 from layout.aten.views import Views
 from layout.errors import CheckError
-from layout.rules import arguments, formats, geometry, key_set, views
+from layout.rules import formats, geometry, key_set, views
 from layout.rules.formats import CONTIGUOUS, PRESERVE
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Copies(Views):
     @method("Tensor::reshape", _RESHAPED)
     def reshape(self, *args: Any, shape: Iterable[int] | None = None) -> Self:
         base = self.geometry()
-        sizes = geometry.infer_size(arguments.spread(args, shape), self.numel())
+        sizes = geometry.infer_size(self.sizes_given(args, shape), self.numel())
         view = geometry.view(base, sizes)
         return self.copied(CONTIGUOUS).view(sizes) if view is None else self.alias(view)
 
@@ -74,9 +74,13 @@ class Copies(Views):
         copy: bool = False,
         non_blocking: bool = False,
     ) -> Self:
-        """Unlike `contiguous`, this goes by the order of the strides, and does not mind gaps."""
+        """Unlike `contiguous`, this goes by the order of the strides, and does not mind gaps.
+
+        By position come a device, a dtype or a tensor to be like; then `non_blocking` and `copy`.
+        """
         release, format_ = self.machine.release, formats.named(memory_format or PRESERVE)
-        for each in like:
+        copy = copy or [each for each in like if isinstance(each, bool)][1:] == [True]
+        for each in (each for each in like if not isinstance(each, bool)):
             if isinstance(each, TensorBase):
                 dtype, device = each.dtype(), each.device()
             elif is_device(each):
@@ -94,7 +98,7 @@ class Copies(Views):
 
     @method("Tensor::repeat", "Unlike expand, this copies: each repeat gets memory of its own.")
     def repeat(self, *args: Any, repeats: Iterable[int] | None = None) -> Self:
-        sizes, tiles = views.repeated(self.geometry(), arguments.spread(args, repeats))
+        sizes, tiles = views.repeated(self.geometry(), self.sizes_given(args, repeats))
         options = self.data_type(), self.device_default(), CONTIGUOUS
         result = factories.empty(type(self), self.machine, sizes, *options)
         result.copy_elements(self, tiles)

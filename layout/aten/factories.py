@@ -65,8 +65,11 @@ def empty_strided(
     arguments.same_rank(sizes, strides)
     if not _is_symbolic([*sizes, *strides]):
         geometry.inline(strides)
-        count = geometry.unchecked_nbytes if device.type == "meta" else geometry.storage_nbytes
-        nbytes: Any = count(Geometry(sizes, strides, 0), dtype.itemsize)
+        view = Geometry(sizes, strides, 0)
+        if device.type == "meta":
+            nbytes: Any = geometry.meta_nbytes(view, dtype.itemsize, machine.traits)
+        else:
+            nbytes = geometry.storage_nbytes(view, dtype.itemsize)
     elif any(_known(size) == 0 for size in sizes):
         nbytes = 0
     else:

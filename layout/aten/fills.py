@@ -79,7 +79,7 @@ def range_of(start: Any, end: Any, step: Any, dtype: Any) -> tuple[int, str]:
     if all(isinstance(each, Integral) for each in bounds):
         return -((int64(start) - int64(end)) // int64(step)), dtype or "int64"
     if "int" in (dtype or "") and any(each % 1 for each in bounds):
-        raise CheckError("releases differ on how fractions count in integers; use .to(dtype) after")
+        raise ValueError("releases differ on how integers count by fractions; use .to(dtype) after")
     return math.ceil((end - start) / step), dtype or "float32"
 
 

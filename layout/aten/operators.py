@@ -6,15 +6,16 @@ from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from layout.aten.base import TensorBase
+from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
 from layout.c10.marks import public
-from layout.rules.geometry import Geometry
+from layout.errors import CheckError
+from layout.rules.geometry import Geometry, Operand
 
 _Args = ParamSpec("_Args")
 _Tensor = TypeVar("_Tensor", bound=TensorBase)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-Rule = Callable[Concatenate[Geometry, _Args], Geometry]
+Rule = Callable[Concatenate[Operand, _Args], Geometry]
 
 
 def method(name: str, does: str = "", /, **reasons: str) -> Callable[[_Method], _Method]:
@@ -31,7 +32,7 @@ def view(name: str, rule: Rule[_Args], does: str) -> Callable[Concatenate[_Tenso
     """An operator that ends in `as_strided`, and so in its checks."""
 
     def apply(self: _Tensor, /, *args: _Args.args, **kwargs: _Args.kwargs) -> _Tensor:
-        base = self.geometry()
+        base = self.operand()
         result = rule(base, *args, **kwargs)
         if result is not base:
             self.check_strided(result)
@@ -44,10 +45,12 @@ def in_place(name: str, rule: Rule[_Args]) -> Callable[Concatenate[_Tensor, _Arg
     """The same rule, written into the tensor's own fields."""
 
     def apply(self: _Tensor, /, *args: _Args.args, **kwargs: _Args.kwargs) -> _Tensor:
-        base = self.geometry()
+        base = self.operand()
         result = rule(base, *args, **kwargs)
+        if self.has_key(CONJUGATE) or self.has_key(NEGATIVE):  # Torch rewrites their data.
+            raise CheckError(f"{name} is not simulated for a conjugate or negative view")
         if result is not base:
-            self.check_strided(result)
+            self.check_strided(result, even_meta=True)
             self.set_sizes_and_strides(*result)
         self.bump_version()
         return self

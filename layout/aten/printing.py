@@ -51,8 +51,8 @@ def _values(tensor: TensorBase, sizes: Sequence[int]) -> str:
         return "..."
     import numpy as np
 
-    ends = np.ix_(*(sorted(each, key=lambda i: i < 0) for each in kept))
     with suppress(TypeError, ValueError, IndexError):  # numpy lacks the dtype, or the rank.
+        ends = np.ix_(*(sorted(each, key=lambda i: i < 0) for each in kept))
         values = np.asarray(tensor.stored(tensor.stored_geometry()).read(ends))
         return _nested(values.tolist(), cuts, len(_OPENING), *_style(values.ravel().tolist()))
     return "..."

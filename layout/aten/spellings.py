@@ -51,7 +51,7 @@ class Constant(str):
 class DeviceName(Constant):
     @property
     def type(self) -> str:
-        return self.partition(":")[0]
+        return self().partition(":")[0]
 
     def __repr__(self) -> str:
         index = self.partition(":")[2]

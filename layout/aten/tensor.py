@@ -19,7 +19,7 @@ from layout.c10.marks import public
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError, LayoutError
-from layout.rules import arguments, formats, geometry
+from layout.rules import formats, geometry
 from layout.rules.words import signed
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Tensor(Numbers, Copies, Writes):
     def resize_(
         self, *args: Any, size: Iterable[int] | None = None, memory_format: object = None
     ) -> Tensor:
-        base, sizes = self.geometry(), geometry.inline(arguments.spread(args, size))
+        base, sizes = self.geometry(), geometry.inline(self.sizes_given(args, size))
         format_ = None if memory_format is None else formats.named(memory_format)
         changed = sizes != list(base.sizes)
         if changed:

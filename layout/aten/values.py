@@ -46,7 +46,10 @@ class Stored(NamedTuple):
         return self._lazily(decoded(self.array()[index], self.dtype.name))
 
     def write(self, values: Array) -> None:
-        self.array()[...] = encoded(self._lazily(values), self.dtype.name)
+        name = self.dtype.name
+        if self.is_conj or self.is_neg:
+            values = self._lazily(decoded(encoded(values, name), name))
+        self.array()[...] = encoded(values, name)
 
     def assign(self, source: Stored) -> None:
         """Copy from a view of the same shape. Within one dtype the bytes go as they are."""

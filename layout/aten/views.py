@@ -9,8 +9,8 @@ from layout.abi.dtypes import DType
 from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
 from layout.aten.operators import in_place, method, pieces, view
 from layout.aten.spellings import is_dtype
-from layout.errors import CheckError
-from layout.rules import arguments, contiguity, geometry, indexing, splits, views
+from layout.errors import CheckError, TypeCheckError
+from layout.rules import contiguity, geometry, indexing, splits, views
 from layout.rules.geometry import Geometry
 
 if TYPE_CHECKING:
@@ -72,7 +72,6 @@ class Views(TensorBase):
     t_ = in_place("t_", views.t)
     squeeze_ = in_place("squeeze_", views.squeeze)
     unsqueeze_ = in_place("unsqueeze_", views.unsqueeze)
-    as_strided_ = in_place("as_strided_", views.as_strided)
 
     @method("Tensor::expand_as", _REPEATED)
     def expand_as(self, other: Views) -> Self:
@@ -105,7 +104,7 @@ class Views(TensorBase):
             return self._retyped(self.machine.release.dtypes.named(dtype))
         if dtype is not None:
             raise TypeError("view takes a shape or a dtype, and not both")
-        sizes = geometry.infer_size(arguments.spread(args, size), self.numel())
+        sizes = geometry.infer_size(self.sizes_given(args, size), self.numel())
         return self.alias(views.view(base, sizes))
 
     @method("Tensor::view_as", "A view in another tensor's shape.")
@@ -114,10 +113,11 @@ class Views(TensorBase):
 
     @method("Tensor::unflatten", "A view with one dimension split into several.")
     def unflatten(self, dim: int, sizes: Iterable[int]) -> Self:
-        return self.alias(views.unflatten(self.geometry(), dim, sizes))
+        return self.alias(views.unflatten(self.operand(), dim, sizes))
 
     def _retyped(self, dtype: DType) -> Self:
-        if self.has_key(CONJUGATE) or self.has_key(NEGATIVE):
+        is_skipped = dtype == self.data_type() and self.machine.traits.view_skips_same_dtype
+        if (self.has_key(CONJUGATE) or self.has_key(NEGATIVE)) and not is_skipped:
             raise CheckError(
                 "a conjugate or negative view has no bytes of its own to retype; clone it"
             )
@@ -177,10 +177,12 @@ class Views(TensorBase):
     )
     def view_as_complex(self) -> Self:
         whole = {part: name for name, part in PART_OF.items()}.get(self.data_type().name)
+        if self.is_complex():
+            raise self._wrong_dtype("this tensor is complex already")
         if whole is None:
             raise CheckError(f"no complex dtype has parts of {self.data_type().name}")
         return self.alias(
-            views.as_complex(self.geometry()), self.machine.release.dtypes.named(whole)
+            views.as_complex(self.operand()), self.machine.release.dtypes.named(whole)
         )
 
     @method("Tensor::is_complex")
@@ -206,8 +208,13 @@ class Views(TensorBase):
 
     def _part_type(self) -> DType:
         if (name := self.data_type().name) not in PART_OF:
-            raise CheckError(f"only a complex tensor has two parts, and this one is {name}")
+            raise self._wrong_dtype(f"only a complex tensor has two parts, and this one is {name}")
         return self.machine.release.dtypes.named(PART_OF[name])
+
+    def _wrong_dtype(self, text: str) -> CheckError:
+        return (
+            TypeCheckError if self.machine.traits.complex_views_raise_type_error else CheckError
+        )(text)
 
     def _flipped(self, *keys: str) -> int:
         return int(self.fields.key_set_) ^ self.machine.release.dispatch_keys.of(*keys)

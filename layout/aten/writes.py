@@ -23,21 +23,23 @@ class Writes(Views):
     __slots__ = ()
 
     def assign(self, index: Any, value: Any) -> None:
-        to, traits = self.indexed(index), self.machine.traits
         if not isinstance(value, TensorBase):
+            number, traits = self._number(value), self.machine.traits
             copies = traits.fill_copies_tensors and not traits.assignment_fills_numbers
-            self._fill(to, value, copies)
-        elif (view := self.peer(value, TensorBase).geometry()).sizes == tuple(to.sizes):
+            self._fill(self.indexed(index), number, copies)
+            return
+        to, view = self.indexed(index), self.peer(value, TensorBase).geometry()
+        if list(view.sizes) == list(to.sizes):
             self._copy(to, value, view)
         elif not view.sizes:
             self._fill_from(to, value)
         else:
-            self._copy(to, value, views.expand(assignment.without_leading_ones(view), to.sizes))
+            self._copy(to, value, views.broadcast(assignment.without_leading_ones(view), to.sizes))
 
     @method("Tensor::fill_", "Writes one value into every element.")
     def fill_(self, value: Any) -> Self:
         if not isinstance(value, TensorBase):
-            self._fill(self.geometry(), value, copies=False)
+            self._fill(self.geometry(), self._number(value), copies=False)
         elif self.peer(value, TensorBase).dim():
             raise CheckError("fill_ takes one number, not a tensor with dimensions; use copy_")
         else:
@@ -50,10 +52,13 @@ class Writes(Views):
 
     @method("Tensor::copy_", "Writes another tensor's values into this one's elements.")
     def copy_(self, other: Any, non_blocking: bool = False) -> Self:
-        if isinstance(other, TensorBase):
-            self._copy(self.geometry(), other, self.peer(other, TensorBase).geometry())
+        to = self.geometry()
+        if not isinstance(other, TensorBase):  # Torch makes a tensor of it, and converts that.
+            self._fill(to, self._number(other, checked=False), copies=True)
+        elif self.peer(other, TensorBase).this == self.this:
+            self.bump_version()
         else:
-            self._fill(self.geometry(), other, copies=True)
+            self._copy(to, other, other.geometry())
         return self
 
     def _fill_from(self, to: Geometry, value: TensorBase) -> None:
@@ -61,23 +66,28 @@ class Writes(Views):
             copy = value.copied(CONTIGUOUS)  # It may be one of the elements to be filled.
             self._copy(to, copy, copy.geometry())
         else:
-            self._fill(to, value.stored().read().item() if self.has_values() else 0, copies=False)
+            number = value.stored().read().item() if self.has_values() else 0
+            self._fill(to, self._number(number), copies=False)
 
-    @branch(write=_IN_PLACE)
-    def _fill(self, to: Geometry, value: Any, copies: bool) -> None:
-        """A true fill may write an element twice. A copy may not, even from one number."""
+    def _number(self, value: Any, checked: bool = True) -> Any:
         from layout.aten import array_likes
 
-        number, counter = array_likes.number(value, self.data_type()), self.version_counter()
+        is_checked = checked and self.device_default().type != "meta"
+        return array_likes.number(value, self.data_type() if is_checked else None)
+
+    @branch(write=_IN_PLACE)
+    def _fill(self, to: Geometry, number: Any, copies: bool) -> None:
+        """A true fill may write an element twice. A copy may not, even from one number."""
+        counter = self.version_counter()
         if copies and self.device_default().type != "meta":
             assignment.refuse_repeats(to)
-        if self.has_values():
+        if self.has_values() and 0 not in to.sizes:
             self.walkable(assignment.without_repeats(to)).write(number)
         counter.bump()
 
     @branch(write=_IN_PLACE)
     def _copy(self, to: Geometry, source: TensorBase, view: Geometry) -> None:
-        counter, broadcast = self.version_counter(), views.expand(view, to.sizes)
+        counter, broadcast = self.version_counter(), views.broadcast(view, to.sizes)
         shares = source.fields.storage_ == self.fields.storage_
         is_same = shares and _reading(self, to) == _reading(source, view)
         skips = is_same and self.machine.traits.copy_skips_same_view

@@ -101,9 +101,10 @@ def run(args: Namespace) -> int:
         snapshot = cast(TensorSnapshot, snapshot_of(tensor))
     findings = account({"": snapshot}).findings
     if file:
-        from layout.render.page import page
+        from layout.render.page import capture, page
 
-        pages.write_page(file, page(snapshot), sim.release)
+        remarks = [*(f"Note: {note}." for note in snapshot.notes), *map(str, findings)]
+        pages.write_page(file, page(capture({"": (snapshot, None)}, remarks)), sim.release)
     if args.json:
         listing = [finding.to_dict() for finding in findings]
         print(json_report(sim.release, snapshot.to_dict() | {"findings": listing}))

@@ -36,5 +36,6 @@ def account(
         )
     if len(subjects) == 1 and not (findings or answers or subjects[0].mystery):
         answers.append("It is contiguous, and nothing about its layout is unusual.")
-    summaries = tuple(subject.summary() for subject in subjects)
+    names = {subject.snapshot.address: subject.name for subject in reversed(subjects)}
+    summaries = tuple(subject.summary(names) for subject in subjects)
     return Explanation(tuple(tensors.values()), summaries, tuple(findings), tuple(answers))

@@ -41,13 +41,15 @@ class Explanation:
     answers: tuple[str, ...]
     """What was asked and is no finding: that a view works, or that nothing is shared."""
     picture: Any = dataclasses.field(default=None, compare=False)
-    """The replay that a notebook shows."""
+    """What a notebook draws, with the values as they were when this was made."""
+
+    def remarks(self, room: int = MOST_LINES) -> list[str]:
+        return _cut([*map(str, self.findings), *self.answers], room, "findings")
 
     def lines(self) -> list[str]:
-        """At most a dozen. Findings come before summaries in the contest for room."""
-        remarks = [*map(str, self.findings), *self.answers]
-        summaries = _cut(list(self.summaries), max(MOST_LINES - len(remarks), 3), "tensors")
-        return summaries + _cut(remarks, MOST_LINES - len(summaries), "findings")
+        """At most a dozen. Where they do not all fit, the summaries give way first."""
+        summaries = _cut(list(self.summaries), max(MOST_LINES - len(self.remarks()), 3), "tensors")
+        return summaries + self.remarks(MOST_LINES - len(summaries))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -59,7 +61,7 @@ class Explanation:
         return hooks.display.text(self)
 
     def _repr_html_(self) -> str:
-        return hooks.display.widget(self.picture or self.tensors[0])
+        return hooks.display.widget(self)
 
 
 def _cut(lines: list[str], room: int, attribute: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,8 @@ class Subject:
         """`x[0, 2]`."""
         return f"{self.name}[{listed(index)[1:-1].removesuffix(',') or '()'}]"
 
-    def summary(self) -> str:
+    def summary(self, names: Mapping[int, str]) -> str:
+        """`names` are those of the tensors under discussion, by address."""
         tensor, storage = self.snapshot, self.storage
         facts = [f"sizes {listed(tensor.sizes)}"]
         if storage is None:
@@ -67,8 +69,21 @@ class Subject:
             facts.append(f"strides {listed(tensor.strides)}")
             facts += [f"offset {tensor.storage_offset}"] * (tensor.storage_offset != 0)
             facts.append(f"over {in_bytes(storage.nbytes)}")
+        facts += self._autograd_facts(names)
         kind = f"{tensor.dtype or 'no dtype'} on {tensor.device or 'no device'}"
         return self.about(f"{kind}, {', '.join(facts)}")
+
+    def _autograd_facts(self, names: Mapping[int, str]) -> Iterator[str]:
+        """With no addresses, which differ from run to run. The snapshot has those."""
+        if record := self.snapshot.autograd:
+            if record.base:
+                yield f"a view of {names.get(record.base, 'another tensor')}"
+            if record.requires_grad:
+                yield "requires_grad"
+            if record.grad_fn:
+                yield f"grad_fn {record.grad_fn}"
+            if record.grad:
+                yield f"its gradient is {names.get(record.grad, 'computed')}"
 
     def about(self, text: str) -> str:
         """`text`, under this subject's name if it has one."""

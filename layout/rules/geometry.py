@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from layout.abi.spelling import listed
-from layout.errors import CheckError
+from layout.abi.traits import Traits
+from layout.errors import CheckError, TypeCheckError
 from layout.rules import contiguity
 from layout.rules.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
 
@@ -19,6 +21,19 @@ class Geometry(NamedTuple):
 
     def pick(self, dims: Sequence[int]) -> Geometry:
         return Geometry([self.sizes[d] for d in dims], [self.strides[d] for d in dims], self.offset)
+
+
+class Operand(Geometry):
+    """A geometry with its release's traits, for the rules that have changed over the years."""
+
+    traits: Traits
+
+
+def passed(numbers: list[int], traits: Traits) -> list[int]:
+    """Python hands sizes to C++ as SymInts, and an old SymInt cannot hold every int64_t."""
+    if not traits.promotes_negative and min(numbers, default=0) < MIN_INLINE:
+        raise TypeCheckError(f"{min(numbers)} is below -2^62, which a SymInt cannot hold")
+    return numbers
 
 
 def inline(numbers: list[int]) -> list[int]:
@@ -52,11 +67,32 @@ def contiguous_nbytes(sizes: Sequence[int], itemsize: int, offset: int = 0) -> i
     return (numel + unsigned(offset)) * itemsize
 
 
-def unchecked_nbytes(view: Geometry, itemsize: int) -> int:
+def meta_nbytes(view: Geometry, itemsize: int, traits: Traits) -> int:
     """The same for the meta device, which counts in SymInts. Those wrap instead of throwing."""
+    if 0 in view.sizes:
+        return 0
     steps = zip(view.sizes, view.strides, strict=True)
-    reach = sum((size - 1) * stride for size, stride in steps)
-    return 0 if 0 in view.sizes else signed((view.offset + 1 + reach) * itemsize)
+    reaches = [signed((size - 1) * stride) for size, stride in steps]
+    sums = [signed(total) for total in accumulate(reaches, initial=view.offset + 1)]
+    if not traits.promotes_negative:
+        inline([*reaches, *sums])
+    return signed(sums[-1] * itemsize)
+
+
+def check_signs(view: Geometry) -> None:
+    if min(view.offset, *view.strides, 0) < 0:
+        raise CheckError("strides and the storage offset cannot be negative")
+
+
+def check_bounds(view: Geometry, itemsize: int, held: int, wraps: bool = False) -> int:
+    """Gives the bytes that a view needs. In old releases, a huge offset `wraps` that sum."""
+    if not wraps:
+        needed = storage_nbytes(view, itemsize)
+    elif needed := storage_nbytes(view._replace(offset=0), itemsize):
+        needed = signed(needed + view.offset * itemsize)
+    if needed > held:
+        raise CheckError(f"this shape needs {needed} bytes, but its storage has {held}")
+    return needed
 
 
 def infer_size(shape: Sequence[int], numel: int) -> list[int]:

@@ -11,10 +11,10 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from layout.errors import CheckError, IndexCheckError
+from layout.errors import CheckError, IndexCheckError, TypeCheckError
 from layout.rules import geometry, obstacles
 from layout.rules.arguments import int64, int64s, is_sequence, spread, wrap_dim
-from layout.rules.geometry import Geometry
+from layout.rules.geometry import Geometry, Operand
 from layout.rules.words import signed
 
 Ints = Iterable[int]
@@ -98,11 +98,15 @@ def slice_(base: Geometry, dim: int, window: slice) -> Geometry:
     return Geometry(sizes, strides, signed(base.offset + start * base.strides[dim]))
 
 
-def narrow(base: Geometry, dim: int, start: int, length: int) -> Geometry:
+def narrow(base: Operand, dim: int, start: int, length: int) -> Geometry:
+    if is_sequence(start) or getattr(start, "dtype", None) == "bool":
+        raise CheckError("narrow starts at one integer")
     start, length = int64(start), int64(length)
     if not base.sizes or length < 0:
         raise CheckError("narrow needs a tensor with dimensions, and a length that is not negative")
     size = base.sizes[wrap_dim(dim, len(base.sizes))]
+    if (size, start) == (0, -1) and base.traits.narrow_wraps_like_a_dim:
+        start = 0
     if not -size <= start <= size:
         raise IndexCheckError(f"the start {start} is outside a dimension of size {size}")
     start += size if start < 0 else 0
@@ -128,9 +132,12 @@ def diagonal(base: Geometry, offset: int = 0, dim1: int = 0, dim2: int = 1) -> G
 # Elements more than once
 
 
-def expand(base: Geometry, *args: Any, size: Ints | None = None) -> Geometry:
+def expand(base: Operand, *args: Any, size: Ints | None = None) -> Geometry:
+    return broadcast(base, geometry.inline(geometry.passed(spread(args, size), base.traits)))
+
+
+def broadcast(base: Geometry, wanted: Sequence[int]) -> Geometry:
     """A dimension of size 1 repeats at no cost: its stride becomes 0."""
-    wanted = geometry.inline(spread(args, size))
     added = len(wanted) - len(base.sizes)
     if added < 0:
         raise CheckError(f"expand needs at least {len(base.sizes)} sizes, not {len(wanted)}")
@@ -166,8 +173,8 @@ def unfold(base: Geometry, dimension: int, size: int, step: int) -> Geometry:
 def repeated(base: Geometry, repeats: Sequence[int]) -> tuple[list[int], Geometry]:
     """The shape that `repeat` gives, and a view of its elements in their order."""
     added = len(repeats) - len(base.sizes)
-    if added < 0 or min(repeats, default=0) < 0:
-        raise CheckError(f"repeat needs at least {len(base.sizes)} counts, and none below zero")
+    if added < 0:
+        raise CheckError(f"repeat needs at least {len(base.sizes)} counts, not {len(repeats)}")
     sizes, strides = [1] * added + [*base.sizes], [0] * added + [*base.strides]
     pairs = list(zip(repeats, sizes, strict=True))
     tiles = Geometry([*chain(*pairs)], [*chain(*zip(repeat(0), strides))], base.offset)
@@ -175,16 +182,19 @@ def repeated(base: Geometry, repeats: Sequence[int]) -> tuple[list[int], Geometr
 
 
 def as_strided(
-    base: Geometry, size: Ints, stride: Ints, storage_offset: int | None = None
+    base: Operand, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Geometry:
     offset = base.offset if storage_offset is None else int64(storage_offset)
-    return Geometry(geometry.inline(int64s(size)), int64s(stride), offset)
+    sizes, strides = (geometry.passed(int64s(each), base.traits) for each in (size, stride))
+    return Geometry(geometry.inline(sizes), strides, offset)
 
 
 # The same elements in another shape
 
 
-def squeeze(base: Geometry, dim: int | Ints | None = None, *more: int) -> Geometry:
+def squeeze(base: Operand, dim: int | Ints | None = None, *more: int) -> Geometry:
+    if (more or is_sequence(dim)) and not base.traits.squeezes_several_dims:
+        raise TypeCheckError("this release of torch squeezes one dimension at a time, or all")
     rank = len(base.sizes)
     chosen = set(range(rank) if dim is None else _distinct(spread((dim, *more), None), rank))
     return base.pick([d for d in range(rank) if d not in chosen or base.sizes[d] != 1])
@@ -206,13 +216,14 @@ def view(base: Geometry, sizes: Sequence[int]) -> Geometry:
     return result
 
 
-def unflatten(base: Geometry, dim: int, sizes: Ints) -> Geometry:
+def unflatten(base: Operand, dim: int, sizes: Ints) -> Geometry:
     parts = int64s(sizes)
     if not parts:
         raise CheckError("unflatten needs at least one size")
     dim = wrap_dim(dim, len(base.sizes))
     if not base.sizes:
-        raise CheckError("a tensor with no dimensions has none to unflatten")
+        error = CheckError if base.traits.unflatten_rewraps_errors else IndexCheckError
+        raise error("a tensor with no dimensions has none to unflatten")
     parts = geometry.infer_size(parts, base.sizes[dim])
     shape = [*base.sizes[:dim], *parts, *base.sizes[dim + 1 :]]
     return view(base, geometry.infer_size(shape, math.prod(base.sizes)))
@@ -253,11 +264,12 @@ def as_real(base: Geometry) -> Geometry:
     return Geometry([*base.sizes, 2], [*strides, 1], signed(2 * base.offset))
 
 
-def as_complex(base: Geometry) -> Geometry:
+def as_complex(base: Operand) -> Geometry:
     if list(base.sizes[-1:]) != [2] or base.strides[-1] != 1:
         raise CheckError("a complex view needs a last dimension of size 2 and stride 1")
     sizes, strides = base.sizes[:-1], base.strides[:-1]
-    odd = [stride % 2 for size, stride in zip(sizes, strides, strict=True) if size != 1]
+    excused = 1 if base.traits.complex_view_skips_size_one else None
+    odd = [stride % 2 for size, stride in zip(sizes, strides, strict=True) if size != excused]
     if base.offset % 2 or any(odd):
         raise CheckError("a complex view needs an even offset, and even strides before the last")
     return Geometry(sizes, [stride // 2 for stride in strides], base.offset // 2)

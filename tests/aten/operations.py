@@ -1,16 +1,30 @@
-"""Random factories and views, as Python source that a simulator and torch can both run.
+"""Random operations, as Python source that a simulator and torch can both run.
 
 Most arguments suit the tensor, so that chains get long. The rest are wrong or near a limit.
 """
 
 import math
+from itertools import pairwise
 
 SMALL = (0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5)
 HUGE = (2**20, 2**31, 2**32 + 1, 2**43 - 1, 2**43, 2**60, 2**61, 2**62 - 1, 2**62, 2**63 - 1)
 LOW = (-(2**32), -(2**62), -(2**62) - 1, -(2**63))
 """The last two reach torch as SymInts on the heap. They would turn a meta tensor symbolic."""
-DTYPES = ("uint8", "int16", "float32", "float32", "int64", "complex128")
+DTYPES = ("uint8", "int16", "float32", "float32", "float64", "int64", "complex64", "complex128")
 FORMATS = ("contiguous_format", "channels_last", "channels_last_3d", "preserve_format")
+_NAMES = """
+    transpose permute view reshape expand narrow select index index squeeze unsqueeze as_strided
+    contiguous resize_ plain plain movedim diagonal unfold unflatten flatten retype split sections
+    unbind like repeat to assign assign fill in_place
+"""
+NAMES = _NAMES.split()
+_IN_PYTHON_ON_META = ("like", "repeat", "fill")
+"""For meta tensors, torch has a second version of these, which is not the one that is simulated."""
+_PLAIN = """
+    t.t() t.T t.H t.mT t.mH t.adjoint() t.real t.imag t.conj() t.conj().imag t.detach() t.data
+    t.ravel() view_as_real(t) view_as_complex(t) view_as_complex(t[...,:2]) t.resolve_conj()
+    t.resolve_neg()
+"""
 
 
 class Operations:
@@ -27,9 +41,10 @@ class Operations:
         return f"empty_strided({sizes}, {self.strides(sizes, 30)}, {common})"
 
     def view(self, sizes):
-        names = "transpose permute view reshape expand narrow select index index squeeze unsqueeze"
-        name = self.random.choice([*names.split(), "as_strided", "contiguous", "resize_"])
-        return "t" + getattr(self, f"_{name}")(list(sizes))
+        name = self.random.choice(NAMES)
+        if self.device == "meta" and name in _IN_PYTHON_ON_META:
+            name = "index"
+        return getattr(self, f"_{name}")(list(sizes))
 
     # Arguments
 
@@ -92,36 +107,36 @@ class Operations:
     # Views
 
     def _transpose(self, sizes):
-        return f".transpose({self.dim(sizes)[0]}, {self.dim(sizes)[0]})"
+        return f"t.transpose({self.dim(sizes)[0]}, {self.dim(sizes)[0]})"
 
     def _permute(self, sizes):
         rank = len(sizes)
         dims = [d - rank * self.chance(0.2) for d in self.random.sample(range(rank), rank)]
         if self.chance(0.15):
             dims[: self.random.randrange(2)] = [self.dim(sizes)[0]]
-        return f".permute({self.spread(dims)})"
+        return f"t.permute({self.spread(dims)})"
 
     def _view(self, sizes):
-        return f".view({self.spread(self.regrouped(sizes))})"
+        return f"t.view({self.spread(self.regrouped(sizes))})"
 
     def _reshape(self, sizes):
-        return f".reshape({self.spread(self.regrouped(sizes))})"
+        return f"t.reshape({self.spread(self.regrouped(sizes))})"
 
     def _expand(self, sizes):
         sizes = [1] * self.random.choice((0, 0, 1, 2)) + sizes[self.chance(0.03) :]
         grown = [self.number(self.random.choice(SMALL)) if n == 1 else n for n in sizes]
-        return f".expand({self.spread([-1 if self.chance(0.1) else n for n in grown])})"
+        return f"t.expand({self.spread([-1 if self.chance(0.1) else n for n in grown])})"
 
     def _narrow(self, sizes):
         dim, size = self.dim(sizes)
         start = self.position(size)
         room = -start if start < 0 else size - start
         length = self.number(self.random.randint(0, max(room, 0) + self.chance(0.1)))
-        return f".narrow({dim}, {start}, {length})"
+        return f"t.narrow({dim}, {start}, {length})"
 
     def _select(self, sizes):
         dim, size = self.dim(sizes)
-        return f".select({dim}, {self.position(size)})"
+        return f"t.select({dim}, {self.position(size)})"
 
     def _index(self, sizes):
         count = self.random.randint(0, len(sizes) + self.chance(0.1))
@@ -129,7 +144,7 @@ class Operations:
         for extra in ("None", "None", "..."):  # With two ellipses, torch reads past its sizes.
             if self.chance(0.15):
                 items.insert(self.random.randint(0, len(items)), extra)
-        return f"[{', '.join(items) or '()'}{',' * (len(items) == 1 and self.chance(0.3))}]"
+        return f"t[{', '.join(items) or '()'}{',' * (len(items) == 1 and self.chance(0.3))}]"
 
     def _item(self, size):
         if self.chance(0.2):
@@ -140,20 +155,108 @@ class Operations:
 
     def _squeeze(self, sizes):
         dims = [self.dim(sizes)[0] for _ in range(self.random.randrange(4))]
-        return f".squeeze({self.random.choice(('', self.dim(sizes)[0], self.spread(dims)))})"
+        return f"t.squeeze({self.random.choice(('', self.dim(sizes)[0], self.spread(dims)))})"
 
     def _unsqueeze(self, sizes):
-        return f".unsqueeze({self.dim([*sizes, 1])[0]})"
+        return f"t.unsqueeze({self.dim([*sizes, 1])[0]})"
 
     def _as_strided(self, _):
         sizes = self.shape()
         offset = f", {self.number(self.random.randrange(4))}" if self.chance(0.6) else ""
-        return f".as_strided({sizes}, {self.strides(sizes, 3)}{offset})"
+        return f"t.as_strided({sizes}, {self.strides(sizes, 3)}{offset})"
 
     def _contiguous(self, sizes):
-        return f".contiguous(memory_format={self.format(len(sizes))})"
+        return f"t.contiguous(memory_format={self.format(len(sizes))})"
 
     def _resize_(self, sizes):
         sizes = self.random.choice((sizes, self.shape(), self.shape()))
         memory_format = f", memory_format={self.format(len(sizes))}" if self.chance(0.4) else ""
-        return f".resize_({self.spread(sizes)}{memory_format})"
+        return f"t.resize_({self.spread(sizes)}{memory_format})"
+
+    def _plain(self, sizes):
+        return self.random.choice(_PLAIN.split())
+
+    def _movedim(self, sizes):
+        if self.chance(0.5):
+            return f"t.movedim({self.dim(sizes)[0]}, {self.dim(sizes)[0]})"
+        count = self.random.randrange(4)
+        source, places = (
+            [self.dim(sizes)[0] for _ in range(count + self.chance(0.03))] for _ in "ab"
+        )
+        return f"t.moveaxis({source}, {places})"
+
+    def _diagonal(self, sizes):
+        offset = self.number(self.random.choice((0, 0, 1, -1, 2, -3)))
+        return f"t.diagonal({offset}, {self.dim(sizes)[0]}, {self.dim(sizes)[0]})"
+
+    def _unfold(self, sizes):
+        dim, size = self.dim(sizes)
+        window = self.number(self.random.randint(0, abs(size) + self.chance(0.1)))
+        return f"t.unfold({dim}, {window}, {self.number(self.random.randint(1, 3))})"
+
+    def _unflatten(self, sizes):
+        dim, size = self.dim(sizes)
+        return f"t.unflatten({dim}, {self.regrouped([size, 1])})"
+
+    def _flatten(self, sizes):
+        dims = [self.dim(sizes)[0] for _ in range(self.random.randrange(3))]
+        return f"t.flatten({str(dims)[1:-1]})"
+
+    def _retype(self, sizes):
+        return f"t.view({self.random.choice(DTYPES)})"
+
+    def _split(self, sizes):
+        dim, size = self.dim(sizes)
+        if self.chance(0.5):
+            return f"t.split({self.number(self.random.randint(0, abs(size) + 1))}, {dim})"
+        cuts = sorted(self.random.randint(0, abs(size)) for _ in range(self.random.randrange(3)))
+        parts = [self.number(end - start) for start, end in pairwise([0, *cuts, size])]
+        return f"t.{self.random.choice(('split', 'split_with_sizes'))}({parts}, {dim})"
+
+    def _sections(self, sizes):
+        (dim, size), count = self.dim(sizes), self.random.choice((-1, 0, *(1, 2, 2, 3, 4) * 4))
+        if self.chance(0.3):
+            return f"t.chunk({count}, {dim})"
+        if self.chance(0.4):
+            count = [self.position(size + 1) for _ in range(self.random.randrange(3))]
+        if self.chance(0.5):
+            return f"t.tensor_split({count}, {dim})"
+        return f"t.{self.random.choice('hvd')}split({count})"
+
+    def _unbind(self, sizes):
+        return f"t.unbind({self.dim(sizes)[0]})"
+
+    def _like(self, sizes):
+        format_ = "" if self.chance(0.6) else f"memory_format={self.format(len(sizes))}"
+        return self.random.choice((f"t.clone({format_})", f"zeros_like(t, {format_})"))
+
+    def _repeat(self, sizes):
+        count = len(sizes) + self.random.choice((0, 0, 0, 0, 1, 1, -1))
+        counts = [self.number(self.random.choice((0, *(1, 1, 1, 2) * 4))) for _ in range(count)]
+        return f"t.repeat({self.spread(counts)})"
+
+    def _to(self, sizes):
+        options = [self.random.choice(DTYPES)] * self.chance(0.3) + ["copy=True"] * self.chance(0.2)
+        options += [f"memory_format={self.format(len(sizes))}"] * self.chance(0.7)
+        return f"t.to({', '.join(options)})"
+
+    # Changes in place
+
+    def _assign(self, sizes):
+        target = self._index(sizes)
+        return f"{target} = {self._value(target, sizes)}"
+
+    def _fill(self, sizes):
+        value = self._value("t", sizes)
+        return self.random.choice((f"t.fill_({value})", f"t.copy_({value})", "t.zero_()"))
+
+    def _value(self, target, sizes):
+        """A number, a new tensor, or a view that may overlap the target."""
+        number = self.random.choice((7, 7, 2.5, True, 300))
+        counted = f"arange({target}.numel()).view({target}.shape)"
+        others = (f"tensor({number})", f"full([1, 1], {number})", counted, target)
+        return self.random.choice((number, number, number, *others, self._index(sizes), "t.T"))
+
+    def _in_place(self, sizes):
+        rules = (self._transpose, self._squeeze, self._unsqueeze, lambda _: "t.t()")
+        return self.random.choice(rules)(sizes).replace("(", "_(", 1)

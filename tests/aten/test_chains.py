@@ -9,7 +9,7 @@ from layout.aten import values
 from layout.rules import geometry, views
 from tests.aten import chains
 
-pytestmark = pytest.mark.oracle
+pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 def run_chains(torch, seeds):
@@ -54,7 +54,7 @@ def test_corners_that_long_campaigns_found(torch, script):
         chain = chains.Chain(torch, sim, tally)
         pair = chain.step(script[0])
         for source in script[1:]:
-            pair = chain.step(source, pair) or pair
+            pair = chain.step(source, pair)
     assert tally["results"] + tally["errors"] == len(script)
 
 
@@ -64,7 +64,7 @@ def test_corners_that_long_campaigns_found(torch, script):
         (views, "_distinct", lambda dims, rank: [], "sizes|error"),
         (geometry, "view", lambda base, sizes: None, "error|same storage|nbytes|strides"),
         (views, "IndexCheckError", layout.CheckError, "error"),
-        (values.Stored, "assign", lambda *args: None, "values"),
+        (values.Stored, "assign", lambda *args: None, "bytes"),
     ],
     ids=["sizes", "sharing", "kind of error", "values"],
 )

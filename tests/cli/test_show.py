@@ -116,12 +116,14 @@ def test_an_offset_makes_the_storage_larger(cli):
     assert shown(cli, "n=8,3", "--offset", "5")["storage"]["nbytes"] == "12*n + 20"
 
 
-def test_it_ends_with_what_explain_finds(cli, sim):
+def test_it_ends_with_what_explain_finds(cli, sim, tmp_path):
     argv = ("4,3", "--strides", "1,1", "--offset", "100000")
     twin = sim.empty(100_006).as_strided((4, 3), (1, 1), 100_000)
     findings = layout.explain(twin).findings
     assert [each.kind for each in findings] == ["overlap", "pins storage", "not contiguous"]
     assert shown(cli, *argv)["findings"] == [each.to_dict() for each in findings]
+    cli("show", *argv, "--html", tmp_path / "page.html")
+    assert findings[0].text in (tmp_path / "page.html").read_text("utf-8")
     status, out, _ = cli("show", *argv)
     assert (status, out.split("\n\n")[-1].split()) == (0, " ".join(map(str, findings)).split())
 

@@ -1,7 +1,9 @@
 """`layout.explain`, held to what real torch says and does."""
 
+import ctypes
 import json
 import math
+import mmap
 import pickle
 import random
 import re
@@ -75,6 +77,26 @@ def test_a_write_at_one_witness_shows_at_the_other(torch):
         first, second = findings[kind].indices
         windows[first] = value
         assert other[second] == value
+
+
+@pytest.mark.oracle
+def test_what_autograd_knows(torch):
+    weight = torch.ones(2, 2, requires_grad=True)
+    weight.sum().backward()
+    first, second, third = str(layout.explain(weight, weight.t(), weight.grad)).splitlines()[:3]
+    assert first.endswith("bytes, requires_grad, its gradient is c")
+    assert second.endswith(f"a view of a, requires_grad, grad_fn {weight.t().grad_fn.name()}")
+    assert third.endswith("bytes")
+
+
+@pytest.mark.oracle
+def test_data_that_is_no_longer_mapped(torch):
+    pages = mmap.mmap(-1, 1 << 24)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+    tensor = torch.frombuffer((ctypes.c_char * (1 << 24)).from_address(address), dtype=torch.uint8)
+    assert kinds(layout.explain(tensor)) == []
+    pages.close()
+    assert kinds(layout.explain(tensor)) == ["problem"]
 
 
 @pytest.mark.oracle
@@ -165,3 +187,13 @@ def test_bad_arguments(sim):
         layout.explain(tensor.storage())
     with pytest.raises(ValueError, match="'n' is not one"):
         layout.explain(tensor, view="n,3")
+
+
+@pytest.mark.parametrize("side", ["sim", pytest.param("torch", marks=pytest.mark.oracle)])
+def test_a_notebook_draws_the_values_as_they_were(request, side):
+    base = request.getfixturevalue(side).tensor([[71001, 71002], [71003, 71004]])
+    report = layout.explain(base[0], base[:, 0])
+    base.zero_()
+    html = pickle.loads(pickle.dumps(report))._repr_html_()
+    assert "71003" in html
+    assert "a[0] and b[0] are the same memory" in html
