@@ -191,6 +191,7 @@ class Simulator(OwnsMemory):
 
     @public("sim.full", "Makes a tensor, and writes one value into every element.")
     def full(self, size: Shape, fill_value: Any, *, dtype: object = None, **options: Any) -> Tensor:
+        fill_value = fill_value.item() if isinstance(fill_value, Tensor) else fill_value
         tensor = self.empty(size, dtype=dtype or fills.dtype_of(fill_value), **options)
         return fills.with_number(tensor, fill_value)
 

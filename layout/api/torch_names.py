@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cache
 from types import MethodType
 from typing import Any
@@ -12,7 +11,7 @@ from layout.aten.spellings import Size, constant
 from layout.aten.tensor import Tensor
 from layout.c10.handle import checked
 from layout.c10.marks import public
-from layout.errors import LayoutError
+from layout.errors import UnsupportedRelease
 from layout.rules import formats
 
 _CONSTANTS = (
@@ -44,9 +43,13 @@ def look_up(sim: Any, name: str) -> Any:
         return constant(name)
     if name == "Size":
         return Size
-    if (name.islower() and name.isalnum()) or name.startswith("float"):
-        with suppress(LayoutError, KeyError):
+    if name.islower() and not name.endswith("_"):
+        try:
             return constant(vars(sim)["machine"].release.dtypes.named(name).name)
+        except UnsupportedRelease as error:
+            raise AttributeError(str(error)) from None
+        except KeyError:  # It is no dtype.
+            pass
     raise alternatives.missing("a simulator", name, _OTHERWISE)
 
 

@@ -19,6 +19,8 @@ _GROUPS = (
     ("new new_empty new_zeros new_ones new_full new_tensor", "use sim.empty or another factory"),
     ("set_ as_strided_ resize_as_", "use .as_strided, .resize_ or .set_sizes_and_strides"),
     ("tile", "use .repeat"),
+    ("is_floating_point is_signed", "look at .dtype"),
+    ("dim_order", "look at .stride(), or print layout.explain(tensor)"),
     ("manual_seed seed", "leave it out: sim.rand is the same on every run, and is not torch's"),
 )
 _ADVICE = {name: advice for names, advice in _GROUPS for name in names.split()}

@@ -33,7 +33,7 @@ class Copies(Views):
 
     @method("Tensor::reshape_as", _RESHAPED)
     def reshape_as(self, other: Views) -> Self:
-        return self.reshape(self.peer(other, Views).sizes())
+        return self.reshape(self.peer(other, type(self)).sizes())
 
     @method("Tensor::flatten", "Merges dimensions, and copies only if their strides forbid a view.")
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:

@@ -48,7 +48,7 @@ class Numbers(TensorBase):
 
     @method("Tensor::equal", "Compares the sizes, and then the values. Strides do not matter.")
     def equal(self, other: Numbers) -> bool:
-        if self.sizes() != self.peer(other, Numbers).sizes():
+        if self.sizes() != self.peer(other, type(self)).sizes():
             return False
         first, second = (each.walkable(each.geometry()).squeezed() for each in (self, other))
         return bool((first.read() == second.read()).all())
@@ -88,7 +88,7 @@ class Numbers(TensorBase):
         from layout.aten import array_likes
 
         is_tensor = isinstance(other, TensorBase)
-        tensors = [self, self.peer(other, TensorBase)] if is_tensor else [self]
+        tensors = [self, self.peer(other, type(self))] if is_tensor else [self]
         if any(each.numel() != 1 or each.data_type() != self.data_type() for each in tensors):
             raise TypeError(
                 "a simulator compares only single elements of one dtype. Use a.equal(b) for the "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from inspect import Parameter, signature
+from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
@@ -76,5 +76,5 @@ def _named(function: _Method, name: str, rule: Callable[..., Any], does: str) ->
     own = Parameter("self", Parameter.POSITIONAL_ONLY)
     _, *parameters = signature(rule).parameters.values()
     function.__name__ = name
-    vars(function)["__signature__"] = signature(rule).replace(parameters=[own, *parameters])
+    vars(function)["__signature__"] = Signature([own, *parameters])
     return method(f"Tensor::{name}", does)(function)

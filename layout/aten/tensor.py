@@ -25,7 +25,8 @@ from layout.rules.words import signed
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_BINARY = "add sub mul matmul truediv floordiv mod pow and or xor lshift rshift"
+_BINARY = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_UNARY = ("neg", "pos", "abs", "invert", "round")
 
 
 class Tensor(Numbers, Copies, Writes):
@@ -172,6 +173,8 @@ class Tensor(Numbers, Copies, Writes):
     def refuse_arithmetic(self, *others: object) -> NoReturn:
         raise TypeError(alternatives.NO_ARITHMETIC)
 
+    requires_grad = property(fset=lambda self, wanted: alternatives.refuse_autograd(wanted))
+
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
@@ -201,10 +204,5 @@ class Tensor(Numbers, Copies, Writes):
                 self.machine.heap.check_room(nbytes)
 
 
-for _name in (
-    *(side + each for each in _BINARY.split() for side in ("", "r")),
-    "neg",
-    "abs",
-    "invert",
-):
+for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *_UNARY):
     setattr(Tensor, f"__{_name}__", Tensor.refuse_arithmetic)

@@ -75,7 +75,7 @@ class Views(TensorBase):
 
     @method("Tensor::expand_as", _REPEATED)
     def expand_as(self, other: Views) -> Self:
-        return self.expand(self.peer(other, Views).sizes())
+        return self.expand(self.peer(other, type(self)).sizes())
 
     @property
     @method("Tensor::variable_data", "Like detach, but with a version counter of its own.")
@@ -83,10 +83,10 @@ class Views(TensorBase):
         return self.over_same_storage(self.geometry())
 
     def indexed(self, index: Any) -> Geometry:
-        result = self.geometry()
+        result, checks_numel = self.geometry(), self.machine.release.runtime.checks_numel
         for result in indexing.steps(result, index):  # noqa: B020
             self.check_strided(result)
-            if contiguity.checked_product(result.sizes) is None:
+            if checks_numel and contiguity.checked_product(result.sizes) is None:
                 raise CheckError("numel overflows a 64-bit integer, or a size is negative")
         return result
 
@@ -109,7 +109,7 @@ class Views(TensorBase):
 
     @method("Tensor::view_as", "A view in another tensor's shape.")
     def view_as(self, other: Views) -> Self:
-        return self.view(self.peer(other, Views).sizes())
+        return self.view(self.peer(other, type(self)).sizes())
 
     @method("Tensor::unflatten", "A view with one dimension split into several.")
     def unflatten(self, dim: int, sizes: Iterable[int]) -> Self:

@@ -28,7 +28,7 @@ class Writes(Views):
             copies = traits.fill_copies_tensors and not traits.assignment_fills_numbers
             self._fill(self.indexed(index), number, copies)
             return
-        to, view = self.indexed(index), self.peer(value, TensorBase).geometry()
+        to, view = self.indexed(index), self.peer(value, type(self)).geometry()
         if list(view.sizes) == list(to.sizes):
             self._copy(to, value, view)
         elif not view.sizes:
@@ -40,7 +40,7 @@ class Writes(Views):
     def fill_(self, value: Any) -> Self:
         if not isinstance(value, TensorBase):
             self._fill(self.geometry(), self._number(value), copies=False)
-        elif self.peer(value, TensorBase).dim():
+        elif self.peer(value, type(self)).dim():
             raise CheckError("fill_ takes one number, not a tensor with dimensions; use copy_")
         else:
             self._fill_from(self.geometry(), value)
@@ -55,7 +55,7 @@ class Writes(Views):
         to = self.geometry()
         if not isinstance(other, TensorBase):  # Torch makes a tensor of it, and converts that.
             self._fill(to, self._number(other, checked=False), copies=True)
-        elif self.peer(other, TensorBase).this == self.this:
+        elif self.peer(other, type(self)).this == self.this:
             self.bump_version()
         else:
             self._copy(to, other, other.geometry())

@@ -6,6 +6,8 @@ that SymInt is a pointer. The setters do not all keep the cache right, and neith
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from layout.abi import classes
 from layout.abi.devices import Device
 from layout.c10 import allocator
@@ -85,6 +87,14 @@ class Storage(Counted):
         return int(self.fields.data_ptr_.ptr_.data_)
 
     data_ptr = data  # As Python spells it.
+
+    def refuse_elements(self, *index: object) -> NoReturn:
+        raise TypeError(
+            "a simulated storage has bytes, not elements. Use .nbytes(), and read the first n "
+            "elements with tensor.as_strided([n], [1], 0)"
+        )
+
+    size = tolist = __getitem__ = refuse_elements
 
     @public("StorageImpl::device")
     def device(self) -> str:

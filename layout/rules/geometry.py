@@ -9,9 +9,12 @@ from typing import NamedTuple
 
 from layout.abi.spelling import listed
 from layout.abi.traits import Traits
-from layout.errors import CheckError, TypeCheckError
+from layout.errors import CheckError, LimitExceeded, TypeCheckError
 from layout.rules import contiguity
 from layout.rules.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
+
+MAX_SORTED_RANK = 1024
+"""Torch's way of ordering the dimensions of a copy takes quadratic time."""
 
 
 class Geometry(NamedTuple):
@@ -139,6 +142,11 @@ def dense_strides(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
     """The strides of a copy in `preserve_format`: the same order, with no gaps or overlaps."""
     if contiguity.flags(sizes, strides, math.prod(sizes))[contiguity.DENSE_FLAG]:
         return list(strides)
+    if len(sizes) > MAX_SORTED_RANK:
+        raise LimitExceeded(
+            f"a simulator keeps the order of at most {MAX_SORTED_RANK:,} dimensions in a copy; "
+            "ask for contiguous_format"
+        )
     order = list(reversed(range(len(sizes))))
     # An insertion sort, because a stride of 0 says nothing about order and has to stay put.
     for start in range(1, len(order)):

@@ -36,11 +36,9 @@ def call(module, name, first, args, kwargs):
 def twin(torch, sim, value):
     if isinstance(value, torch.Tensor):
         return sim.from_torch(value)
-    return (
-        type(value)(twin(torch, sim, each) for each in value)
-        if type(value) in (list, tuple)
-        else value
-    )
+    if type(value) in (list, tuple):
+        return type(value)(twin(torch, sim, each) for each in value)
+    return value
 
 
 def simulated(torch, sim, name, sample):
@@ -69,29 +67,32 @@ def facts(result, first, name):
     )
 
 
-def test_samples(torch, operators):
-    torch.manual_seed(0)
-    agreed = 0
+def samples(torch, operator):
+    """The longer list where there is one, and a short one of complex numbers."""
+    dtypes = operator.supported_dtypes("cpu")
+    if torch.float32 in dtypes:
+        is_elementwise = operator.name in ("conj", "real")  # Their long lists are of large tensors.
+        inputs = operator.sample_inputs if is_elementwise else operator.reference_inputs
+        yield from inputs("cpu", torch.float32)
+    if torch.complex64 in dtypes:
+        yield from operator.sample_inputs("cpu", torch.complex64)
+
+
+def test_samples(torch, sim, operators):
+    agreed, refused = 0, set()
     for operator in operators:
-        name, dtypes = operator.name, operator.supported_dtypes("cpu")
-        for dtype in (dtype for dtype in (torch.float32, torch.complex64) if dtype in dtypes):
-            more = dtype == torch.float32 and name not in ("conj", "real", "imag")
-            for sample in (operator.reference_inputs if more else operator.sample_inputs)(
-                "cpu", dtype
-            ):
-                with layout.Simulator(torch.__version__) as sim:
-                    try:
-                        first, ours = simulated(torch, sim, name, sample)
-                    except TypeError as error:
-                        assert (name, "would copy" in str(error)) == ("__getitem__", True), error  # noqa: PT017
-                        continue
-                    real = call(torch, name, sample.input, sample.args, sample.kwargs)
-                    assert facts(ours, first, name) == facts(real, sample.input, name), (
-                        name,
-                        sample.summary(),
-                    )
-                    agreed += 1
+        name = operator.name
+        for sample in samples(torch, operator):
+            try:
+                first, ours = simulated(torch, sim, name, sample)
+            except TypeError as error:
+                refused.add((name, "would copy" in str(error)))
+                continue
+            real = call(torch, name, sample.input, sample.args, sample.kwargs)
+            assert facts(ours, first, name) == facts(real, sample.input, name), (name, sample.args)
+            agreed += 1
     assert agreed > 1100
+    assert refused == {("__getitem__", True)}
 
 
 def test_error_cases(torch, sim, operators):

@@ -79,6 +79,10 @@ REFUSED = {
     "t.sum()": ".numpy()",
     "t.float()": ".to(dtype)",
     "t.requires_grad": "no autograd",
+    "t.requires_grad = True": "no autograd",
+    "t.storage()[0]": "as_strided",
+    "t.expand_as([1])": "expected a Tensor",
+    "t.expand(*[2] + [1] * 2000, 2, 3).clone()": "contiguous_format",
     "t._base": "layout.explain",
     "sim.zeros(2, requires_grad=True)": "no autograd",
     "sim.cat([t, t])": "sim.tensor",
@@ -195,3 +199,11 @@ def test_a_huge_array_like_is_refused_before_it_is_copied(sim, data, dtype):
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_a_dtype_that_a_release_lacks():
+    with (
+        layout.Simulator("1.13") as sim,
+        pytest.raises(AttributeError, match="has no dtype uint16"),
+    ):
+        sim.zeros(1, dtype=sim.uint16)
