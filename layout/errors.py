@@ -15,8 +15,8 @@ class IndexCheckError(CheckError, IndexError):
     """PyTorch throws the error that reaches Python as an IndexError."""
 
 
-class TypeCheckError(CheckError, TypeError):
-    """PyTorch throws the error that reaches Python as a TypeError."""
+class TypeCheckError(LayoutError, TypeError):
+    """The chosen release of PyTorch raises a TypeError here."""
 
 
 class MemoryFault(LayoutError):

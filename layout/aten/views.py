@@ -211,7 +211,7 @@ class Views(TensorBase):
             raise self._wrong_dtype(f"only a complex tensor has two parts, and this one is {name}")
         return self.machine.release.dtypes.named(PART_OF[name])
 
-    def _wrong_dtype(self, text: str) -> CheckError:
+    def _wrong_dtype(self, text: str) -> Exception:
         return (
             TypeCheckError if self.machine.traits.complex_views_raise_type_error else CheckError
         )(text)

@@ -10,7 +10,7 @@ NAMES = (
     *("view_as_real", "view_as_complex", *DTYPES, *FORMATS),
 )
 KINDS = (IndexError, TypeError, RuntimeError, ValueError)
-"""In this order, because the simulator's first two may be RuntimeErrors too."""
+"""IndexError comes first, as the simulator's is a RuntimeError too."""
 
 
 @functools.lru_cache(maxsize=2)

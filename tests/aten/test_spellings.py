@@ -43,7 +43,7 @@ def test_printing(torch, sim):
 
 
 @pytest.mark.oracle
-@pytest.mark.filterwarnings("ignore:Casting complex")
+@pytest.mark.filterwarnings("ignore:Casting complex", "ignore:ComplexHalf")
 @pytest.mark.parametrize("name", DTYPES)
 def test_conversions_truth_and_comparisons(torch, sim, name):
     def answers(module):
