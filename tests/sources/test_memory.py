@@ -40,12 +40,13 @@ def memory(request):
 def edge(tmp_path):
     """The address at which readable memory ends. Touching it would kill the process."""
     if sys.platform == "win32":
-        mapping = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
-        mapping[:] = ord("x")
-        end, no_access = ctypes.c_void_p(mapping.ctypes.data + mmap.PAGESIZE), 1
-        old = ctypes.byref(ctypes.c_uint32())
-        assert ctypes.windll.kernel32.VirtualProtect(end, 1, no_access, old)
-        yield end.value
+        allocate, free = ctypes.windll.kernel32.VirtualAlloc, ctypes.windll.kernel32.VirtualFree
+        allocate.restype, granule = ctypes.c_void_p, mmap.ALLOCATIONGRANULARITY
+        reserve_and_commit, read_write, release = 0x3000, 4, 0x8000
+        start = allocate(ctypes.c_void_p(0x3210_0000_0000), granule, reserve_and_commit, read_write)
+        ctypes.memset(start, ord("x"), granule)
+        yield start + granule  # Nothing else is mapped anywhere near.
+        free(ctypes.c_void_p(start), 0, release)
         return
     with (tmp_path / "file").open("w+b") as file:
         file.write(b"x" * 2 * mmap.PAGESIZE)

@@ -129,7 +129,7 @@ def test_reads_throws_and_failed_allocations_are_steps(play):
     failed, thrown = on_line(replay, 6)
     assert failed.text == "malloc of 96 bytes fails, and returns null"
     assert thrown.text.startswith("throws CheckError")
-    assert re.findall(r'File ".*/(.*)", line (\d+)', replay.error) == [("script.py", "6")]
+    assert re.findall(r'File ".*[/\\](.*)", line (\d+)', replay.error) == [("script.py", "6")]
 
 
 def test_simulators_keep_the_release_that_they_name(play):

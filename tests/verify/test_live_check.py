@@ -1,8 +1,10 @@
 """The live check of `verify`, on the real torch and on stand-ins that misbehave."""
 
+from importlib.machinery import EXTENSION_SUFFIXES
+
 import pytest
 
-from layout.abi import versions
+from layout.abi import platforms, versions
 from layout.verify import live
 from layout.verify.build import TorchBuild
 
@@ -26,13 +28,15 @@ child.main(*sys.argv[1:])
 """
 
 
-def stand_in(tmp_path, source, extension="_C.so", name="torch"):
+def stand_in(
+    tmp_path, source, extension=f"_C{EXTENSION_SUFFIXES[-1]}", name="torch", platform=None
+):
     folder = tmp_path / name
     folder.mkdir()
     (folder / extension).touch()
     if source is not None:
         (folder / "__init__.py").write_text(source)
-    return TorchBuild.at(folder, "2.13")
+    return TorchBuild.at(folder, f"2.13@{platform or platforms.host()}")
 
 
 @pytest.mark.oracle
@@ -65,7 +69,11 @@ def test_torch_notices_wrong_bytes_and_wrong_behaviour(monkeypatch):
         ((None,), "not run", "needs an installed torch"),
         (("", "_C.cpython-27-x86_64-linux-gnu.so"), "not run", "not built for Python 3."),
         (("import absent_dependency",), "not run", "No module named 'absent_dependency'"),
-        (("import os; os.abort()",), "failed", "while importing torch: it crashed (Aborted)"),
+        (("", "_C.so", "torch", "linux-aarch64"), "not run", "to be run, on linux-aarch64"),
+        pytest.param(
+            *(("import os; os.abort()",), "failed", "while importing torch: it crashed (Aborted)"),
+            marks=pytest.mark.needs("posix"),
+        ),
         (("import os; os._exit(3)",), "failed", "while importing torch: exit status 3"),
         (("",), "failed", "while decoding the probe tensors: AttributeError"),
     ],

@@ -70,6 +70,7 @@ def test_checks_run_at_once_and_leave_nothing_behind(folder, monkeypatch):
     assert not any(workdir.parent.exists() for workdir in workdirs)
 
 
+@pytest.mark.needs("linux")
 def test_without_a_compiler_it_says_how_to_get_one(folder, monkeypatch):
     monkeypatch.delenv("CXX", raising=False)
     monkeypatch.setenv("PATH", str(folder))
@@ -80,6 +81,7 @@ def test_without_a_compiler_it_says_how_to_get_one(folder, monkeypatch):
     assert "$CXX names 'g++-99'" in verify(folder, checks=["compiler"]).checks[0].summary
 
 
+@pytest.mark.needs("linux")
 @pytest.mark.parametrize(
     ("script", "cause"),
     [
@@ -121,6 +123,7 @@ verify(sys.argv[1], checks=["compiler"], progress=lambda text: "checking" in tex
 """
 
 
+@pytest.mark.needs("linux")
 @pytest.mark.parametrize("in_a_finalizer", [False, True])
 def test_one_ctrl_c_ends_the_compiler_and_its_children(folder, in_a_finalizer):
     compiler, alive = folder / "c++", folder / "alive"
