@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import linecache
+import traceback
 from typing import Any
 
 from IPython.core import magic_arguments
@@ -29,11 +30,13 @@ def register(shell: Any) -> None:
         filename, source = f"<traced cell {next(_cells)}>", shell.transform_cell(cell)
         # Tracebacks and `inspect.getsource` look here.
         linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
-        script = Script(source, filename)
         try:
+            script = Script(source, filename)
             recorder = Recorder(script, options.max_steps, options.real_addresses)
             release = abi.release(options.torch)
             return recorder.run("A cell", release, shell.user_ns, shell.user_ns_hidden)
+        except SyntaxError as error:
+            raise UsageError("".join(traceback.format_exception_only(error)).rstrip()) from None
         except (LayoutError, ValueError) as error:
             raise UsageError(str(error)) from None
 

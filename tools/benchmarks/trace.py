@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -70,6 +72,7 @@ def extra_memory() -> int:
     return max(_cost(source)[1] for source in largest)
 
 
+@cache
 def _cost(source: str) -> tuple[float, int]:
     """The CPU seconds and the peak bytes of a traced run, less those of a plain one."""
     with _saved(source) as path:
@@ -79,7 +82,8 @@ def _cost(source: str) -> tuple[float, int]:
 
 def _run(program: str, path: str) -> tuple[float, int]:
     command = [sys.executable, "-c", program, path]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    alone = os.environ | {"OMP_NUM_THREADS": "1"}  # Idle workers spin, which counts as CPU time.
+    report = subprocess.run(command, env=alone, capture_output=True, text=True, check=True).stderr
     return float(report.split()[0]), 1024 * int(re.findall(r"VmHWM:\s*(\d+)", report)[0])
 
 
