@@ -190,6 +190,7 @@ def memory_lines(replay: Replay, count: int) -> Iterator[Line]:
 def _rows(block: BlockState, rows: Sequence[Row]) -> Iterator[Line]:
     for row in rows:
         state = "" if row.state in ("live", "padding") else f" ({row.state})"
+        state += f" ({row.role})" * bool(row.role)
         text = f"{field_name(row.path)}{state}{' = ' * bool(row.value)}{row.value}"
         yield from hanging(_bytes(row.span.start, block.data[row.span]), "dim", text)
 

@@ -52,7 +52,7 @@ class _Telling:
             elif lender := self.other(self.names.users_of(first.data), first, "storage"):
                 yield f"{who} {has} a new storage over the data of {lender}. {_NOT_COPIED}"
             elif first.is_borrowed:
-                lent = f"{_bytes(first)} that torch did not allocate, such as a numpy array's"
+                lent = f"{_bytes(first)} that it borrows, as from a numpy array or shared memory"
                 yield f"{who} {has} a new storage over {lent}."
             else:
                 place = "" if first.device == "cpu" else f" on {first.device}"
@@ -96,7 +96,8 @@ class _Telling:
             if other := min(islice(others, 16), key=self.effects.rank, default=None):
                 yield f"{self.call(tensor)} is another name for {self.call(other)}."
             elif last := self.names.last_named(tensor.block):
-                yield f"{self.call(tensor)} is the tensor that was {self.call(last)}."
+                was = "back" if last.key == tensor.key else f"the tensor that was {self.call(last)}"
+                yield f"{self.call(tensor)} is {was}."
             else:
                 yield f"{self.call(tensor)} names a tensor that was already there."
         if kept := self.effects.kept:

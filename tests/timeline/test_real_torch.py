@@ -87,7 +87,7 @@ def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
         ("a = x.numpy(); del x; a[0] = 1; a = None", "The storage that x had is freed."),
         ("s = x.untyped_storage(); del x; s.fill_(1); del s", "The storage that x had is freed."),
         ("a = x.numpy(); t = torch.from_numpy(a)", "t has a new storage over the data of x."),
-        ("t = torch.frombuffer(bytearray(4), dtype=x.dtype)", "that torch did not allocate"),
+        ("t = torch.frombuffer(bytearray(4), dtype=x.dtype)", "4 bytes that it borrows"),
         ("y = torch._lazy_clone(x); y[0] = 1", "it first got its own copy of the 16 bytes."),
         ("x.resize_(8)", "x's data moved to a new block of 32 bytes"),
         ("y = torch.ones(1); y.set_(x)", "y now uses the storage of x"),
@@ -144,6 +144,11 @@ def test_a_new_tensor_at_a_freed_address_is_new(play):
     assert {t.effect for s in replay.steps for t in s.tensors if t.name == "y"} == {"new", "freed"}
     before, after = ({t.storage for t in step.tensors} for step in replay.steps[-2:])
     assert (len(after), before & after) == (16, set())
+
+
+def test_each_call_of_a_function_has_variables_of_its_own(play):
+    replay = play("def f(t): return 1\nn = sum(f(torch.rand(3)) for _ in range(20))")
+    assert effects(replay) == ["t new", *["t freed, t new"] * 19, "t freed"]
 
 
 def test_every_step_agrees_with_torch_on_random_statements(play):

@@ -71,6 +71,9 @@ class Observer:
         seen, search = Observed(), Search(scopes)
         self._observe_simulated(search, seen)
         if search.names or search.spare or self.torch:
+            if statement.kind == "entry":
+                # An earlier call's variable may have had the same name and the same address.
+                self._addresses |= {name: 0 for name in self._addresses if name[0] >= local.depth}
             origin = self._resolve([statement.origin], local)[0]
             is_empty = statement.origin == "*" or (self.torch and self.torch.is_unwritten(origin))
             self._observe_real(search, bool(is_empty), seen)
@@ -116,6 +119,9 @@ class Observer:
     def _note_names(self, tensors: Sequence[TensorState]) -> None:
         for tensor in tensors:
             self.first_names.setdefault(tensor.block, tensor.name)
+        for tensor in tensors:
+            if tensor.base:
+                self.first_names.setdefault(tensor.base, f"{tensor.name}._base")
 
     def _resolve(self, paths: Sequence[str], scope: Scope) -> list[Name]:
         """A path is the function's if its variable is, or was until just now."""
@@ -136,7 +142,7 @@ class Observer:
         held = {
             name: handle.block
             for name, handle in search.handles.items()
-            if handle.parent is None and not handle.is_gone()
+            if handle.parent is None and not handle.is_gone() and self.heap.number(handle.block)
         }
         changes, self._handles = _changes(self._handles, held), held
         tensors: dict[Name, Block | None] = {}

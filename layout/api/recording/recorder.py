@@ -25,6 +25,7 @@ _LONGEST_PARTIAL_LINE = 200
 """Text with no line end becomes a step once a statement leaves this much of it."""
 _LONGEST_WRITE = 20_000
 """The same, in the middle of a statement."""
+_REACH_ANY_VARIABLE = {"*", "eval", "exec", "globals", "locals", "vars"}
 _OWN_DEPTH = 300
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 
@@ -100,6 +101,7 @@ class Recorder:
         self._namespace, self._hidden = namespace, hidden
         self._holders = {name for name, each in namespace.items() if not variables.is_plain(each)}
         """The variables that have ever held anything but a number or a string."""
+        self._holders |= _REACH_ANY_VARIABLE
         namespace[HOOKS] = hooks = Hooks(self)
         with contextlib.ExitStack() as stack:
             stack.callback(setattr, hooks, "recorder", None)
@@ -253,13 +255,12 @@ class Recorder:
         return statement.variables.isdisjoint(self._holders) and not self._observer.timeline.running
 
     def _catch_up(self) -> None:
-        printing = self.script.printing(self._line)
         for trace, call, events in self._simulators.news():
+            line = call.line if call and call.file == self.script.filename else self._line
+            printing = self.script.printing(line)
             # A value that is only being read out to be printed needs no step of its own.
             if events or not printing:
-                self._observer.heap.play(
-                    trace, call, events, (printing and printing.line) or self._line
-                )
+                self._observer.heap.play(trace, call, events, printing.line if printing else line)
 
     def _frames(self, frame: FrameType | None) -> list[FrameType]:
         """The script's own, outermost first."""
