@@ -28,7 +28,7 @@ _HIDDEN = (META, VIEW_META)
 _PARTS = ("VersionCounter", SHAPE_BLOCK, *_HIDDEN)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Watched:
     number: int
     """0 for a block that is followed but not shown."""

@@ -303,7 +303,10 @@ def test_the_terminal_leads_with_the_account_and_opens_on_request(save, cli):
     brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
     assert "line 3: x[0, 1] = 5" in brief
     assert "    0  [5]\n" in brief
-    assert ("inlineStorage_" in brief, "inlineStorage_[5] = 1" in detail) == (False, True)
+    assert ("inlineStorage_" in brief, "inlineStorage_[5] (stride[0]) = 1" in detail) == (
+        False,
+        True,
+    )
     assert "real tensors are the installed" in cli("trace", path, "--torch", "1.13")[2]
 
 
