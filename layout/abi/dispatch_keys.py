@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 _PER_BACKEND = {"Dense": "", "AutogradFunctionality": "Autograd"}
-"""The features whose name joined to a backend's is not simply one followed by the other."""
+"""The prefix that each of these puts before a backend's name: Dense on CPU is just `CPU`."""
 
 
 class DispatchKeys:

@@ -1,4 +1,4 @@
-"""How reports and exports write a field's place, width and type."""
+"""How reports and exports write counts and lists, and a field's place, width and type."""
 
 from __future__ import annotations
 
@@ -13,9 +13,18 @@ def counted(number: int, unit: str, ending: str = "s") -> str:
 
 def listed(numbers: Sequence[object], most: int = 16) -> str:
     """A shape as a tuple, cut short if it is long."""
-    if len(numbers) <= most:
-        return str(tuple(numbers))
-    return f"({', '.join(map(str, numbers[:most]))}, ... {len(numbers) - most} more)"
+    end = f", ... {len(numbers) - most} more" if len(numbers) > most else "," * (len(numbers) == 1)
+    return f"({', '.join(map(str, numbers[:most]))}{end})"
+
+
+def joined(items: Sequence[str], word: str = "and") -> str:
+    """`a, b and c`."""
+    return f" {word} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def in_bytes(nbytes: object) -> str:
+    """A size, which may be an expression."""
+    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
 
 
 def position(field: Field, start: int = 0) -> str:

@@ -72,13 +72,13 @@ def _why_no_twin(snapshot: TensorSnapshot) -> str | None:
 def _resolved(data: bytes, snapshot: TensorSnapshot) -> bytes | bytearray:
     """A conjugate or negative view changes values as they are read. A twin stores the result."""
     keys, count = snapshot.dispatch_keys, len(data) // snapshot.itemsize
-    if not count or not {"Conjugate", "Negative"} & set(keys):
+    if not count or not {key_set.CONJUGATE, key_set.NEGATIVE} & set(keys):
         return data
     torch, copy = sys.modules["torch"], bytearray(data)
     values = torch.frombuffer(copy, dtype=getattr(torch, str(snapshot.dtype)), count=count)
-    if "Conjugate" in keys:
+    if key_set.CONJUGATE in keys:
         torch.view_as_real(values)[:, 1].neg_()
-    if "Negative" in keys:
+    if key_set.NEGATIVE in keys:
         values.neg_()
     return copy
 

@@ -32,7 +32,7 @@ _DROPPED = "Python has dropped the last handle, so the C++ destructor runs."
 _CLOSING = "The simulator is closing, so it destroys what is left."
 
 
-class _Duty(weakref.ref[Any]):
+class _PendingDestructor(weakref.ref[Any]):
     """What an owning handle has to destroy. This outlives the handle.
 
     Unlike `__del__`, a weak reference can report its end with no Python code for Ctrl-C to cut.
@@ -57,7 +57,7 @@ class Machine(OwnsMemory):
         self.temporaries: list[Handle] = []
         """The values that the running methods made, which end when they do."""
         self.owned: dict[int, Any] = {BORROWED: None}
-        self.collected: deque[_Duty] = deque()
+        self.collected: deque[_PendingDestructor] = deque()
         self.statics: dict[str, int] = {}
         self._keys = count(1)
         self._dynamic_types: dict[int, str] = {}
@@ -166,8 +166,8 @@ class Machine(OwnsMemory):
     def own(self, handle: _Handle) -> _Handle:
         """Make a handle an owner, and a temporary of the running method."""
         key = handle.key = next(self._keys)
-        duty = self.owned[key] = _Duty(handle, self.collected.append)
-        duty.what = key, type(handle), handle.block, handle.this
+        pending = self.owned[key] = _PendingDestructor(handle, self.collected.append)
+        pending.what = key, type(handle), handle.block, handle.this
         self.temporaries.append(handle)
         return handle
 
@@ -186,9 +186,9 @@ class Machine(OwnsMemory):
     def drain(self) -> None:
         """Destroy what Python has collected. This only ever happens between calls."""
         while self.collected and not self.in_call:
-            if (duty := self.collected[0]).what[0] in self.owned:
-                name = f"~{duty.what[1].__name__}, once collected"
-                self._destroy_alone(duty, name, _DROPPED)
+            if (pending := self.collected[0]).what[0] in self.owned:
+                name = f"~{pending.what[1].__name__}, once collected"
+                self._destroy_alone(pending, name, _DROPPED)
             self.collected.popleft()
 
     def close(self) -> LayoutError | None:
@@ -196,9 +196,9 @@ class Machine(OwnsMemory):
         if self.closed:
             return None
         faults: list[LayoutError] = []
-        for duty in reversed(list(filter(None, self.owned.values()))):
+        for pending in reversed(list(filter(None, self.owned.values()))):
             try:
-                self._destroy_alone(duty, "Simulator.close", _CLOSING)
+                self._destroy_alone(pending, "Simulator.close", _CLOSING)
             except LayoutError as fault:
                 faults.append(fault)
         leaks = [block for block in self.heap.live.values() if block.segment != "static"]
@@ -218,8 +218,8 @@ class Machine(OwnsMemory):
             self._interrupts.release()
         return faults[0] if faults else None
 
-    def _destroy_alone(self, duty: _Duty, name: str, why: str) -> None:
-        key, kind, block, address = duty.what
+    def _destroy_alone(self, pending: _PendingDestructor, name: str, why: str) -> None:
+        key, kind, block, address = pending.what
         handle = object.__new__(kind) if block.freed else kind.borrow(self, address)
         handle.key, handle.block, handle.this = key, block, address
         frame = Frame(name, why, cpp="~{0}")

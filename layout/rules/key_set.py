@@ -11,6 +11,9 @@ from layout.errors import CheckError, UnknownName
 DEVICES = {"cpu": "CPU", "cuda": "CUDA", "meta": "Meta"}
 """The devices that can be simulated, and their backends' names."""
 
+CONJUGATE, NEGATIVE = "Conjugate", "Negative"
+"""The dispatch keys of views that change each value as it is read."""
+
 
 def simulated_device(release: Release, spelling: object) -> Device:
     name = str(spelling).strip().lower().partition(":")[0]
