@@ -64,13 +64,15 @@ class Subject:
         tensor, storage = self.snapshot, self.storage
         facts = [f"sizes {listed(tensor.sizes)}"]
         if storage is None:
-            facts.append(f"no storage of its own, as a {tensor.type}")
+            facts.append(f"no storage of its own ({tensor.type})")
         else:
             facts.append(f"strides {listed(tensor.strides)}")
             facts += [f"offset {tensor.storage_offset}"] * (tensor.storage_offset != 0)
             facts.append(f"over {in_bytes(storage.nbytes)}")
         facts += self._autograd_facts(names)
         kind = f"{tensor.dtype or 'no dtype'} on {tensor.device or 'no device'}"
+        if tensor.device == "meta" and tensor.flags["device_policy_"]:  # It claims another device.
+            kind = f"fake {tensor.dtype}"
         return self.about(f"{kind}, {', '.join(facts)}")
 
     def _autograd_facts(self, names: Mapping[int, str]) -> Iterator[str]:

@@ -41,7 +41,9 @@ def _of_storage(group: list[Subject]) -> Iterator[Finding]:
         used = sum({each.snapshot.address: _used_bytes(each) for each in group}.values())
         if pinning.pins(used, held):
             who = f"{_names(group)} use" if len(group) > 1 else f"{first.name or 'it'} uses"
-            text = f"{who} {in_bytes(used)} of a storage of {held:,}; only a clone() lets that go"
+            text = (
+                f"{who} {in_bytes(used)} of a storage of {held:,}, which stays alive; use clone()"
+            )
             yield Finding("pins storage", text, positions)
 
 

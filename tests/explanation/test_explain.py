@@ -90,6 +90,13 @@ def test_what_autograd_knows(torch):
 
 
 @pytest.mark.oracle
+def test_a_fake_tensor_is_not_said_to_be_on_the_meta_device(torch):
+    with torch._subclasses.FakeTensorMode():
+        fake = torch.empty(2)
+    assert str(layout.explain(fake)).startswith("fake float32, sizes (2,)")
+
+
+@pytest.mark.oracle
 def test_data_that_is_no_longer_mapped(torch):
     pages = mmap.mmap(-1, 1 << 24)
     address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
