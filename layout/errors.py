@@ -41,6 +41,12 @@ class UnknownName(LayoutError, KeyError, ValueError):
     __str__ = Exception.__str__  # KeyError would print the message in quotes.
 
 
+def undefined(error: Exception) -> Exception:
+    """Mark one of Python's own errors as standing for a step that C++ leaves undefined."""
+    vars(error)["is_undefined_in_cpp"] = True
+    return error
+
+
 def unknown_name(what: str, name: object, valid: Iterable[str]) -> UnknownName:
     """The error for a mistyped `name`, with the nearest of the `valid` ones."""
     from difflib import get_close_matches

@@ -13,7 +13,7 @@ from typing import Any
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.marks import branch, constructor, internal, public
-from layout.errors import CheckError
+from layout.errors import CheckError, undefined
 from layout.memory.libc import ffi
 from layout.rules import arguments
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
@@ -290,7 +290,9 @@ class SizesAndStrides(Handle):
 
     def _dimension(self, index: Any) -> int:
         if not 0 <= (dimension := arguments.int64(index)) < self.fields.size_:
-            raise IndexError(f"dimension {dimension} does not exist at rank {self.fields.size_}")
+            raise undefined(
+                IndexError(f"dimension {dimension} does not exist at rank {self.fields.size_}")
+            )
         return dimension
 
 

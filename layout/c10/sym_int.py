@@ -18,16 +18,18 @@ from layout.c10.sym_float import SymFloat
 from layout.c10.sym_node import ConstantSymNode, SymNode
 from layout.c10.sym_number import SymNumber
 from layout.c10.sym_value import GUARDS
-from layout.errors import CheckError
+from layout.errors import CheckError, undefined
 from layout.rules import arguments, words
 
 
 def _quotient(a: int, b: int) -> int:
     """C's division, which rounds toward zero. Both refusals here kill a C++ process."""
     if b == 0:
-        raise ZeroDivisionError("SymInt division by zero")
+        raise undefined(ZeroDivisionError("SymInt division by zero"))
     if (a, b) == (words.INT64_MIN, -1):
-        raise OverflowError("INT64_MIN / -1 does not fit in 64 bits, and traps on x86-64")
+        raise undefined(
+            OverflowError("INT64_MIN / -1 does not fit in 64 bits, and traps on x86-64")
+        )
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
@@ -115,7 +117,8 @@ class SymInt(SymNumber):
             self.move_from(self.convert(self.machine, other))
         elif self.this != self.peer(other, SymInt).this:
             # Older releases copy a plain integer straight over a pointer, and so leak its node.
-            if self.machine.traits.copy_assignment_releases_node:
+            traits, is_node = self.machine.traits, other.has_node()
+            if traits.copies_word_first if is_node else traits.copy_assignment_releases_node:
                 self.destruct()
             self.construct_copy(other)
 

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from layout.errors import CheckError, LimitExceeded
+from layout.errors import CheckError, LimitExceeded, undefined
 
 Value = int | float | bool
 
@@ -82,7 +82,7 @@ class Symbols:
     def apply(self, op: str, *terms: Term) -> Term:
         """Python's arithmetic, not C's: no overflow, and division rounds down."""
         if op in ("truediv", "floordiv", "mod") and terms[1].hint == 0:
-            raise ZeroDivisionError("symbolic division by zero")
+            raise undefined(ZeroDivisionError("symbolic division by zero"))
         expression = self.combine(op, *(term.expression for term in terms))
         hints = [term.hint for term in terms]
         hint = self.evaluate(expression) if None in hints else _ON_HINTS[op](*hints)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sized
 from itertools import islice
 from typing import Any
 
-from layout.errors import CheckError, IndexCheckError, LimitExceeded
+from layout.errors import CheckError, IndexCheckError, LimitExceeded, undefined
 from layout.rules.words import INT64_MAX, INT64_MIN, UINT64_MAX
 
 MAX_RANK = 65_536
@@ -29,16 +29,16 @@ def int64(value: Any) -> int:
         refuse_symbolic(value)
         raise
     if not INT64_MIN <= number <= INT64_MAX:
-        raise OverflowError(f"{_show(number)} does not fit in a signed 64-bit integer")
+        raise undefined(OverflowError(f"{_show(number)} does not fit in a signed 64-bit integer"))
     return number
 
 
 def size_t(value: Any) -> int:
     number = operator.index(value)
     if number < 0:
-        raise ValueError(f"expected a number that is not negative, not {_show(number)}")
+        raise undefined(ValueError(f"expected a number that is not negative, not {_show(number)}"))
     if number > UINT64_MAX:
-        raise OverflowError(f"{_show(number)} does not fit in 64 bits")
+        raise undefined(OverflowError(f"{_show(number)} does not fit in 64 bits"))
     return number
 
 
@@ -47,7 +47,7 @@ def rank(value: Any) -> int:
     if 0 <= number <= MAX_RANK:
         return number
     if number < 0:
-        raise ValueError(f"a rank cannot be negative, as {_show(number)} is")
+        raise undefined(ValueError(f"a rank cannot be negative, as {_show(number)} is"))
     raise LimitExceeded(f"a simulator refuses a rank above {MAX_RANK:,}")
 
 

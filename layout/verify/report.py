@@ -10,8 +10,7 @@ from typing import Any
 from layout.abi.spelling import counted
 from layout.render.lines import Line, hanging
 from layout.render.struct_table import described, struct_dict, struct_lines, unproven_lines
-from layout.verify.result import CheckResult, Mismatch
-from layout.verify.run import Report
+from layout.verify.result import CheckResult, Mismatch, Report
 
 SHOWN = 12
 """How many mismatches the text lists for one enum, which an insertion renumbers wholesale."""

@@ -4,48 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from layout.abi import Release, ReleaseLike
+from layout.abi import ReleaseLike
 from layout.abi.folders import PathLike, typed_path
 from layout.errors import unknown_name
 from layout.verify import children, compiler
 from layout.verify.build import TorchBuild
 from layout.verify.locate import locate
-from layout.verify.result import CheckResult
+from layout.verify.result import CheckResult, Report
 from layout.verify.toolchain import NoCompiler, ProbeError
 
 Progress = Callable[[str], object]
-
-
-@dataclass(frozen=True)
-class Report:
-    """What `verify` found."""
-
-    source: str
-    """The wheel or folder that was checked."""
-    version: str | None
-    """What that build says that it is."""
-    release: Release
-    """What it was compared against."""
-    is_known: bool
-    """False if the two differ, as for a nightly."""
-    checks: tuple[CheckResult, ...]
-
-    @property
-    def exit_status(self) -> int:
-        """1 for a mismatch, 2 if a probe broke or nothing could run, and otherwise 0."""
-        statuses = {check.status for check in self.checks}
-        if "mismatch" in statuses:
-            return 1
-        return 0 if "agree" in statuses and "failed" not in statuses else 2
-
-    @property
-    def ok(self) -> bool:
-        """Whether something was checked, and all that was checked agrees."""
-        return self.exit_status == 0
 
 
 def _binary(build: TorchBuild, workdir: Path) -> CheckResult:
@@ -76,7 +47,7 @@ def verify(
     This runs the library that it is given. `release` and `cxx11_abi` default to what is there.
     `checks` picks among "compiler", "binary" and "live", and `progress` is told what is under way.
     """
-    names = list(dict.fromkeys(checks or CHECKS))
+    names = list(dict.fromkeys([checks] if isinstance(checks, str) else checks or CHECKS))
     for name in names:
         if name not in CHECKS:
             raise unknown_name("check", name, CHECKS)

@@ -1,6 +1,7 @@
 """Hold the model of every build to what the real one did, with no download or compiler."""
 
 import dataclasses
+import re
 from itertools import pairwise
 
 import pytest
@@ -31,11 +32,13 @@ def altered(name, part, trait, value):
     return type("Altered", (Release,), {part: changed})(*dataclasses.astuple(release))
 
 
-def is_caught(release):
+def is_caught(release, wrong=False):
     try:
         return any(recording.differences(release, ["probes", "live", "corners"]))
-    except (AttributeError, LookupError, ValueError, layout.LayoutError):
-        # The trait names a field or a struct that the compiler did not find in this release.
+    except (AttributeError, LookupError, ValueError, layout.LayoutError) as error:
+        # The model may stop only over a field or a struct that the compiler did not find here.
+        if isinstance(wrong, bool) and not re.search("has no field|unknown field", str(error)):
+            raise
         return True
 
 
@@ -56,7 +59,9 @@ def flips():
 
 @pytest.mark.parametrize(("trait", "name", "wrong"), list(flips()))
 def test_a_trait_that_changes_in_the_wrong_release_contradicts_the_records(trait, name, wrong):
-    assert is_caught(altered(name, "traits", trait, wrong)) != ((trait, name, wrong) in MEANINGLESS)
+    assert is_caught(altered(name, "traits", trait, wrong), wrong) != (
+        (trait, name, wrong) in MEANINGLESS
+    )
 
 
 def test_every_trait_is_flipped_and_flipping_nothing_is_not_caught():

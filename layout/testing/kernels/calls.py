@@ -12,7 +12,7 @@ from layout.errors import UnsupportedRelease
 from layout.testing.kernels import trees
 from layout.testing.kernels.blanks import blank_memory
 from layout.testing.kernels.layouts import Argument
-from layout.testing.kernels.outcomes import Outcome, Setup, comparable
+from layout.testing.kernels.outcomes import GRADIENT_OF, Outcome, Setup, comparable
 from layout.testing.kernels.runs import Run
 from layout.testing.kernels.slots import Slot, is_movable, placement_of
 from layout.testing.kernels.state import State
@@ -105,10 +105,11 @@ class Call:
     def _record(self, run: Run, result: Any) -> dict[str, Any]:
         """Note what the forward pass gave. Returns the outputs that have a backward pass."""
         outputs = {path: leaf for path, leaf in trees.leaves(result, "") if leaf is not None}
+        is_first = not self._blocks  # The first run may have raised.
         for path, leaf in outputs.items():
             run.outcome.results.append(f"`result{path}`")
             run.add(f"`result{path}`", leaf)
-            if is_movable(leaf) and self.count == 1:
+            if is_movable(leaf) and is_first:
                 self._blocks.add((leaf.numel() * leaf.element_size(), leaf.device))
         run.outcome.values |= {f"`{name}`": comparable(run.tensors[name]) for name in self.fixed}
         for name, source in run.sources.items():
@@ -135,7 +136,7 @@ class Call:
         gradients = run.attempt(torch.autograd.grad, ends, starts, incoming, allow_unused=True)
         for (name, source), gradient in zip(sources.items(), gradients or (), strict=False):
             gradient = torch.zeros_like(source) if gradient is None else gradient
-            run.add(f"the gradient of `{name}`", gradient)
+            run.add(f"{GRADIENT_OF}`{name}`", gradient)
 
     def _add_gradient(self, path: str, output: Any, suffix: str) -> None:
         """The gradient that arrives at an output has random values, the same in every run."""

@@ -53,20 +53,20 @@ class Checker:
     def _review_plain_run(self) -> None:
         call, outcome, report = self._call, self._plain.outcome, self._report
         if outcome.error:
-            text = f"the backward pass raises {plain.even(call)}, so no gradient is checked"
+            text = f"the backward pass raises {plain.even_when(call)}, so no gradient is checked"
             report.refusals.append(plain.finding(call, text, [error_text(outcome.error)], GRAD))
             call.has_backward = False
             call.gradients.clear()
         elif any(slot.example.requires_grad for slot in call.inputs) and not outcome.has_gradients:
             self._note("no result requires grad, so no gradient is checked")
         for key, where in outcome.strays.items():
-            text = f"the kernel writes outside {name_of(key)}, {plain.even(call)}"
+            text = f"the kernel writes outside {name_of(key)}, {plain.even_when(call)}"
             argument = key.argument if isinstance(key, Slot) else None
             report.failures.append(plain.finding(call, text, stray_details({key: where}), argument))
         for name, problem in self._fake_problems(outcome):
             self._unchecked_fakes.add(name)  # It would be the same in every layout.
             if isinstance(problem, str):
-                text = f"the fake kernel of {name} is wrong, {plain.even(call)}"
+                text = f"the fake kernel of {name} is wrong, {plain.even_when(call)}"
                 report.failures.append(plain.finding(call, text, [problem]))
             else:
                 self._note(f"the fake kernel of {name} is not checked ({error_text(problem)})")

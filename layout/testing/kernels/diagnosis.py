@@ -60,9 +60,9 @@ def misreadings(baseline: Baseline, setup: Setup, *, only_reads: bool = False) -
             if _reproduces(baseline, actual, predicted):
                 parts = [f"{verb} {guess.text}"] * bool(guess.text) + [writing] * bool(writing)
                 text = f"the kernel seems to {', and to '.join(parts)}"
-                causes.append(Cause(text, guess.text or writing, is_weak=is_weak))
+                causes.append((len(parts), Cause(text, guess.text or writing, is_weak=is_weak)))
                 break
-    return sorted(causes, key=lambda cause: ", and to " in cause.text)
+    return [cause for _, cause in sorted(causes, key=lambda each: each[0] > 1)]  # Simplest first.
 
 
 def dependence(baseline: Baseline, setup: Setup) -> Cause | None:

@@ -6,9 +6,12 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from layout.errors import unknown_name
+from layout.rules import overlap
 from layout.rules.formats import DIM_ORDER
+from layout.rules.geometry import Geometry
 
 Argument = int | str
 Skip = str | Iterable[str] | Mapping[Argument, str | Iterable[str]]
@@ -53,8 +56,11 @@ class Placement:
     @property
     def end(self) -> int:
         """One past the last element that it reaches."""
-        reach = sum((n - 1) * step for n, step in zip(self.sizes, self.strides, strict=True))
-        return self.offset + (0 if 0 in self.sizes else reach + 1)
+        return self.offset if 0 in self.sizes else overlap.extent(self._view)[1] + 1
+
+    @property
+    def _view(self) -> Geometry:
+        return Geometry(self.sizes, self.strides, self.offset)
 
     @property
     def room(self) -> int:
@@ -66,10 +72,13 @@ class Placement:
         """The sizes before `expand`: a dimension with a stride of 0 stores one element."""
         return tuple(n if step else 1 for n, step in zip(self.sizes, self.strides, strict=True))
 
-    @property
+    @cached_property
     def overlaps(self) -> bool:
-        """It has more indices than elements to reach, so nothing may write through it."""
-        return self.stored_sizes != self.sizes or self.end - self.offset < math.prod(self.sizes)
+        """Two indices may reach one element, so nothing may write through it."""
+        try:
+            return self.stored_sizes != self.sizes or overlap.within(self._view) is not None
+        except overlap.TooHard:
+            return True
 
     def __str__(self) -> str:
         """What sets it apart from a contiguous tensor, in numbers."""

@@ -16,6 +16,7 @@ from layout.testing.kernels.fakes import OperatorCall
 from layout.testing.kernels.layouts import Placement
 from layout.testing.kernels.slots import Slot, resolved
 
+GRADIENT_OF = "the gradient of "
 Key = str | Slot  # The name of a result or a gradient, or an argument as the call left it.
 
 
@@ -89,7 +90,7 @@ def name_of(key: Key) -> str:
 
 
 def is_gradient(key: Key) -> bool:
-    return name_of(key).startswith("the gradient of")
+    return name_of(key).startswith(GRADIENT_OF)
 
 
 def error_text(error: Exception) -> str:

@@ -50,7 +50,7 @@ def layout_of(call: Call) -> str:
     return CONTIGUOUS if all(slot.home == slot.plain for slot in call.slots) else AS_GIVEN
 
 
-def even(call: Call) -> str:
+def even_when(call: Call) -> str:
     is_contiguous = layout_of(call) == CONTIGUOUS
     return "even on contiguous tensors" if is_contiguous else "even in the example's layout"
 
@@ -68,11 +68,13 @@ def unsteadiness(baseline: Baseline) -> Finding | None:
         return None
     cause = diagnosis.dependence(baseline, baseline.setup)
     if cause is None or cause.text == diagnosis.UNSTEADY:
-        text = f"{diagnosis.UNSTEADY}, {even(call)} and from one seed, so no layout can be judged"
+        text = (
+            f"{diagnosis.UNSTEADY}, {even_when(call)} and from one seed, so no layout can be judged"
+        )
         return finding(call, text, lines)
     lines = [f"with other bytes there, {line}" for line in lines]
     argument = cause.slot.argument if cause.slot else None
-    return finding(call, f"{cause.text}, {even(call)}", lines, argument)
+    return finding(call, f"{cause.text}, {even_when(call)}", lines, argument)
 
 
 def _attempt(
@@ -90,7 +92,7 @@ def _attempt(
         baseline = Baseline(call, tolerance, {})
     unfit = unsteadiness(baseline)
     if reference is not None and not unfit and (wrong := _against(reference, baseline)):
-        text = f"the kernel gives a wrong result, {even(call)}: it differs from the reference"
+        text = f"the kernel gives a wrong result, {even_when(call)}: it differs from the reference"
         unfit = finding(call, text, details(wrong))
     return baseline, unfit
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from layout.abi.spelling import joined
 from layout.testing.failure import report
 from layout.testing.kernels.diagnosis import Cause
 from layout.testing.kernels.layouts import LAYOUTS, Argument, Placement
@@ -38,8 +39,8 @@ class Trial:
     def condition(self, *, with_name: bool) -> str:
         """Such as "its rows have gaps (strides (8, 1))", or the same with the tensor's name."""
         if not self.slot:
-            *others, last = map(name_of, self.placements)
-            return f"{', '.join(others)} and {last} have the layout {self.layout!r} at once"
+            names = joined([name_of(slot) for slot in self.placements])
+            return f"{names} have the layout {self.layout!r} at once"
         text, numbers = LAYOUTS[self.layout], str(self.placements[self.slot])
         if with_name:
             pronoun, rest = text.split(" ", 1)

@@ -10,7 +10,7 @@ from typing import Any
 from layout.abi import Release, Struct
 from layout.api.simulator import Simulator
 from layout.c10.intrusive_ptr import Counted, Weak
-from layout.errors import CheckError, MemoryFault, UnsupportedRelease
+from layout.errors import CheckError, LimitExceeded, MemoryFault, UnsupportedRelease
 from layout.memory.block import Block
 from layout.memory.heap import CheckedHeap
 from layout.verify.binary.algebra import SpelledSymbols
@@ -143,7 +143,11 @@ class Episode:
             if (fault.address or 0) < _NULL_PAGE:
                 return False
             record.result, self._over = [f"a memory fault: {fault}"], True
-        except (NameError, IndexError, ValueError, ArithmeticError):
+        except (NameError, LimitExceeded):
+            return False
+        except (IndexError, ValueError, ArithmeticError) as error:
+            if not hasattr(error, "is_undefined_in_cpp"):
+                raise  # The model has crashed, which must not pass for agreement.
             return False
         return True
 
