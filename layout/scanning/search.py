@@ -131,8 +131,10 @@ class HeapSearch:
         total, done = sum(segment.end - segment.start for segment in heap), 0
         pending: deque[tuple[Future[_Matches], int]] = deque()
         stripe: list[tuple[int, int]] = []
-        room = _STRIPE
-        with ThreadPoolExecutor(_THREADS) as pool:
+        # In this process, each chunk's copy has to be wiped before another read can come upon it.
+        threads, whole = (1, _CHUNK) if self._target.is_this_process else (_THREADS, _STRIPE)
+        room = whole
+        with ThreadPoolExecutor(threads) as pool:
             for segment in heap:
                 at = segment.start
                 while at < segment.end:
@@ -141,7 +143,7 @@ class HeapSearch:
                     done, at, room = done + end - at, end, room - (end - start)
                     if room < _SLOT or done == total:
                         pending.append((pool.submit(self._search, stripe), done))
-                        stripe, room = [], _STRIPE
+                        stripe, room = [], whole
                     while len(pending) > (0 if done == total else _AHEAD):
                         future, reached = pending.popleft()
                         yield future.result(), reached, total

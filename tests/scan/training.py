@@ -136,7 +136,9 @@ def scan_itself(rounds):
     counts = []
     for _ in range(rounds):
         found = layout.scan(pid=os.getpid())
-        counts.append([len(found.tensors), found.graph_nodes, found.rejected < 10_000])
+        # A chunk that holds its own destination repeats as it is copied, and can fill with strays.
+        is_bounded = found.rejected < 2 * 2**21 // 16
+        counts.append([len(found.tensors), found.graph_nodes, is_bounded])
         kept.extend([layout.table(tensors), *(layout.inspect(each[1:]) for each in tensors[:50])])
         hidden = [each.address for each in found.tensors if not each.has_python_object]
         kept.extend(layout.read(each, pid=os.getpid()) for each in hidden[:2])
