@@ -48,7 +48,7 @@ def look_up(sim: Any, name: str) -> Any:
             return constant(vars(sim)["machine"].release.dtypes.named(name).name)
         except UnsupportedRelease as error:
             raise AttributeError(str(error)) from None
-        except KeyError:  # It is no dtype.
+        except KeyError:  # It is not a dtype.
             pass
     raise alternatives.missing("a simulator", name, _OTHERWISE)
 

@@ -20,14 +20,12 @@ from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError, LimitExceeded
 from layout.rules import arguments, formats, geometry, views
 from layout.rules.geometry import Geometry, Operand
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
     from layout.aten.values import Stored
-
-CONJUGATE, NEGATIVE = "Conjugate", "Negative"
-"""The dispatch keys of views that change each value as it is read."""
 
 MOST_INDICES = 2**24
 
@@ -83,7 +81,7 @@ class TensorBase(TensorImpl):
         keys, dtype = keys or self.fields.key_set_, dtype or self.data_type()
         storage = self.unsafe_storage().copy()
         tensor = self.make(self.machine, storage, keys, dtype, self.device_default())
-        tensor.set_sizes_and_strides(view.sizes, view.strides, view.offset)
+        tensor.set_geometry(*view)
         return tensor
 
     @branch(write="The constructor made a version counter, but a view has to share its base's.")

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from layout.aten import factories
-from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
+from layout.aten.base import TensorBase
 from layout.aten.operators import method
 from layout.aten.spellings import is_device
 from layout.aten.views import Views
 from layout.errors import CheckError
 from layout.rules import formats, geometry, key_set, views
 from layout.rules.formats import CONTIGUOUS, PRESERVE
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
+from layout.aten.base import TensorBase
 from layout.c10.marks import public
 from layout.errors import CheckError
 from layout.rules.geometry import Geometry, Operand
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 _Args = ParamSpec("_Args")
 _Tensor = TypeVar("_Tensor", bound=TensorBase)
@@ -51,7 +52,7 @@ def in_place(name: str, rule: Rule[_Args]) -> Callable[Concatenate[_Tensor, _Arg
             raise CheckError(f"{name} is not simulated for a conjugate or negative view")
         if result is not base:
             self.check_strided(result, even_meta=True)
-            self.set_sizes_and_strides(*result)
+            self.set_geometry(*result)
         self.bump_version()
         return self
 

@@ -53,9 +53,14 @@ class DeviceName(Constant):
     def type(self) -> str:
         return self().partition(":")[0]
 
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        number = self().partition(":")[2]
+        return int(number) if number else None
+
     def __repr__(self) -> str:
-        index = self.partition(":")[2]
-        return f"device(type={self.type!r}{index and f', index={index}'})"
+        index = "" if self.index is None else f", index={self.index}"
+        return f"device(type={self.type!r}{index})"
 
     __str__ = Constant.__call__
 

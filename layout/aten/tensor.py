@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from layout import hooks
 from layout.abi.spelling import listed
 from layout.aten import alternatives, printing
-from layout.aten.base import CONJUGATE, NEGATIVE
 from layout.aten.copies import Copies
 from layout.aten.numbers import Numbers
 from layout.aten.spellings import Constant, Count, DeviceName, Size, constant
@@ -20,6 +19,7 @@ from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError, LayoutError
 from layout.rules import formats, geometry
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.rules.words import signed
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from layout.abi.dtypes import DType
-from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
+from layout.aten.base import TensorBase
 from layout.aten.operators import in_place, method, pieces, view
 from layout.aten.spellings import is_dtype
 from layout.errors import CheckError, TypeCheckError
-from layout.rules import contiguity, geometry, indexing, splits, views
+from layout.rules import geometry, indexing, splits, views
 from layout.rules.geometry import Geometry
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -83,11 +84,10 @@ class Views(TensorBase):
         return self.over_same_storage(self.geometry())
 
     def indexed(self, index: Any) -> Geometry:
-        result, checks_numel = self.geometry(), self.machine.release.runtime.checks_numel
+        result = self.geometry()
         for result in indexing.steps(result, index):  # noqa: B020
             self.check_strided(result)
-            if checks_numel and contiguity.checked_product(result.sizes) is None:
-                raise CheckError("numel overflows a 64-bit integer, or a size is negative")
+            self.compute_numel(result.sizes)
         return result
 
     # Another shape. These never look at the storage's size.

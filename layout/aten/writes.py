@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from layout.aten.base import CONJUGATE, NEGATIVE, TensorBase
+from layout.aten.base import TensorBase
 from layout.aten.operators import method
 from layout.aten.views import Views
 from layout.c10.marks import branch
@@ -12,6 +12,7 @@ from layout.errors import CheckError
 from layout.rules import assignment, views
 from layout.rules.formats import CONTIGUOUS
 from layout.rules.geometry import Geometry
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 if TYPE_CHECKING:
     from typing_extensions import Self

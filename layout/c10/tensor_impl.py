@@ -122,6 +122,12 @@ class TensorImpl(TensorAccessors):
         elif offset:
             self.fields.storage_offset_ = offset[0]
 
+    @internal("TensorImpl::set_sizes_and_strides", write=_OFFSET)
+    def set_geometry(self, sizes: Sequence[int], strides: Sequence[int], offset: int) -> None:
+        """The plain overload, for numbers that the model worked out and so need no checking."""
+        self._set_plain(list(sizes), list(strides))
+        self.fields.storage_offset_ = offset
+
     @public("TensorImpl::set_size", "Changes one size, and then what is cached about the shape.")
     def set_size(self, dim: int, size: int) -> None:
         self._refuse_in_subclass("set_size")
@@ -212,13 +218,15 @@ class TensorImpl(TensorAccessors):
         if self.is_symbolic():
             self.symbolic_shape_meta().refresh_numel()
             return
-        sizes = self.stored_shape().load()[0]
+        self.fields.numel_ = self.compute_numel(self.stored_shape().load()[0])
+
+    def compute_numel(self, sizes: Sequence[int]) -> int:
         numel = contiguity.checked_product(sizes)
-        if numel is None and not self.machine.release.runtime.checks_numel:
-            numel = reduce(formats.times, sizes)
-        if numel is None:
+        if numel is not None:
+            return numel
+        if self.machine.release.runtime.checks_numel:
             raise CheckError("numel overflows a 64-bit integer, or a size is negative")
-        self.fields.numel_ = numel
+        return int(reduce(formats.times, sizes))
 
     @public("TensorImpl::refresh_contiguous", write="A new shape must refresh the cached flags.")
     def refresh_contiguous(self, assume_contiguous: bool = False) -> None:

@@ -34,7 +34,7 @@ def account(
         answers.append(
             "They share no element." if "shares storage" in kinds else "They share nothing."
         )
-    if len(subjects) == 1 and not (findings or answers or subjects[0].mystery):
+    if len(subjects) == 1 and not (findings or answers or subjects[0].why_unknown):
         answers.append("It is contiguous, and nothing about its layout is unusual.")
     names = {subject.snapshot.address: subject.name for subject in reversed(subjects)}
     summaries = tuple(subject.summary(names) for subject in subjects)

@@ -13,8 +13,9 @@ from layout.explanation.report import Finding
 from layout.explanation.subject import Subject
 from layout.rules import contiguity, geometry, obstacles, overlap
 from layout.rules.formats import DIM_ORDER
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
-_LAZY_KEYS = {"Conjugate": ("conjugate", "resolve_conj"), "Negative": ("negative", "resolve_neg")}
+_LAZY_KEYS = {CONJUGATE: ("conjugate", "resolve_conj"), NEGATIVE: ("negative", "resolve_neg")}
 _SLOW_PATH = {"has_data_ptr_check_", "has_mutable_data_ptr_check_"}
 _OTHER_REASONS = {
     "throw_on_mutable_data_ptr_",
@@ -26,12 +27,12 @@ _OTHER_REASONS = {
 def findings(subject: Subject) -> Iterator[Finding]:
     for problem in subject.snapshot.problems:
         yield _finding(subject, "problem", problem)
-    if not subject.mystery:
+    if not subject.why_unknown:
         yield from _of_order(subject)
         yield from _of_overlap(subject)
         yield from _of_alignment(subject)
     elif subject.storage:
-        text = f"{subject.mystery}, so its contiguity and overlap were not worked out"
+        text = f"{subject.why_unknown}, so its contiguity and overlap were not worked out"
         yield _finding(subject, "undecided", text)
     if subject.storage and _copies_on_write(subject.storage):
         text = "torch copies its data at the first write; the raw pointer may reach another tensor"
@@ -45,9 +46,9 @@ def findings(subject: Subject) -> Iterator[Finding]:
 def viewed(subject: Subject, shape: Sequence[int]) -> Finding | str:
     """The finding if the subject cannot be viewed as `shape`, and otherwise how it can."""
     if subject.storage is None:
-        return _finding(subject, "cannot view", f"{subject.mystery}, and so no strides")
-    if subject.mystery:
-        return _finding(subject, "undecided", f"{subject.mystery}, so the view was not tried")
+        return _finding(subject, "cannot view", f"{subject.why_unknown}, and so no strides")
+    if subject.why_unknown:
+        return _finding(subject, "undecided", f"{subject.why_unknown}, so the view was not tried")
     try:
         sizes = geometry.infer_size(shape, cast(int, subject.snapshot.numel))
     except CheckError as error:

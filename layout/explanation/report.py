@@ -39,7 +39,7 @@ class Explanation:
     """A line for each tensor."""
     findings: tuple[Finding, ...]
     answers: tuple[str, ...]
-    """What was asked and is no finding: that a view works, or that nothing is shared."""
+    """What was asked and is not a finding: that a view works, or that nothing is shared."""
     picture: Any = dataclasses.field(default=None, compare=False)
     """What a notebook draws, with the values as they were when this was made."""
 

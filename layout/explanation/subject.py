@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from layout.abi.spelling import counted, listed
+from layout.abi.spelling import in_bytes, listed
 from layout.decode.snapshot import TensorSnapshot
 from layout.rules import contiguity
 from layout.rules.geometry import Geometry
@@ -19,7 +19,7 @@ class Subject:
         self.storage = snapshot.storage
 
     @cached_property
-    def mystery(self) -> str | None:
+    def why_unknown(self) -> str | None:
         """Why the fields do not say where each element is. None if they do."""
         tensor = self.snapshot
         if tensor.flags["has_symbolic_sizes_strides_"]:
@@ -35,7 +35,7 @@ class Subject:
 
     @cached_property
     def view(self) -> Geometry:
-        """Only for a subject with no mystery, as is `placed`."""
+        """Only for a subject whose fields say where its elements are, as is `placed`."""
         fields: Any = self.snapshot.sizes, self.snapshot.strides, self.snapshot.storage_offset
         return Geometry(*fields)
 
@@ -90,7 +90,3 @@ class Subject:
     def about(self, text: str) -> str:
         """`text`, under this subject's name if it has one."""
         return f"{self.name}: {text}" if self.name else text
-
-
-def in_bytes(nbytes: object) -> str:
-    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import cast
 
+from layout.abi.spelling import in_bytes, joined
 from layout.explanation.report import Finding
-from layout.explanation.subject import Subject, in_bytes
+from layout.explanation.subject import Subject
 from layout.rules import overlap, pinning
 
 MOST_PAIRS = 200
@@ -37,7 +38,7 @@ def _of_storage(group: list[Subject]) -> Iterator[Finding]:
         else:
             text = f"{_names(group)} have one StorageImpl, of {in_bytes(held)}"
         yield Finding("shares storage", text, positions)
-    if first.data_ptr and isinstance(held, int) and not any(each.mystery for each in group):
+    if first.data_ptr and isinstance(held, int) and not any(each.why_unknown for each in group):
         used = sum({each.snapshot.address: _used_bytes(each) for each in group}.values())
         if pinning.pins(used, held):
             who = f"{_names(group)} use" if len(group) > 1 else f"{first.name or 'it'} uses"
@@ -56,7 +57,7 @@ def _used_bytes(subject: Subject) -> int:
 def _of_elements(subjects: Sequence[Subject]) -> Iterator[Finding]:
     known = []
     for subject in subjects:
-        if why := subject.mystery or (subject.is_wrapper and "a subclass holds its elements"):
+        if why := subject.why_unknown or (subject.is_wrapper and "a subclass holds its elements"):
             text = subject.about(f"{why}, so the elements that it shares are not known")
             yield Finding("undecided", text, (subject.position,))
         elif subject.snapshot.numel:
@@ -122,4 +123,4 @@ def _names(group: list[Subject]) -> str:
     names = [subject.name for subject in group]
     if len(names) > _MOST_NAMES:
         names[_MOST_NAMES - 1 :] = [f"{len(names) - _MOST_NAMES + 1:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+    return joined(names)

@@ -250,7 +250,7 @@ def retype(base: Geometry, itemsize: int, new_itemsize: int) -> Geometry:
 
     def recount(what: str, count: int) -> int:
         if count * itemsize % new_itemsize:
-            raise CheckError(f"{change}: {what} is {count}, which is no whole number of those")
+            raise CheckError(f"{change}: {what} is {count}, which is not a whole number of those")
         return signed(count * itemsize // new_itemsize)
 
     sizes = [*base.sizes[:-1], recount("the last size", base.sizes[-1])]

@@ -132,6 +132,7 @@ def test_the_cpp_spellings_give_plain_values(sim):
     t = sim.empty((2, 3), "half")
     answers = t.dtype(), t.device(), t.layout(), t.itemsize(), t.sizes()
     assert repr(answers) == "('float16', 'cpu', 'strided', 2, (2, 3))"
+    assert (t.device.index, sim.empty(1, device="cuda:3").device.index) == (None, 3)
     assert {t: 1}[t] == 1
     assert repr(sim.empty("n=4,3").shape) == "torch.Size([n, 3])"
     assert sim.guards == ()
