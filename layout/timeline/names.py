@@ -71,7 +71,10 @@ class Effects:
 
     @property
     def subject(self) -> tuple[int, ...]:
-        blocks = [tensor.block for tensor in sorted(self.shown, key=self.rank)[:_SUBJECTS]]
+        """The tensors that it mentions come first among those it affected, then the oldest."""
+        exact = len(self.mentioned)
+        ranked = sorted((min(self.rank(tensor), exact), tensor.block) for tensor in self.shown)
+        blocks = [block for _, block in ranked[:_SUBJECTS]]
         return tuple(dict.fromkeys((*blocks, *self.names.held_by(self.mentioned))))
 
     def rank(self, tensor: TensorState) -> int:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from layout.abi import Field
 from layout.decode.cells import cells
 from layout.decode.snapshot import Region
@@ -35,11 +33,13 @@ class Painter:
     def __init__(self, source: Source, real_addresses: bool) -> None:
         self._source, self._real_addresses = source, real_addresses
         self._statics: dict[int, int] = {}
+        self._labeller, self._pointees = Labeller(source.release), dict[int, Pointee]()
 
     def state(self, block: Watched) -> BlockState:
         release, data = self._source.release, bytearray(block.real[:SHOWN_DATA])
-        pointees: dict[int, Pointee] = {}
-        if not self._real_addresses:
+        if self._real_addresses:  # Unlike a stand-in, an address means other things in its time.
+            self._labeller, self._pointees = Labeller(release), {}
+        else:
             data[:] = block.without_chance(bytes(data))
         region = Region(block.kind, "", block.address, block.real, block.struct)
         for member, state, _, _ in cells(release, region) if block.struct else ():
@@ -47,16 +47,14 @@ class Painter:
                 if not self._real_addresses:
                     member.write(data, int.from_bytes(bytes([FRESH]) * member.size, "little"))
             elif member.is_pointer or member.type == "SymInt":
-                self._redirect(block, member, data, pointees)
+                self._redirect(block, member, data)
         region = Region(block.kind, "", self._address(block), bytes(data), block.struct)
         return BlockState(
             *(block.number, block.kind, block.nbytes, "heap", region.address, release),
-            *(region.data, LazyRows(partial(Labeller(release).rows, region, pointees.get))),
+            *(region.data, LazyRows(self._labeller, region, self._pointees.get)),
         )
 
-    def _redirect(
-        self, block: Watched, member: Field, data: bytearray, pointees: dict[int, Pointee]
-    ) -> None:
+    def _redirect(self, block: Watched, member: Field, data: bytearray) -> None:
         word = member.read(data)
         if not word or not (member.is_pointer or words.is_pointer(word)):
             return
@@ -73,7 +71,7 @@ class Painter:
             pointee = Pointee(f"vtable of {name}" if name else "a part of torch")
         if not self._real_addresses:
             member.write(data, shown)
-        pointees[member.read(data)] = pointee
+        self._pointees[member.read(data)] = pointee
 
     def _address(self, block: Watched) -> int:
         return block.address if self._real_addresses else stand_ins.of_block(block.number)

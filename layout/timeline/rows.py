@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from layout.abi import Field, Release
@@ -33,26 +34,6 @@ _Rows = dict[tuple[int, bytes], tuple[Cell, Row]]
 _COMMON_ROWS = 20_000
 
 
-class LazyRows(Sequence[Row]):
-    """Rows that are labelled when first read. Most of a long replay's never are."""
-
-    def __init__(self, label: Callable[[], tuple[Row, ...]]) -> None:
-        self._label = label
-
-    @cached_property
-    def _rows(self) -> tuple[Row, ...]:
-        return self._label()
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._rows[index]
-
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self._rows)
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-
 class Labeller:
     """Labels one block again and again. A step changes little, so most rows are kept."""
 
@@ -80,6 +61,24 @@ class Labeller:
                     (self._pointers if may_point else common)[key] = kept
                 rows.append(kept[1])
         return tuple(rows)
+
+
+@dataclass(frozen=True, slots=True)
+class LazyRows(Sequence[Row]):
+    """Rows that are labelled when they are read. Most of a long replay's never are."""
+
+    labeller: Labeller
+    region: Region
+    resolve: Resolver
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.labeller.rows(self.region, self.resolve))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.labeller.rows(self.region, self.resolve)[index]
+
+    def __len__(self) -> int:
+        return len(self.labeller.rows(self.region, self.resolve))
 
 
 @cache

@@ -48,7 +48,7 @@ class Row(NamedTuple):
         return whole >> self.bit_offset % 8 & (1 << self.bit_width) - 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class BlockState:
     """One block at one moment."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -176,9 +177,10 @@ def _values(tensor: TensorSnapshot, source: Any, marks_unwritten: bool) -> dict[
     if marks_unwritten:
         poison = Source(tensor.release, lambda _, size: bytes([FRESH]) * size)
         fresh = part(poison, sizes=(1,), **flat).tobytes()
+    dtype, own, whole = sys.intern(kept.dtype.name), kept.tobytes(), stored.tobytes()
     return {
-        name: Values(array.shape, array.dtype.name, array.tobytes(), fresh)
-        for name, array in (("values", kept), ("storage_values", stored))
+        "values": Values(kept.shape, dtype, whole if own == whole else own, fresh),
+        "storage_values": Values(stored.shape, dtype, whole, fresh),
     }
 
 

@@ -102,9 +102,10 @@ def _bulk_change(old: BlockState, new: BlockState) -> list[Change]:
 
 def _row_changes(old: BlockState, new: BlockState) -> Iterator[Change]:
     differences = int.from_bytes(old.data, "little") ^ int.from_bytes(new.data, "little")
+    before = {row[:2]: row for row in old.rows}
     for row in new.rows:
         if differences >> row.bit_offset & (1 << row.bit_width) - 1:
-            was = next((each for each in old.rows if each[:2] == row[:2]), row._replace(value=""))
+            was = before.get(row[:2]) or row._replace(value="")
             name = field_name(row.path)
             yield Change(
                 *(new.number, row.span.start, f"{name} ({row.role})" if row.role else name),
