@@ -45,7 +45,7 @@ def run(args: Namespace) -> int:
             max_steps=args.max_steps,
             real_addresses=args.real_addresses,
         )
-        is_real = any(step.text == step.account for step in result.steps if step.blocks)
+        is_real = any(step.stands_alone for step in result.steps if step.blocks)
         if args.torch and is_real and result.release != release:
             note = f"--torch is for simulators; real tensors are the installed {result.release}'s"
             print("note:", note, file=sys.stderr)

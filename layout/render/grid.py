@@ -51,14 +51,14 @@ def _caption(tensor: TensorState) -> str:
     parts += [f"strides {listed(tensor.strides, 6)}"] * bool(tensor.strides)
     parts += [f"offset {tensor.storage_offset}"] * bool(tensor.storage_offset)
     parts += ["requires grad"] * tensor.requires_grad
-    return ", ".join(parts).replace("'", "")
+    return ", ".join(parts)
 
 
 def _cells(values: Values, before: Values | None) -> list[tuple[str, str]]:
     """The text and style of each. Brackets mark a change where there is no colour."""
     texts = [cell_text(value, values.dtype).brief for value in values.tolist()]
     size = len(values.data) // len(texts)
-    if before is None or before[:2] != values[:2]:
+    if before is None or (before.shape, before.dtype) != (values.shape, values.dtype):
         return [(text, "") for text in texts]
     differs = [
         values.data[at : at + size] != before.data[at : at + size]

@@ -10,6 +10,7 @@ from layout.abi.unproven import caveats
 from layout.render.grid import grid_lines
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
+from layout.timeline.account import NO_CHANGE
 from layout.timeline.steps import BlockState, Change, Replay, Row, Step, field_name
 from layout.timeline.tensors import TensorState
 from layout.timeline.timeline import tally
@@ -100,7 +101,7 @@ class Reader:
             yield self._heading(step)
         if is_closed:
             yield from self._brief(run)
-        elif step.text == step.account:  # The lead has said it.
+        elif step.stands_alone:  # The lead has said it.
             yield from _raw(replay, step)
         else:
             yield from _step(replay, part.start)
@@ -111,14 +112,14 @@ class Reader:
 
     def _lead(self, step: Step) -> Iterator[Line]:
         """The line, the account, and the values of the tensors that it is about."""
-        heading, account = self._heading(step), step.account or "No named tensor changed."
+        heading, account = self._heading(step), step.account or NO_CHANGE
         width = sum(len(text) for text, _ in heading)
         if width + 2 <= _ACCOUNT_COLUMN and len(account) <= WIDTH - _ACCOUNT_COLUMN:
             yield [*heading, (" " * (_ACCOUNT_COLUMN - width) * bool(heading) + account, "")]
         else:
             yield from [heading] * bool(heading)
             yield from hanging(_INDENT, "", account)
-        if step.text == step.account:
+        if step.stands_alone:
             for text in step.why.splitlines():
                 yield from hanging(_INDENT, "", text)
         drawn = {
@@ -138,8 +139,8 @@ class Reader:
             for step in steps:
                 yield from _changes(self._replay, step, [c for c in step.changes if c in changes])
         for step in steps:
-            if step.text.startswith("throws"):
-                yield from hanging(_INDENT, "", step.text)
+            if step.thrown:
+                yield from hanging(_INDENT, "", step.thrown)
         if len(steps) > 1:
             calls = f": {tally(steps)}" if tally(steps) else ""
             yield [(f"{_INDENT}steps {run.start + 1} to {run.stop}{calls}", "dim")]

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from layout.abi.spelling import counted, listed
+from layout.abi.spelling import in_bytes, joined, listed
+from layout.rules.contiguity import is_packed
+from layout.rules.formats import CONTIGUOUS
 from layout.timeline.names import Effects
-from layout.timeline.tensors import TensorState
+from layout.timeline.tensors import Name, TensorState
 
 _SPELLED_OUT = 2
 """Of more tensors than this with the same effect, one sentence speaks for all."""
+NO_CHANGE = "No named tensor changed."
 _NOT_COPIED = "Nothing was copied."
 
 
@@ -24,16 +28,21 @@ def outcome(effects: Effects) -> dict[str, Any]:
     return fields if any(fields.values()) else {}
 
 
+def opening(effects: Effects) -> dict[str, Any]:
+    """The same for the start of a replay, whose tensors were there before and need no telling."""
+    return {"redrawn": tuple(replace(tensor, effect="") for tensor in effects.bound)}
+
+
 def _account(effects: Effects) -> str:
-    told = _Telling(effects)
+    told = _Sentences(effects)
     parts = (told.new, told.views, told.same, told.changes, told.unnamed, told.freed)
     return " ".join(_sentence(sentence) for part in parts for sentence in part())
 
 
-class _Telling:
+class _Sentences:
     def __init__(self, effects: Effects) -> None:
         self.effects, self.names = effects, effects.names
-        self.depth = effects.function[0]
+        self.depth, self.scope = effects.function
 
     def new(self) -> Iterator[str]:
         tensors = [tensor for tensor in self.effects.bound if tensor.effect == "new"]
@@ -41,7 +50,7 @@ class _Telling:
         if len(groups) > _SPELLED_OUT:
             held = [group[0] for group in groups if group[0].data]
             nbytes = sum(t.storage_nbytes for t in held if isinstance(t.storage_nbytes, int))
-            what = f"have new storages, {counted(nbytes, 'byte')} in all" if held else "are new"
+            what = f"have new storages, {in_bytes(nbytes)} in all" if held else "are new"
             yield f"{self.some(tensors)} {what}."
             return
         for group in groups:
@@ -57,7 +66,9 @@ class _Telling:
             else:
                 place = "" if first.device == "cpu" else f" on {first.device}"
                 yield f"{who} {has} a new storage of {_bytes(first)}{place}."
-                if len(group) == 1 and not (_is_row_major(first) and _covers(first)):
+                if len(group) == 1 and not (
+                    _covers(first) and is_packed(CONTIGUOUS, first.sizes, first.strides)
+                ):
                     yield f"It has {_geometry(first)}."
             yield from _autograd(first) if len(group) == 1 else ()
 
@@ -248,10 +259,10 @@ class _Telling:
         now = self.names.named(tensor.key)
         if now and now.block != tensor.block:
             return f"the old {tensor.name}"
-        if tensor.scope and not now and tensor.key[:2] != self.effects.function:
+        if tensor.scope and not now and (tensor.depth, tensor.scope) != self.effects.function:
             return f"{tensor.scope}'s {tensor.name}"
         is_hidden = tensor.depth < self.depth and self.names.named(
-            (*self.effects.function, tensor.name)
+            Name(self.depth, self.scope, tensor.name)
         )
         if is_hidden:
             return (
@@ -265,7 +276,7 @@ class _Telling:
         names = list(dict.fromkeys(map(self.call, first)))
         if len(names) < len(tensors):
             names.append(f"{len(tensors) - len(names):,} more")
-        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        return joined(names)
 
 
 def _reshaping(old: TensorState, new: TensorState, who: str, lender: str) -> str:
@@ -294,7 +305,7 @@ def _geometry(tensor: TensorState) -> str:
         text += f", strides {listed(tensor.strides)}"
     if tensor.storage_offset:
         text += f", offset {tensor.storage_offset}"
-    return text.replace("'", "")  # A symbol is no string to the reader.
+    return text
 
 
 def _autograd(tensor: TensorState) -> Iterator[str]:
@@ -302,15 +313,6 @@ def _autograd(tensor: TensorState) -> Iterator[str]:
         yield f"Its grad_fn is {tensor.grad_fn}."
     elif tensor.requires_grad:
         yield "It requires grad."
-
-
-def _is_row_major(tensor: TensorState) -> bool:
-    step = 1
-    for size, stride in zip(reversed(tensor.sizes), reversed(tensor.strides), strict=False):
-        if not isinstance(size, int) or (size > 1 and stride != step):
-            return False
-        step *= max(size, 1)
-    return not tensor.storage_offset
 
 
 def _covers(tensor: TensorState) -> bool:
@@ -321,8 +323,7 @@ def _covers(tensor: TensorState) -> bool:
 
 
 def _bytes(tensor: TensorState) -> str:
-    nbytes = tensor.storage_nbytes
-    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
+    return in_bytes(tensor.storage_nbytes)
 
 
 def _is(tensors: Sequence[TensorState]) -> str:

@@ -10,12 +10,12 @@ from itertools import groupby
 from layout.abi.spelling import counted
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Trace
-from layout.timeline.account import outcome
+from layout.timeline.account import opening, outcome
 from layout.timeline.mirror import Copy, Mirror
-from layout.timeline.names import Name, Names, Observed, differing
+from layout.timeline.names import Names, Observed, differing
 from layout.timeline.reasons import Reason, reason
 from layout.timeline.steps import MAX_STEPS, Replay, Span, Step, field_name
-from layout.timeline.tensors import tensor_state
+from layout.timeline.tensors import Name, shows_unwritten, tensor_state
 from layout.timeline.timeline import Timeline
 
 
@@ -53,7 +53,8 @@ class HeapSteps:
             why = reason("call", (), call)
             if call.error and events:
                 why = why._replace(why="Whatever it had already changed stays changed.")
-            self._add(Step("call", line, self.mirror.without_addresses(text), *why), ())
+            text = self.mirror.without_addresses(text)
+            self._add(Step("call", line, text, *why, thrown=text if call.error else ""), ())
 
     def merge(self, lines: Collection[int]) -> None:
         """Make one step of the running statement's, from the first that is on one of `lines`."""
@@ -100,8 +101,7 @@ class HeapSteps:
         snapshot = self.mirror.snapshot(copy)
         for region in snapshot.regions:
             number_of(region.address)
-        # A single byte of cd is as likely to be 205.
-        state = tensor_state(snapshot, self.mirror.read, number_of, snapshot.itemsize > 1)
+        state = tensor_state(snapshot, self.mirror.read, number_of, shows_unwritten(snapshot))
         seen.tensors[state.block] = state
 
     def _admit(self, trace: Trace, blocks: Iterable[tuple[Block, bytes | None]]) -> list[Copy]:
@@ -183,9 +183,12 @@ def replay_of(trace: Trace, real_addresses: bool = False) -> Replay:
     def end_statement() -> None:
         tensors = (copy for copy in heap.touched if copy.block.kind == "TensorImpl")
         seen = Observed()
-        heap.observe({(0, "", f"#{c.number}"): None if c.freed else c.block for c in tensors}, seen)
+        heap.observe(
+            {Name(0, "", f"#{c.number}"): None if c.freed else c.block for c in tensors}, seen
+        )
         effects = names.update(seen, timeline.numbered)
-        timeline.end_statement(effects.subject, **outcome(effects))
+        is_start = any(step.op == "start" for step in timeline.running)
+        timeline.end_statement(effects.subject, **(opening if is_start else outcome)(effects))
 
     file = next((call.file for call in trace.calls if call.file), "")
     timeline, names = Timeline(), Names()

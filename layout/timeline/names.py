@@ -11,14 +11,12 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from layout.timeline.tensors import TensorState
+from layout.timeline.tensors import Name, TensorState
 
-Name = tuple[int, str, str]
-"""As a TensorState's `key`: the depth of a function, its name, and a path such as `xs[0]`."""
-
+_PLACEMENT = ("sizes", "strides", "storage_offset")
 _METADATA = (
-    *("sizes", "strides", "storage_offset", "storage", "storage_nbytes", "data", "dtype"),
-    *("device", "lazy", "requires_grad"),
+    *(*_PLACEMENT, "storage", "storage_nbytes", "data"),
+    *("dtype", "device", "lazy", "requires_grad"),
 )
 _MOST_ELEMENTS_TRIED = 1 << 22
 _SUBJECTS = 8
@@ -227,8 +225,9 @@ class Names:
 
 
 def _named(state: TensorState, name: Name, effect: str) -> TensorState:
+    depth, scope, path = name
     named = object.__new__(TensorState)  # `dataclasses.replace` takes five times as long.
-    vars(named).update(vars(state), depth=name[0], scope=name[1], name=name[2], effect=effect)
+    vars(named).update(vars(state), depth=depth, scope=scope, name=path, effect=effect)
     return named
 
 
@@ -252,7 +251,7 @@ def _sees(old: TensorState, new: TensorState, written: NDArray[np.bool_] | None)
                 pass  # It reaches past the bytes that are watched.
             else:
                 return bool(own.any())
-    is_placed_alike = all(getattr(old, name) == getattr(new, name) for name in _METADATA[:3])
+    is_placed_alike = all(getattr(old, name) == getattr(new, name) for name in _PLACEMENT)
     if is_placed_alike and old.values != new.values and old.dtype == new.dtype:
         return True
     is_written = old.version != new.version or (written is not None and written.any())

@@ -40,7 +40,7 @@ class Painter:
         if self._real_addresses:  # Unlike a stand-in, an address means other things in its time.
             self._labeller, self._pointees = Labeller(release), {}
         else:
-            data[:] = block.without_chance(bytes(data))
+            data[:] = block.with_unwritten_marked(bytes(data))
         region = Region(block.kind, "", block.address, block.real, block.struct)
         for member, state, _, _ in cells(release, region) if block.struct else ():
             if state == "padding" or (state == "dead" and member.type != "int64_t"):

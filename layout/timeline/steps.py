@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from layout import hooks
 from layout.abi import Release
-from layout.timeline.tensors import TensorState
+from layout.timeline.tensors import Name, TensorState
 
 MAX_STEPS = 5000
 SHOWN_BYTES = 2048
@@ -102,6 +102,10 @@ class Step:
     changes: tuple[Change, ...] = ()
     blocks: tuple[BlockState, ...] = dataclasses.field(default=(), repr=False)
     """The blocks that it touched, as it left them."""
+    thrown: str = ""
+    """What a simulated call threw."""
+    stands_alone: bool = False
+    """Whether its text is the account of a statement with no smaller steps, as on real torch."""
     statement: int = 0
     """Steps with the same number are those of one statement, run once."""
     subject: tuple[int, ...] = ()
@@ -178,7 +182,7 @@ class Replay:
         latest = {block.number: block for step in self.steps[:count] for block in step.blocks}
         return {number: block for number, block in latest.items() if not block.freed}
 
-    def tensors_at(self, count: int) -> dict[tuple[int, str, str], TensorState]:
+    def tensors_at(self, count: int) -> dict[Name, TensorState]:
         """The named tensors after the first `count` steps, by their keys."""
         latest = {tensor.key: tensor for step in self.steps[:count] for tensor in step.redrawn}
         return {key: t for key, t in latest.items() if t.effect not in ("freed", "unnamed")}

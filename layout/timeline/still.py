@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.timeline.rows import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
-from layout.timeline.tensors import Read, TensorState, tensor_state
+from layout.timeline.tensors import Read, TensorState, shows_unwritten, tensor_state
 
 Named = Mapping[str, tuple[Snapshot, Read | None]]
 """Snapshots by name. One that comes with a way to read its memory shows its values."""
@@ -37,8 +37,7 @@ def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool
     )
 
     def state(name: str, tensor: TensorSnapshot, read: Read | None) -> TensorState:
-        # A single byte of cd is as likely to be 205.
-        marks_unwritten = is_simulated and tensor.itemsize > 1
+        marks_unwritten = is_simulated and shows_unwritten(tensor)
         return dataclasses.replace(
             tensor_state(tensor, read, numbers.get, marks_unwritten), name=name
         )

@@ -18,6 +18,7 @@ from layout.decode.snapshot import Number, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
 from layout.memory.block import FRESH
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.sources.elements import Elements, NoValues
 
 KEPT_VALUES = 256
@@ -27,6 +28,17 @@ _CORNER = (8, 6, 4)
 _CONTEXT = "data_ptr_.ptr_.ctx_.pointer"
 
 Read = Callable[[int, int], bytes]
+
+
+class Name(NamedTuple):
+    """No two live names are equal."""
+
+    depth: int
+    """How many of the script's functions were running, down to the one that has the variable."""
+    scope: str
+    """That function. Empty at the top level."""
+    path: str
+    """The variable, or a way into it, such as `xs[0]`."""
 
 
 class Values(NamedTuple):
@@ -54,9 +66,8 @@ class TensorState:
 
     name: str = ""
     scope: str = ""
-    """The function whose variable holds it. Empty at the top level."""
     depth: int = 0
-    """How many of the script's functions were running, down to that one."""
+    """These three are the parts of its Name."""
     effect: str = ""
     """`new`, `view`, `same`, `changed` or `freed`. Among a step's `redrawn`, it may also be
     `unnamed`, for a name that went while its tensor lives on, or empty."""
@@ -92,9 +103,8 @@ class TensorState:
     """Why there are no values."""
 
     @property
-    def key(self) -> tuple[int, str, str]:
-        """No two live names have the same."""
-        return self.depth, self.scope, self.name
+    def key(self) -> Name:
+        return Name(self.depth, self.scope, self.name)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("name", "scope", "effect", "block", "storage", "storage_offset", "dtype", "device")
@@ -148,12 +158,17 @@ def tensor_state(
         device=tensor.device or "no device",
         kind=next(kinds, ""),
         is_strided=bool(storage and tensor.dtype and not tensor.flags["sizes_strides_policy_"]),
-        lazy=tuple(key for key in keys if key in ("Conjugate", "Negative")),
+        lazy=tuple(key for key in keys if key in (CONJUGATE, NEGATIVE)),
         is_borrowed=bool(storage and storage.data_ptr != get(storage.regions[0], _CONTEXT)),
         is_resizable=bool(storage and storage.resizable),
         version=tensor.version,
         **details,
     )
+
+
+def shows_unwritten(simulated: TensorSnapshot) -> bool:
+    """Whether an element full of `cd` can be taken as unwritten. One byte may as well be 205."""
+    return simulated.itemsize > 1
 
 
 def _plain(number: Number) -> int | str:

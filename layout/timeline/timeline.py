@@ -62,12 +62,11 @@ class Timeline:
         # What came and went within the step is left out, and so is what changed and changed back.
         now = (self.blocks[number] for number in sorted(found))
         blocks = tuple(b for b in now if b != found[b.number] and (found[b.number] or not b.freed))
-        thrown = [step.text for step in parts if step.text.startswith("throws")]
+        thrown = [step.thrown for step in parts if step.thrown]
         text = "; ".join([f"{_outcome(found, blocks)} ({tally(parts) or 'no libc call'})", *thrown])
         changes = _changes(found, blocks, "line")
-        self.steps[-count:] = [
-            Step("line", parts[0].line, text, *why, changes=changes, blocks=blocks)
-        ]
+        merged = Step("line", parts[0].line, text, *why, changes=changes, blocks=blocks)
+        self.steps[-count:] = [replace(merged, thrown="; ".join(thrown))]
         self._found[-count:] = [found]
 
 
@@ -109,12 +108,12 @@ def _row_changes(old: BlockState, new: BlockState) -> Iterator[Change]:
             name = field_name(row.path)
             yield Change(
                 *(new.number, row.span.start, f"{name} ({row.role})" if row.role else name),
-                *(_worth(was, old.data), _worth(row, new.data)),
+                *(_value_text(was, old.data), _value_text(row, new.data)),
                 *(old.data[row.span], new.data[row.span]),
             )
 
 
-def _worth(row: Row, data: bytes) -> str:
+def _value_text(row: Row, data: bytes) -> str:
     return "unwritten" if row.state == "unwritten" else row.value or data[row.span].hex(" ")
 
 

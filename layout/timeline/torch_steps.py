@@ -17,10 +17,10 @@ import numpy as np
 from layout.decode.objects import decode, decode_tensor
 from layout.decode.snapshot import TensorSnapshot
 from layout.sources import this_torch
-from layout.timeline.names import Name, Observed, differing
+from layout.timeline.names import Observed, differing
 from layout.timeline.painter import Painter
 from layout.timeline.steps import BlockState
-from layout.timeline.tensors import tensor_state
+from layout.timeline.tensors import Name, tensor_state
 from layout.timeline.timeline import Timeline
 from layout.timeline.watched import COUNTED, Watched, Watchlist
 
@@ -141,7 +141,7 @@ class TorchSteps:
             for name in tensor.names:
                 grads[name] = _autograd(self._snapshot_at(tensor.address), "grad")
         for (depth, scope, path), address in grads.items():
-            name = depth, scope, f"{path}.grad"
+            name = Name(depth, scope, f"{path}.grad")
             if address != (self._bound[name].address if name in self._bound else 0):
                 self._unbind(name, seen)
                 wanted |= {name: address} if address else {}
@@ -221,7 +221,7 @@ class TorchSteps:
             start = address - data.address
             is_kept = 0 <= start <= len(data.real) - size
             real = data.real[start : start + size] if is_kept else self.source.read(address, size)
-            return data.without_chance(real, start)
+            return data.with_unwritten_marked(real, start)
 
         assert tensor.snapshot
         data = tensor.data

@@ -13,8 +13,8 @@ from layout.decode.source import Source
 from layout.errors import MemoryFault
 from layout.memory.block import FRESH
 from layout.rules.constants import SHAPE_BLOCK
-from layout.timeline.names import Name
 from layout.timeline.poller import Poller
+from layout.timeline.tensors import Name
 
 SHOWN_DATA = 1024
 """A replay keeps this many bytes of a real tensor's data."""
@@ -55,7 +55,7 @@ class Watched:
         assert self.struct
         return self.struct[path].read(data or self.real)
 
-    def without_chance(self, data: bytes, offset: int = 0) -> bytes:
+    def with_unwritten_marked(self, data: bytes, offset: int = 0) -> bytes:
         """Some of its bytes, with `cd` for those that nothing has written."""
         return data[: max(self.written - offset, 0)].ljust(len(data), bytes([FRESH]))
 
@@ -64,7 +64,7 @@ class Watched:
 
     @property
     def data(self) -> Watched | None:
-        """That of a tensor."""
+        """The block that holds a tensor's elements."""
         storage = self.part("StorageImpl")
         return storage and storage.part("data")
 

@@ -342,5 +342,6 @@ def test_a_notebook_cell_knows_the_cells_before_it():
         assert [each for each in effects(replay) if each] == ["y view", "t view"]
         again = shell.run_cell_magic("c10_trace", "--max-steps 9", "z = f(y)")
         assert (effects(again)[-1], shell.user_ns["z"].stride()) == ("z view", (3, 1))
+        assert [t.name for t in again.steps[0].redrawn] == ["x", "y"]
     finally:
         sys.modules["__main__"] = main

@@ -54,7 +54,8 @@ def test_with_real_addresses_the_blocks_are_the_simulators_own_bytes(sim):
     with sim.trace() as trace:
         kept += [kept[0].expand(1, 1, 1, 1, 1, 2), sim.sym_int(-(2**63)), sim.empty("n=2,3")]
     replay = replay_of(trace, real_addresses=True)
-    assert replay.steps[0].op == "start"
+    start = replay.steps[0]
+    assert (start.op, start.tensors, [t.sizes for t in start.redrawn]) == ("start", (), [(2,)])
     expected = {block.address: bytes(block.buffer()) for block in sim.heap.blocks}
     assert {b.address: b.data for b in replay.blocks_at(len(replay.steps)).values()} == expected
 

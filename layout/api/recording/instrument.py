@@ -31,7 +31,7 @@ class Statement:
     """A simple statement, or the head of a compound one."""
 
     line: int
-    """Its first."""
+    """Where it starts, if it has several lines."""
     kind: str
     """`simple`, `print`, `entry` for the start of a function, or else `head`."""
     variables: frozenset[str]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from layout.abi.spelling import counted
@@ -13,17 +12,15 @@ from layout.api.recording.variables import Scope, Search
 from layout.memory.block import Block
 from layout.memory.events import Trace
 from layout.sources import probes, this_torch
-from layout.timeline.account import outcome
+from layout.timeline.account import NO_CHANGE, opening, outcome
 from layout.timeline.heap_steps import HeapSteps
-from layout.timeline.names import Name, Names, Observed
+from layout.timeline.names import Names, Observed
 from layout.timeline.steps import Step
-from layout.timeline.tensors import TensorState
+from layout.timeline.tensors import Name, TensorState
 from layout.timeline.timeline import Timeline
 
 if TYPE_CHECKING:
     from layout.timeline.torch_steps import TorchSteps
-
-NO_CHANGE = "No named tensor changed."
 
 
 class Observer:
@@ -38,8 +35,8 @@ class Observer:
         self._names = Names()
         self._addresses: dict[Name, int] = {}
         self._handles: dict[Name, Block] = {}
-        self._function = 0, ""
-        """The depth and name of the function that was last running."""
+        self._scope = Scope(0, "", {})
+        """The function that was last running, without its variables."""
 
     def real(self) -> TorchSteps:
         from layout.timeline.torch_steps import TorchSteps
@@ -55,17 +52,16 @@ class Observer:
         self._observe_simulated(search, seen)
         if search.names or search.spare:
             self._observe_real(search, False, seen)
-        known = self._names.update(seen, self.timeline.numbered).bound
-        self._note_names(known)
-        text = f"The notebook has {counted(len(known), 'tensor')} already."
+        effects = self._names.update(seen, self.timeline.numbered)
+        self._note_names(effects.bound)
+        text = f"The notebook has {counted(len(effects.bound), 'tensor')} already."
         if self.torch:
-            self.timeline.add(Step("start", 0, text), self.torch.blocks())
-        redrawn = tuple(replace(tensor, effect="") for tensor in known)
-        self.timeline.end_statement((), account=text, redrawn=redrawn)
+            self.timeline.add(Step("start", 0, text, stands_alone=True), self.torch.blocks())
+        self.timeline.end_statement((), account=text, **opening(effects))
 
     def end_statement(self, statement: Statement, line: int, scopes: Sequence[Scope]) -> None:
-        local, has_returned = scopes[-1], self._function[0] > scopes[-1].depth
-        left, self._function = self._function[1], local[:2]
+        local, left = scopes[-1], self._scope
+        self._scope, has_returned = local._replace(variables={}), left.depth > local.depth
         mentioned = self._resolve(statement.paths, local)
         assigned = self._resolve(statement.assigned, local)
         seen, search = Observed(), Search(scopes)
@@ -73,11 +69,14 @@ class Observer:
         if search.names or search.spare or self.torch:
             if statement.kind == "entry":
                 # An earlier call's variable may have had the same name and the same address.
-                self._addresses |= {name: 0 for name in self._addresses if name[0] >= local.depth}
+                self._addresses |= {
+                    name: 0 for name in self._addresses if name.depth >= local.depth
+                }
             origin = self._resolve([statement.origin], local)[0]
             is_empty = statement.origin == "*" or (self.torch and self.torch.is_unwritten(origin))
             self._observe_real(search, bool(is_empty), seen)
-        effects = self._names.update(seen, self.timeline.numbered, local[:2], mentioned, assigned)
+        function = local.depth, local.function
+        effects = self._names.update(seen, self.timeline.numbered, function, mentioned, assigned)
         fields = outcome(effects)
         self._note_names(effects.bound)
         is_real = self.torch and any(map(self.torch.snapshot, mentioned))
@@ -88,14 +87,14 @@ class Observer:
         if fields:
             blocks = self.torch.blocks() if self.torch else []
             if blocks or not self.timeline.running:
-                quiet = f"{left} returns, and its names go." if has_returned else NO_CHANGE
+                quiet = f"{left.function} returns, and its names go." if has_returned else NO_CHANGE
                 fields["account"] = fields["account"] or quiet
-                self.timeline.add(Step("line", line, fields["account"]), blocks)
+                self.timeline.add(Step("line", line, fields["account"], stands_alone=True), blocks)
         self.timeline.end_statement((*effects.subject, *self._others(mentioned)), **fields)
 
     def say(self, text: str, line: int, statement: Statement | None) -> None:
         paths = statement.paths if statement else ()
-        names = self._resolve(paths, Scope(*self._function, {}))
+        names = self._resolve(paths, self._scope)
         text = self.heap.mirror.without_addresses(text)
         self.timeline.say(text, line, (*self._names.held_by(names), *self._others(names)))
 
@@ -105,15 +104,17 @@ class Observer:
         """Add a step for one of torch's errors about views, overlap or in-place changes."""
         names, lines = self._resolve(statement.paths, scope), []
         if stale := failures.stale_write(error, self.timeline.steps):
-            names, lines = [stale[0].key], [stale[1]]
+            saved, sentence = stale
+            names, lines = [saved.key], [sentence]
         if "view" in str(error):
             known = filter(None, map(self._names.named, names))
             names += [base.key for view in known for base in self._names.names_of(view.base)]
-        found = ((name[2], self.torch and self.torch.snapshot(name)) for name in names)
+        found = ((name.path, self.torch and self.torch.snapshot(name)) for name in names)
         lines += failures.explanation(error, {path: each for path, each in found if each}, attempt)
         message = str(error).strip().splitlines()[0].partition(" Hint:")[0]
         text = f"raises {type(error).__name__}: {message}"
-        self.timeline.add(Step("call", statement.line, text, why="\n".join(lines)))
+        why = "\n".join(lines)
+        self.timeline.add(Step("call", statement.line, text, why=why, stands_alone=True))
         self.timeline.end_statement(self._names.held_by(names), account=text)
 
     def _note_names(self, tensors: Sequence[TensorState]) -> None:
@@ -125,11 +126,11 @@ class Observer:
 
     def _resolve(self, paths: Sequence[str], scope: Scope) -> list[Name]:
         """A path is the function's if its variable is, or was until just now."""
-        names = [(scope.depth, scope.function, path) for path in paths]
+        names = [Name(scope.depth, scope.function, path) for path in paths]
         return [
             name
-            if _variable(name[2]) in scope.variables or name in self._names.bound
-            else (0, "", name[2])
+            if _variable(name.path) in scope.variables or name in self._names.bound
+            else Name(0, "", name.path)
             for name in names
         ]
 
@@ -150,7 +151,7 @@ class Observer:
             is_tensor = block and search.handles[name].STRUCT == "TensorImpl"
             tensors[name] = block if is_tensor else None
             if block and (number := self.heap.number(block)):
-                self.first_names.setdefault(number, name[2])
+                self.first_names.setdefault(number, name.path)
         self.heap.observe(tensors, seen)
 
     def _observe_real(self, search: Search, is_empty: bool, seen: Observed) -> None:

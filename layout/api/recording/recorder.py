@@ -16,7 +16,7 @@ from layout.api.recording import failures, streams, variables
 from layout.api.recording.collector import CollectorPause
 from layout.api.recording.instrument import HOOKS, Script, Statement
 from layout.api.recording.observer import Observer
-from layout.api.recording.simulators import Simulators
+from layout.api.recording.simulators import Simulators, used_simulators
 from layout.memory.events import Trace
 from layout.sources import this_torch
 from layout.timeline.steps import Replay
@@ -108,7 +108,9 @@ class Recorder:
             self._pause = stack.enter_context(contextlib.closing(CollectorPause()))
             self._take_output = stack.enter_context(streams.captured_output(self._wrote))
             stack.enter_context(streams.announced_input(self._show_prompt))
-            traced = self._simulators.traced(release, self._arrive, namespace.values())
+            mentioned = (name for each in self.script.statements for name in each.variables)
+            older = used_simulators(namespace, mentioned)
+            traced = self._simulators.traced(release, self._arrive, older)
             error, line = self._execute(stack.enter_context(traced))
         if self._fault:
             raise self._fault

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,17 @@ from layout.timeline.heap_steps import calls_of
 
 _SIMULATOR = "layout.api.simulator"
 """By name, so that a script on real torch does not wait for the model to load."""
+
+
+def used_simulators(namespace: Mapping[str, Any], mentioned: Iterable[str]) -> list[Any]:
+    """The open simulators in `namespace` that the `mentioned` variables are, or belong to."""
+    values = (namespace.get(name) for name in mentioned)
+    ours = (each for each in values if type(each).__module__.startswith("layout."))
+    machines = {getattr(each, "machine", None) for each in ours}
+    found = {
+        each.machine: each for each in namespace.values() if type(each).__module__ == _SIMULATOR
+    }
+    return [sim for machine, sim in found.items() if machine in machines and not machine.closed]
 
 
 @dataclass
@@ -35,7 +46,7 @@ class Simulators:
 
     @property
     def release(self) -> Release | None:
-        """That of the first."""
+        """The release of the first simulator, if the script made any."""
         return self._traced[0].trace.release if self._traced else None
 
     @property
@@ -45,11 +56,11 @@ class Simulators:
 
     @contextlib.contextmanager
     def traced(
-        self, release: Release, before_call: Callable[[], None], variables: Iterable[object]
+        self, release: Release, before_call: Callable[[], None], older: Iterable[Any]
     ) -> Iterator[list[Trace]]:
         """Meanwhile, a simulator that names no release gets `release`.
 
-        Gives the traces of any that are among `variables` already, as in a notebook.
+        Gives the traces of the `older` simulators, which a notebook's earlier cells made.
         """
 
         def follow(sim: Any) -> None:
@@ -68,10 +79,8 @@ class Simulators:
             hooks.default_release = release
             hooks.on_new_simulator.append(follow)
             stack.callback(hooks.on_new_simulator.remove, follow)
-            older = {id(each): each for each in variables if type(each).__module__ == _SIMULATOR}
-            for sim in older.values():
-                if not sim.machine.closed:
-                    follow(sim)
+            for sim in older:
+                follow(sim)
             yield [each.trace for each in self._traced]
 
     def settle(self) -> None:

@@ -11,7 +11,7 @@ from itertools import islice
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from layout.timeline.names import Name
+from layout.timeline.tensors import Name
 
 PATIENCE = 500
 """The search inside one variable ends after so many values in a row that are no tensor."""
@@ -19,6 +19,9 @@ _DEEPEST = 24
 _PLAIN = frozenset((int, float, complex, bool, str, bytes, range, type(None)))
 _OWN_MODULES = ("__main__", "types")
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+
+_name = lru_cache(maxsize=1 << 16)(Name)
+"""The same names come up after every statement, and finding one is quicker than making it."""
 
 
 class Scope(NamedTuple):
@@ -43,14 +46,14 @@ class Search:
             for name, value in list(variables.items()):
                 kind = _KINDS[type(value)]
                 if kind == "tensor":  # The common case, which would be slower as a call.
-                    self.names.append((self._depth, self._function, name))
+                    self.names.append(_name(self._depth, self._function, name))
                     self.tensors.append(value)
                 elif kind and type(name) is str and not name.startswith("__"):
                     self._patience = PATIENCE
                     self._visit(name, value, kind, 0, False)
 
     def _visit(self, path: str, value: Any, kind: str, level: int, is_spare: bool) -> None:
-        name = self._depth, self._function, path
+        name = _name(self._depth, self._function, path)
         if kind in ("tensor", "handle", "storage"):
             self._patience = PATIENCE
             if kind == "handle":
@@ -73,7 +76,7 @@ class Search:
                 inner = _KINDS[type(member)]
                 if inner == "tensor" and not is_spare:  # As above.
                     self._patience = PATIENCE
-                    self.names.append((self._depth, self._function, path + spell(key)))
+                    self.names.append(_name(self._depth, self._function, path + spell(key)))
                     self.tensors.append(member)
                 elif inner:
                     self._visit(path + spell(key), member, inner, level + 1, is_spare)
