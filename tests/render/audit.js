@@ -63,9 +63,8 @@ async function audit({ name, html, steps, levels }, [width, height]) {
   return found;
 }
 
-async function auditAll(lessons, screens) {
+async function auditAll(lessons, screen) {
   const found = [];
-  for (const screen of screens)
-    for (const each of lessons) found.push(...(await audit(each, screen)));
+  for (const lesson of lessons) found.push(...(await audit(lesson, screen)));
   return found;
 }

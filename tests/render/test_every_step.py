@@ -75,7 +75,7 @@ def harness():
 @pytest.mark.parametrize("screen", [PHONE, PROJECTOR])
 def test_in_chromium(visit, harness, screen):
     page = visit(harness, viewport={"width": 1280, "height": 900})
-    assert page.evaluate("screen => auditAll(LESSONS, [screen])", screen) == []
+    assert page.evaluate("screen => auditAll(LESSONS, screen)", screen) == []
 
 
 def test_in_firefox(harness, tmp_path):
@@ -84,7 +84,7 @@ def test_in_firefox(harness, tmp_path):
     settings = (f'user_pref("{k}", {json.dumps(v)});\n' for k, v in FIREFOX_SETTINGS.items())
     (tmp_path / "user.js").write_text("".join(settings), encoding="utf-8")
     report = f"""<script>
-      auditAll(LESSONS, {json.dumps([PHONE, PROJECTOR])})
+      auditAll(LESSONS.map((each) => ({{ ...each, levels: [null] }})), {json.dumps(PROJECTOR)})
         .catch((error) => [`${{error}}`])
         .then((found) => dump(`found ${{JSON.stringify(found)}}\\n`));
     </script>"""

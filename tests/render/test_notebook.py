@@ -14,6 +14,7 @@ def test_the_tour_runs_and_shows_pages():
     pages = [cell.outputs[-1].data["text/html"] for cell in cells if "%load_ext" not in cell.source]
     assert all('class="c10"' in page for page in pages)
     assert "y is a view of x" in pages[-1]
+    assert "before the trace began" not in pages[-1]
     assert any("line 4: shape.resize(7)" in page for page in pages)
 
 

@@ -89,7 +89,7 @@ def test_a_copy_is_marked_and_states_differ_without_colour(visit):
         marked = page.locator(f"[data-block='{block}'] .byte.{mark}")
         offsets = marked.evaluate_all("bytes => bytes.map(byte => +byte.dataset.offset)")
         assert offsets == list(range(offset, offset + nbytes))
-    assert page.locator(f".arrows [data-from='1'][data-to='{step.dest.block}']").count() == 1
+    page.wait_for_selector(f".arrows [data-from='1'][data-to='{step.dest.block}']")
     page.click(".freed .head")
     look = """byte => {
       const style = getComputedStyle(byte);

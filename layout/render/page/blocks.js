@@ -1,7 +1,8 @@
 // The bytes: a box for each block. What the step is about is marked as a `sight`.
 
 const BLOCKS_SHOWN = 24;
-const ROWS_THAT_FIT = 34;
+const ROWS_ALL_OPEN = 34;
+const ROWS_THAT_MAY_FIT = 120;
 const ROOTS = ["TensorImpl", "bytes"];
 
 function drawBlocks(view) {
@@ -24,7 +25,7 @@ function drawBlocks(view) {
       memory.get(number)?.rows.find((row) => row.path.endsWith("outOfLineStorage_"))?.target,
     );
   }
-  const fits = all.reduce((sum, each) => sum + each.rows.length, 0) <= ROWS_THAT_FIT;
+  const fits = all.reduce((sum, each) => sum + each.rows.length, 0) <= ROWS_ALL_OPEN;
   const most = view.folding === SIGHTS_ONLY ? all.filter((each) => each.isSight).length : Infinity;
   const interest = (each) => each.isSight * 2e9 + active.has(each.number) * 1e9 + each.step;
   const [shown, more] = foremost(view, "blocks", all, Math.min(most, BLOCKS_SHOWN), interest);
@@ -42,7 +43,15 @@ function drawBlocks(view) {
   }
   if (!columns[0].length) columns[0].push(columns[1].shift());
   columns[0].push(more);
-  return columns.map((column) => h("div.column", {}, column));
+  const style = classes({ tight: view.folding === SIGHTS_ONLY });
+  const board = h(
+    `div.board.${style}`,
+    {},
+    columns.map((column) => h("div.column", {}, column)),
+  );
+  // Arrows need to measure the board, and one that is folded and drawn again never gets that far.
+  requestAnimationFrame(() => board.isConnected && drawArrows(board, memory));
+  return board;
 }
 
 /** A block's version, with how the step bears on it. Narration keeps its scene's changes marked. */
@@ -50,7 +59,7 @@ function look(view, version) {
   const { step } = view;
   const { number } = version.block;
   const since = step.speaks ? step.scene.start : step.index;
-  const isFresh = version.step >= since && step.op !== "snapshot";
+  const isFresh = version.step >= since && !["snapshot", "start"].includes(step.op);
   const old = isFresh ? versionAt(version.block, since - 1) : undefined;
   const named = view.named.filter((each) => each.block === number).flatMap((each) => each.rows);
   const differs = (row) =>
@@ -107,6 +116,8 @@ function drawBlock(view, version, openByDefault) {
 function arrangeBlocks(pane, refold) {
   return [UNFOLDED, FOLDED, SIGHTS_ONLY].some((folding) => {
     if (folding) refold(folding);
+    const isCrowded = pane.querySelectorAll(".row").length > ROWS_THAT_MAY_FIT;
+    if (isCrowded && folding < SIGHTS_ONLY) return false;
     const sights = [...pane.querySelectorAll(".sight")];
     const blocks = sights.map((sight) => sight.closest(".block"));
     if (reveal(pane, blocks)) return true;

@@ -1,6 +1,8 @@
 // The picture: a card for each storage, with its tensors' grids over its own flat run of elements.
 
 const [CARDS_SHOWN, TENSORS_SHOWN, CELLS_NEVER_FOLDED] = [8, 6, 32];
+/** Laying out cells is what a step spends its time on, so more than this are not tried twice. */
+const CELLS_THAT_MAY_FIT = 400;
 const SCALES = [2, 1.6, 1.3, 1];
 const ORDERS = {
   is_contiguous_: "contiguous",
@@ -138,9 +140,10 @@ function arrangePicture(pane, refold, largest) {
     pane.style.setProperty("--scale", scale);
     return ![pane, ...pane.querySelectorAll(".slices, .strip")].some(overflows);
   };
-  if (!fitsAt(1)) refold(FOLDED);
-  if (fitsAt(1)) SCALES.filter((scale) => scale <= largest).some(fitsAt);
-  else fitsAt(0.85);
+  const mayFit = () => pane.querySelectorAll(".cell").length <= CELLS_THAT_MAY_FIT && fitsAt(1);
+  if (!mayFit()) refold(FOLDED);
+  if (mayFit()) SCALES.filter((scale) => scale <= largest).some(fitsAt);
+  else pane.style.setProperty("--scale", 0.85);
   const subject = pane.querySelector(".tensor.subject");
   if (!subject) return;
   const card = subject.closest(".card");

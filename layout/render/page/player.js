@@ -84,15 +84,11 @@ function start(root, holder) {
   }
 
   function redraw() {
-    const isPicture = view.level === "picture";
     refill(
       pane,
-      isPicture
-        ? h("div.picture", {}, drawPicture(view))
-        : h(`div.board.${classes({ tight: view.folding === SIGHTS_ONLY })}`, {}, drawBlocks(view)),
+      view.level === "picture" ? h("div.picture", {}, drawPicture(view)) : drawBlocks(view),
     );
     tell();
-    if (!isPicture) drawArrows(pane.firstChild, view.memory);
   }
 
   function arrange() {
@@ -100,7 +96,7 @@ function start(root, holder) {
       view.folding = folding;
       redraw();
     };
-    if (view.level === "picture") arrangePicture(pane, refold, ownsPage ? Infinity : 1);
+    if (view.level === "picture") arrangePicture(pane, refold, ownsPage ? Infinity : 1.3);
     else if (!arrangeBlocks(pane, refold)) view.hint("There are more changes further down.");
   }
 
@@ -130,11 +126,11 @@ function start(root, holder) {
     const line = script.querySelector(`[data-line="${step.line}"]`);
     line?.setAttribute("aria-current", "step");
     line?.classList.toggle("failed", step.op === "error");
-    if (ownsPage) scrollTo(0, 0);
     view.hint();
     redraw();
     arrange();
     reveal(script, line);
+    if (ownsPage) scrollTo(0, 0);
     if (!isStill || chosen) remember(`#step=${step.index + 1}${chosen ? `&level=${chosen}` : ""}`);
   }
 
