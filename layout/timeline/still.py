@@ -47,8 +47,8 @@ def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool
         for name, (each, read) in named.items()
         if isinstance(each, TensorSnapshot)
     )
-    why, subject = "\n".join(remarks), (1,) * (len(named) == 1)
-    step = Step("snapshot", 0, summary, why=why, blocks=blocks, subject=subject, redrawn=tensors)
+    why = "\n".join(remarks)
+    step = Step("snapshot", 0, summary, why=why, blocks=blocks, redrawn=tensors)
     return Replay(
         title=snapshots[0].type if len(named) == 1 else f"{len(named)} tensors",
         release=snapshots[0].release,

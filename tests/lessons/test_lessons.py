@@ -34,6 +34,7 @@ def test_every_lesson_plays_on_every_release(name, release):
     assert release in replay.heading
     assert replay.steps[-1].text.startswith("Answer: ")
     assert "Question: " in narration(name, release)
+    assert replay.bytes_first or narration(name, release) == narration(name, "2.13")
     assert all(step.account or (step.why and step.method) for step in actions(replay))
     assert not any("print(" in replay.script[step.line] for step in actions(replay) if step.blocks)
     assert all(step.line in replay.script for step in replay.steps)
