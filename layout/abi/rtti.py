@@ -14,6 +14,7 @@ from layout.abi import classes
 from layout.abi.release import Release
 
 Read = Callable[[int, int], bytes]
+"""Gives exactly `size` bytes at an address or an offset, or raises MemoryFault."""
 
 VTABLE_SIZE = 320
 """The bytes that `vtable` gives."""

@@ -68,6 +68,11 @@ def supported(version: str | None) -> str | None:
         return None
 
 
+def is_prerelease(version: str) -> bool:
+    """A nightly, a candidate or a source build, such as those of NVIDIA's containers and Debian."""
+    return bool(re.match(r"[\d.]+(a|b|rc|dev)", version))
+
+
 def nearest(version: str) -> str:
     """The newest supported release that is not after `version`, or else the oldest."""
     match = _match(version)

@@ -9,6 +9,7 @@ from numbers import Integral
 from string import ascii_lowercase
 from typing import Any, NoReturn
 
+from layout.abi.rtti import Read
 from layout.api.inspect import inspect
 from layout.api.shapes import parse_shape
 from layout.c10.handle import Handle
@@ -18,7 +19,6 @@ from layout.explanation.report import Explanation
 from layout.render import page
 from layout.rules import arguments
 from layout.sources import this_torch
-from layout.timeline.tensors import Read
 
 MOST_DRAWN = 8
 

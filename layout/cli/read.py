@@ -19,8 +19,8 @@ import numpy as np
 from layout.api.read import noted, tensor_at
 from layout.api.targets import opened
 from layout.cli import outputs
+from layout.cli.numbers import parse_word
 from layout.cli.targets import add_target
-from layout.cli.word import parse_word
 from layout.errors import LayoutError
 from layout.render.byte_map import brief, byte_map
 from layout.render.json_report import json_report

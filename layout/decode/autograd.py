@@ -114,7 +114,8 @@ def _class_at(walker: Walker, meta: Region, field: Field, root: str) -> str | No
         vptr = 0
     if source.is_a(vptr, root):
         return source.dynamic_type(vptr)
-    walker.problems.append(f"{via(meta, field.path)} points at {address:#x}, which is no {root}")
+    pointer = via(meta, field.path)
+    walker.problems.append(f"{pointer} points at {address:#x}, which is not a {root}")
     return None
 
 

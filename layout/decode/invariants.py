@@ -9,11 +9,14 @@ from layout.abi import Release, classes
 from layout.decode.snapshot import Number, Region, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
-from layout.rules import contiguity, words
+from layout.rules import contiguity, overlap, words
 from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
+from layout.rules.geometry import Geometry
 
 Shape = tuple[int, ...]
 
+STALE_FLAG = "stale flag"
+"""How a problem starts if it leaves the values readable."""
 EMPTIED = "It was probably resized to 0, as FSDP does on purpose until it needs the values again"
 """How the problem ends if a storage has no bytes at all."""
 
@@ -26,7 +29,7 @@ def of_size_flag(release: Release, storage: Region) -> Iterator[str]:
     flag, on_heap = bool(get(storage, name)), words.is_pointer(get(storage, "size_bytes_.data_"))
     if flag != on_heap:
         holds = "a pointer, which nbytes() returns" if on_heap else "an integer; nbytes() throws"
-        yield f"stale flag: {name} is {str(flag).lower()}, but size_bytes_ holds {holds}"
+        yield f"{STALE_FLAG}: {name} is {str(flag).lower()}, but size_bytes_ holds {holds}"
 
 
 def of_storage_data(source: Source, data: int, nbytes: Number, device: str | None) -> Iterator[str]:
@@ -97,7 +100,7 @@ def _of_policies(flags: Mapping[str, int]) -> Iterator[str]:
         if what == "sizes_strides" and flags["has_symbolic_sizes_strides_"]:
             due = CUSTOM_SIZES
         if (held := flags[f"{what}_policy_"]) != due:
-            yield f"stale flag: {what}_policy_ is {held:d}, but the other bits give {due:d}"
+            yield f"{STALE_FLAG}: {what}_policy_ is {held:d}, but the other bits give {due:d}"
 
 
 def _of_cached_facts(
@@ -113,7 +116,7 @@ def _of_cached_facts(
     else:
         for name, due in contiguity.flags(sizes, strides, numel).items():
             if flags[name] != due:
-                yield f"stale flag: {name} is {not due:d}, but the sizes and strides give {due:d}"
+                yield f"{STALE_FLAG}: {name} is {not due:d}, but the sizes and strides give {due:d}"
 
 
 def _of_extent(tensor: TensorSnapshot, sizes: Shape, strides: Shape) -> Iterator[str]:
@@ -123,9 +126,7 @@ def _of_extent(tensor: TensorSnapshot, sizes: Shape, strides: Shape) -> Iterator
         return
     if not isinstance(storage.nbytes, int) or tensor.dtype in (None, "undefined"):
         return
-    reaches = [(size - 1) * stride for size, stride in zip(sizes, strides, strict=True)]
-    first = offset + sum(reach for reach in reaches if reach < 0)
-    last = offset + sum(reach for reach in reaches if reach > 0)
+    first, last = overlap.extent(Geometry([*sizes], [*strides], offset))
     dtype = tensor.release.dtypes.named(tensor.dtype)
     needed = -(-(last + 1) * dtype.itemsize // dtype.per_byte)
     if first < 0:

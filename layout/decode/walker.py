@@ -132,7 +132,9 @@ class Walker:
         type_, index = get(region, f"{path}.type_"), get(region, f"{path}.index_")
         device = self.release.devices.numbered(type_, index)
         if device is None or index < -1:
-            self.problems.append(f"{region.kind}.{path} is no device: type {type_}, index {index}")
+            self.problems.append(
+                f"{region.kind}.{path} is not a device: type {type_}, index {index}"
+            )
             return None
         return str(device)
 

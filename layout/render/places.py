@@ -28,7 +28,7 @@ def _relation(place: Place) -> str:
         )
     byte = f"byte {place.distance:,} of its storage"
     if place.element is None:
-        return f"in no element of {tensor}, but is {byte}"
+        return f"in no known element of {tensor}, but is {byte}"
     return f"in element {list(place.element)} of {tensor}, at {byte}"
 
 

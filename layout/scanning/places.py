@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from layout.decode.columns import Column
+from layout.rules.geometry import Geometry
+from layout.rules.overlap import Placed, TooHard, between
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.inventory import Inventory
 from layout.scanning.rows import ScannedTensor
 
 _NEAR = 64 * 2**20
-_MOST_STEPS = 20_000
 
 
 class Place(NamedTuple):
@@ -73,37 +74,14 @@ def _itemsize(inventory: Inventory, tensor: ScannedTensor) -> int:
 
 
 def _element(inventory: Inventory, tensor: ScannedTensor, byte: int) -> tuple[int, ...] | None:
-    numbers, itemsize = (*tensor.sizes, *tensor.strides), _itemsize(inventory, tensor)
-    is_plain = all(isinstance(n, int) and n >= 0 for n in (*numbers, tensor.storage_offset))
-    if not (is_plain and itemsize and tensor.nbytes) or tensor.overridden:
+    numbers: tuple[Any, ...] = (tensor.storage_offset, *tensor.sizes, *tensor.strides)
+    width, rank = 8 * _itemsize(inventory, tensor), len(tensor.sizes)
+    is_plain = all(isinstance(number, int) for number in numbers) and not tensor.overridden
+    if not (is_plain and width and tensor.nbytes) or tensor.problems:
         return None
-    sizes, strides = cast("tuple[int, ...]", tensor.sizes), cast("tuple[int, ...]", tensor.strides)
-    dims = [d for d in range(len(sizes)) if sizes[d] > 1 and strides[d]]
-    dims.sort(key=lambda d: -strides[d])
-    start = byte // itemsize - cast(int, tensor.storage_offset)
-    found = _steps([(sizes[d], strides[d]) for d in dims], start)
-    if found is None:
+    view = Geometry([*numbers[1 : rank + 1]], [*numbers[rank + 1 :]], numbers[0])
+    try:
+        pair = between(Placed(view, 0, width), Placed(Geometry([], [], 0), 8 * byte, 8))
+    except TooHard:
         return None
-    steps = dict(zip(dims, found, strict=True))
-    return tuple(steps.get(d, 0) for d in range(len(sizes)))
-
-
-def _steps(dims: list[tuple[int, int]], goal: int) -> tuple[int, ...] | None:
-    """How many strides along each dimension add up to `goal`.
-
-    With the longest stride first there is one choice at each turn, unless dimensions interleave.
-    """
-    reaches = [sum((size - 1) * stride for size, stride in dims[i:]) for i in range(len(dims) + 1)]
-    waiting: list[tuple[tuple[int, ...], int]] = [((), goal)]
-    work = 0
-    while waiting and work < _MOST_STEPS:
-        steps, rest = waiting.pop()
-        if len(steps) < len(dims):
-            size, stride = dims[len(steps)]
-            least = max(-((reaches[len(steps) + 1] - rest) // stride), 0)
-            choices = range(least, min(rest // stride + 1, size))[: _MOST_STEPS // 10]
-            work += len(choices)
-            waiting += [((*steps, n), rest - n * stride) for n in choices]
-        elif rest == 0:
-            return steps
-    return None
+    return pair[0] if pair else None

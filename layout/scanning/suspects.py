@@ -83,7 +83,7 @@ def _has_bad_storage(batch: Candidates) -> Column:
     bad = ~batch.has_storage | _has_bad_bool(storages) | (batch.storage_device_code == UNKNOWN)
     bad |= (size < 0) | (storages[batch.release.traits.heap_size_flag] != 0)
     in_memory = ~bad & batch.is_stored_on("cpu") & (size > 0) & (data != 0)
-    bad[in_memory] = ~batch.source.target.had(data[in_memory], size[in_memory])
+    bad[in_memory] = ~batch.source.target.were_mapped(data[in_memory], size[in_memory])
     return np.asarray(bad & (storages.address != 0))
 
 

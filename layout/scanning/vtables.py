@@ -30,7 +30,7 @@ _MANY_SUBCLASSES = 200
 
 @dataclass(frozen=True)
 class TargetSource(Source):
-    """A core leaves type names to the libraries' files. One that is absent is no fault of its."""
+    """A core leaves type names to the libraries' files. An absent file is not damage."""
 
     target: Target = field(kw_only=True)
 

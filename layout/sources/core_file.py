@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import struct
 from contextlib import suppress
 from itertools import pairwise, repeat
 from pathlib import Path
@@ -19,11 +18,10 @@ from layout.decode.source import LeftOut
 from layout.errors import LayoutError, MemoryFault
 from layout.rules.words import ADDRESS_SPACE
 from layout.sources import elf
+from layout.sources.core_headers import CoreHeaders
 from layout.sources.library import Library, wrong_library
 from layout.sources.target import DELETED, MappedFile, Segment, Spans, Target
 
-_NT_FILE = 0x46494C45
-_LONGEST_NOTES = 64 * 2**20
 _NEARBY = 1024
 """Rows this close together are cheaper to read in one call than in two."""
 _WHY_OMITTED = "madvise(MADV_DONTDUMP) or /proc/PID/coredump_filter"
@@ -42,8 +40,8 @@ class CoreFile(Target):
         self._libraries: dict[str, Library | None] = {}
         self._used: set[Path] = set()
         try:
-            headers = self._headers()
-            self.files = self._mapped_files(headers)
+            headers = CoreHeaders(self.name, self._fd, self._size)
+            self.files = headers.files
             self._load(headers)
             self._find_omissions(headers)
         except BaseException:
@@ -107,7 +105,9 @@ class CoreFile(Target):
 
     # What it lacks
 
-    def had(self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    def were_mapped(
+        self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
         return self._mapped.cover(starts, sizes) | (not self._lists_every_mapping)
 
     def left_out(self, addresses: NDArray[np.uint64]) -> NDArray[np.bool_]:
@@ -133,14 +133,13 @@ class CoreFile(Target):
             return MemoryFault(f"{self.name} {cause}", address)
         return LeftOut(f"{self.name} {cause}", address)
 
-    def _find_omissions(self, headers: list[elf.ProgramHeader]) -> None:
+    def _find_omissions(self, headers: CoreHeaders) -> None:
         """The kernel lists every mapping, with or without its bytes. gcore lists what it wrote."""
-        loads = [h for h in headers if h.type == elf.PT_LOAD]
-        loads = [h for h in loads if h.address + h.memory_size <= ADDRESS_SPACE]
+        loads = [h for h in headers.loads if h.address + h.memory_size <= ADDRESS_SPACE]
         spans = [(h.address, h.address + h.memory_size) for h in loads]
         file_starts = np.array([file.start for file in self.files], np.uint64)
         lists_files = bool(Spans(spans).cover(file_starts, 1).all())
-        self._lists_every_mapping = lists_files and not _has_notes_last(headers)
+        self._lists_every_mapping = lists_files and not headers.has_notes_last
         self._mapped = Spans([*spans, *((file.start, file.end) for file in self.files)])
         if not any(s.writable and not self.file_at(s.start) for s in self.segments):
             raise LayoutError(
@@ -159,7 +158,7 @@ class CoreFile(Target):
 
     # Libraries
 
-    def _read_own(self, address: int, size: int) -> bytes:
+    def read_without_files(self, address: int, size: int) -> bytes:
         if len(data := self._stored(address, size)) < size:
             raise self._lack(address)
         return data
@@ -206,82 +205,19 @@ class CoreFile(Target):
                 return library
         return None
 
-    # Parsing
+    # Its segments
 
-    def _read_file(self, offset: int, size: int) -> bytes:
-        if offset + size > self._size:
-            raise MemoryFault("it is truncated within its headers")
-        return os.pread(self._fd, size, offset)
-
-    def _damaged(self, reason: object) -> LayoutError:
-        return LayoutError(f"the core file {self.name} is damaged: {reason}")
-
-    def _headers(self) -> list[elf.ProgramHeader]:
-        identity = elf.identity(self._read_file)
-        if identity is None:
-            raise LayoutError(
-                f"{self.name} is not a core file: it has no ELF header. If it is compressed, "
-                "unpack it first, as `coredumpctl dump --output FILE` does"
-            )
-        if identity.type != elf.ET_CORE:
-            raise LayoutError(f"{self.name} is not a core file, but a program or a library")
-        if identity.foreign_machine:
-            raise LayoutError(
-                f"{self.name} is from another architecture, {identity.foreign_machine}; "
-                "only x86-64 and aarch64 are modelled"
-            )
-        try:
-            return elf.program_headers(self._read_file)
-        except LayoutError as error:
-            raise self._damaged(error) from None
-
-    def _mapped_files(self, headers: list[elf.ProgramHeader]) -> list[MappedFile]:
-        notes = [header for header in headers if header.type == elf.PT_NOTE][:4]
-        for header in notes:
-            size = min(header.file_size, self._size - header.offset, _LONGEST_NOTES)
-            data = self._read_file(header.offset, size) if size > 0 else b""
-            for owner, type_, content in elf.notes(data):
-                if (owner, type_) == (b"CORE", _NT_FILE):
-                    return self._parse_files(content)
-        if any(header.offset + header.file_size > self._size for header in notes):
-            cause = "It ends before any memory: `ulimit -c` was too low, or the disk was full"
-            if _has_notes_last(headers):
-                cause = "gcore writes it last, so its cores must be whole"
-            raise LayoutError(
-                f"{self.name} is truncated, and has lost the note that says where libraries were "
-                f"loaded (NT_FILE). {cause}"
-            )
-        raise LayoutError(
-            f"{self.name} has no note of where libraries were loaded (NT_FILE). The kernel leaves "
-            "it out if it would exceed the sysctl kernel.core_file_note_size_limit"
-        )
-
-    def _parse_files(self, note: bytes) -> list[MappedFile]:
-        count, page_size = struct.unpack_from("<QQ", note.ljust(16, b"\0"))
-        if count > elf.MOST_SEGMENTS:
-            raise self._damaged(f"it claims to have {count:,} mapped files")
-        table, text = note[16 : 16 + 24 * count], note[16 + 24 * count :]
-        if len(table) < 24 * count or text.count(0) < count:
-            raise self._damaged("its list of mapped files is cut short")
-        rows = zip(struct.iter_unpack("<QQQ", table), text.split(b"\0", count), strict=False)
-        return sorted(
-            MappedFile(start, end, pages * page_size, os.fsdecode(path))
-            for (start, end, pages), path in rows
-            if start < end <= ADDRESS_SPACE
-        )
-
-    def _load(self, headers: list[elf.ProgramHeader]) -> None:
+    def _load(self, headers: CoreHeaders) -> None:
         self.segments = sorted(
             Segment(h.address, end, bool(h.flags & elf.PF_W), bool(h.flags & elf.PF_X), h.offset)
-            for h in headers
-            if h.type == elf.PT_LOAD
-            and h.address < (end := h.address + h.file_size) <= ADDRESS_SPACE
+            for h in headers.loads
+            if h.address < (end := h.address + h.file_size) <= ADDRESS_SPACE
             and h.offset < ADDRESS_SPACE
         )
         kept = [max(min(s.end - s.start, self._size - s.offset), 0) for s in self.segments]
         # Segments that shared bytes would let a small file take any time to search.
         if sum(kept) > self._size or any(a.end > b.start for a, b in pairwise(self.segments)):
-            raise self._damaged("its segments overlap")
+            raise headers.damaged("its segments overlap")
         stored = [
             (s.start, s.start + n, s.offset) for s, n in zip(self.segments, kept, strict=True)
         ]
@@ -303,9 +239,3 @@ class CoreFile(Target):
             s._replace(end=min(s.end, s.start + self._size - s.offset)) for s in super().heap()
         )
         return [segment for segment in stored if segment.start < segment.end]
-
-
-def _has_notes_last(headers: list[elf.ProgramHeader]) -> bool:
-    """gcore puts the notes behind the memory, and the kernel before it."""
-    memory = min((h.offset for h in headers if h.type == elf.PT_LOAD and h.file_size), default=0)
-    return any(h.type == elf.PT_NOTE and h.offset > memory > 0 for h in headers)

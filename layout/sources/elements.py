@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -11,8 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layout.abi.classes import DENSE_TENSORS
+from layout.abi.rtti import Read
+from layout.decode.invariants import STALE_FLAG
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
+from layout.rules import key_set, overlap
+from layout.rules.geometry import Geometry
 
 _BLOCK = 4 * 2**20
 _LARGEST_EXPANSION = 2**28
@@ -30,7 +33,7 @@ class NoValues(LayoutError):
 
 class Memory(Protocol):
     @property
-    def read(self) -> Callable[[int, int], bytes]: ...
+    def read(self) -> Read: ...
 
 
 class _Float8(NamedTuple):
@@ -127,9 +130,9 @@ class Elements:
     def _convert(self, bits: NDArray[Any]) -> NDArray[Any]:
         values = _numbers(bits.reshape(-1), self._name)
         # These views leave the bytes alone, and set a bit that asks every reader to do the work.
-        if "Conjugate" in self._tensor.dispatch_keys and values.dtype.kind == "c":
+        if key_set.CONJUGATE in self._tensor.dispatch_keys and values.dtype.kind == "c":
             values = values.conj()
-        if "Negative" in self._tensor.dispatch_keys and values.dtype.kind != "b":
+        if key_set.NEGATIVE in self._tensor.dispatch_keys and values.dtype.kind != "b":
             values = -values
         return values.reshape(bits.shape)
 
@@ -142,7 +145,7 @@ def _obstacle(tensor: TensorSnapshot) -> str | None:
         return "its shape is symbolic"
     if flags["sizes_strides_policy_"] or flags["device_policy_"]:
         return "a subclass answers for its shape or its device"
-    if grave := [each for each in tensor.problems if not each.startswith("stale flag")]:
+    if grave := [each for each in tensor.problems if not each.startswith(STALE_FLAG)]:
         return f"the tensor has problems: {grave[0]}"
     if storage is None or not tensor.itemsize:
         return "it has no storage"
@@ -162,7 +165,7 @@ def _obstacle(tensor: TensorSnapshot) -> str | None:
 
 
 def _reach(sizes: tuple[int, ...], steps: tuple[int, ...]) -> int:
-    return sum(max(size - 1, 0) * step for size, step in zip(sizes, steps, strict=True))
+    return overlap.extent(Geometry([*sizes], [*steps], 0))[1]
 
 
 def _is_numpys(name: str) -> bool:

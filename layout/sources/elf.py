@@ -6,16 +6,14 @@ Counts and sizes here are untrusted, so each is bounded before anything is read.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from layout.abi import platforms
+from layout.abi.rtti import Read
 from layout.errors import LayoutError, MemoryFault
-
-Read: TypeAlias = Callable[[int, int], bytes]
-"""Gives exactly `size` bytes at an offset into the image, or raises MemoryFault."""
 
 MAGIC = b"\x7fELF"
 PAGE = 4096

@@ -6,7 +6,6 @@ between releases and may have the layout of either, so its neighbours are probed
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +29,7 @@ class Fit(NamedTuple):
 def fit(torch: Any, version: str) -> Fit:
     """Raises UnsupportedRelease if no candidate reads the probe tensors as torch does."""
     library, read = folders.library_in(Path(torch.__file__).parent), ProcessMemory().read
-    is_release = not re.match(r"[\d.]+(a|b|rc|dev)", version)
+    is_release = not versions.is_prerelease(version)
     names = [version] if is_release else _neighbours(version)
     sources = [Source.of_process(release_of(name, library), read) for name in names]
     findings = [list(probes.probe_facts(torch, source)) for source in sources]

@@ -140,7 +140,9 @@ class Process(Target):
         )
         return heap
 
-    def had(self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    def were_mapped(
+        self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
         if not self._mapped.cover(starts, sizes).all():  # It may have been mapped since.
             self._mapped = _spans(self._maps())
         return self._mapped.cover(starts, sizes)

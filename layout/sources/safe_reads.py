@@ -38,20 +38,24 @@ def through_pipe(address: int, size: int) -> bytes | None:
 def through_proc(pid: int, address: int, size: int) -> bytes | None:
     """From any Linux process. Raises OSError if it is gone, or may not be read."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        if address + size > sys.maxsize:  # A file offset is signed.
+        return through_descriptor(memory.fileno(), address, size)
+
+
+def through_descriptor(descriptor: int, address: int, size: int) -> bytes | None:
+    """From a /proc/PID/mem that is open already."""
+    if not 0 <= address <= sys.maxsize - size:  # A file offset is signed.
+        return None
+    data = bytearray()
+    try:
+        while len(data) < size:
+            if not (piece := os.pread(descriptor, size - len(data), address + len(data))):
+                raise OSError(errno.ESRCH, os.strerror(errno.ESRCH))
+            data += piece
+    except OSError as error:
+        if error.errno == errno.EIO:
             return None
-        memory.seek(address)
-        data = bytearray()
-        try:
-            while len(data) < size:
-                if not (piece := memory.read(size - len(data))):
-                    raise OSError(errno.ESRCH, os.strerror(errno.ESRCH))
-                data += piece
-        except OSError as error:
-            if error.errno == errno.EIO:
-                return None
-            raise
-        return bytes(data)
+        raise
+    return bytes(data)
 
 
 def through_windows(address: int, size: int) -> bytes | None:

@@ -102,11 +102,13 @@ class Target(ABC):
         """Copy part of one segment into `words`, and give how many of them that filled."""
 
     @abstractmethod
-    def had(self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    def were_mapped(
+        self, starts: NDArray[np.uint64], sizes: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
         """Whether the process had each of these spans mapped. False only where that is certain."""
 
     def is_mapped(self, address: int, size: int) -> bool:
-        return bool(self.had(np.array([address], np.uint64), np.array([size], np.int64))[0])
+        return bool(self.were_mapped(np.array([address], np.uint64), np.array([size], np.int64))[0])
 
     def left_out(self, addresses: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Of some unreadable addresses, those that the process is known to have had."""
@@ -168,10 +170,12 @@ class Target(ABC):
     def fingerprint(self, path: str) -> Fingerprint:
         start, first_page = self.mappings_of(path)[0].start, None
         with suppress(MemoryFault):
-            first_page = self._read_own(start, elf.PAGE)
-        build_id = elf.build_id(lambda at, size: self._read_own(start + at, size), is_loaded=True)
+            first_page = self.read_without_files(start, elf.PAGE)
+        build_id = elf.build_id(
+            lambda at, size: self.read_without_files(start + at, size), is_loaded=True
+        )
         return Fingerprint(build_id, first_page)
 
-    def _read_own(self, address: int, size: int) -> bytes:
+    def read_without_files(self, address: int, size: int) -> bytes:
         """Like `read`, but never with the help of a file."""
         return self.read(address, size)

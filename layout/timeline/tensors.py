@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layout.abi.classes import DENSE_TENSORS
+from layout.abi.rtti import Read
 from layout.decode.snapshot import Number, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
@@ -26,8 +27,6 @@ KEPT_VALUES = 256
 _CORNER = (8, 6, 4)
 """How many columns, rows and slices that corner has."""
 _CONTEXT = "data_ptr_.ptr_.ctx_.pointer"
-
-Read = Callable[[int, int], bytes]
 
 
 class Name(NamedTuple):

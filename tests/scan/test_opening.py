@@ -204,7 +204,10 @@ def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path)
     (tmp_path / "torch/version.py").write_text("__version__ = '2.11.0+cu128'")
     assert layout.scan(core=core).release.name == "2.11"
     (tmp_path / "torch/version.py").write_text("__version__ = '2.12.0.dev20260101'")
-    assert "nightly" in refusal("--core", core)
+    assert layout.scan(core=core).release.name == "2.12"
+    (tmp_path / "torch/version.py").write_text("__version__ = '1.9.0'")
+    assert "give --torch" in refusal("--core", core)
+    assert "is from linux-x86_64" in refusal("--core", core, "--torch", "2.13@macos-arm64")
     (tmp_path / "torch/version.py").write_text("__version__ = '2.6.0a0+ecf3bae40a.nv25.01'")
     scan = layout.scan(core=core)
     assert (scan.release.name, "nothing here can confirm" in scan.notes[0]) == ("2.6", True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -27,6 +26,7 @@ from layout.scanning.places import places
 from layout.scanning.vtables import TargetSource
 from layout.sources.core_file import CoreFile
 from layout.sources.process import Process
+from layout.sources.safe_reads import through_descriptor
 
 
 class OpenMemory:
@@ -37,11 +37,8 @@ class OpenMemory:
         self.gather = gather_with(self.read)
 
     def read(self, address: int, size: int) -> bytes:
-        try:
-            data = os.pread(self._descriptor, size, address)
-        except (OSError, OverflowError):
-            data = b""
-        if len(data) < size:
+        data = through_descriptor(self._descriptor, address, size)
+        if data is None:
             raise MemoryFault(f"cannot read {size} bytes at {address:#x}", address)
         return data
 
