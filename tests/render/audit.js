@@ -22,10 +22,12 @@ function* faults(page, step) {
   }
   if (!inView(find(".readout")) || !inView(find("[aria-label=next]"))) yield "the frame is cut off";
   if (level === "bytes") {
-    const hidden = step.sights.filter((selector) => ![...all(selector)].some(inView));
+    const hidden = step.highlights.filter((selector) => ![...all(selector)].some(inView));
     // No screen holds all that a large constructor writes. Then the page has to say so.
-    const isExcused = step.sights.length > 12 && find(".hint").textContent.includes("further down");
-    if (hidden.length > (isExcused ? step.sights.length - 6 : 0)) yield `out of view: ${hidden}`;
+    const isExcused =
+      step.highlights.length > 12 && find(".hint").textContent.includes("further down");
+    if (hidden.length > (isExcused ? step.highlights.length - 6 : 0))
+      yield `out of view: ${hidden}`;
   } else if (step.tensor) {
     const figure = find(".tensor.subject");
     const names = figure?.querySelector(".names").textContent.split(", ");

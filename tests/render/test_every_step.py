@@ -25,7 +25,7 @@ FIREFOX_SETTINGS = {
 }
 
 
-def sights(replay, count):
+def highlights(replay, count):
     """Selectors for what the bytes must show: what changed, came or went, or else was named."""
     step, before = replay.steps[count - 1], replay.blocks_at(count - 1)
     for change in step.changes:
@@ -61,10 +61,13 @@ def harness():
         replay = layout.lesson(name, "2.13")
         steps = [
             {"line": step.line, "text": step.text, "account": step.account}
-            | {"sights": list(sights(replay, count)), "tensor": tensor_discussed(replay, count)}
+            | {
+                "highlights": list(highlights(replay, count)),
+                "tensor": tensor_discussed(replay, count),
+            }
             for count, step in enumerate(replay.steps, 1)
         ]
-        assert any(step["sights" if replay.bytes_first else "tensor"] for step in steps)
+        assert any(step["highlights" if replay.bytes_first else "tensor"] for step in steps)
         levels = [None] if replay.bytes_first else [None, "bytes"]
         lessons.append({"name": name, "html": replay.to_html(), "steps": steps, "levels": levels})
     audit = Path(__file__).with_name("audit.js").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-// The bytes: a box for each block. What the step is about is marked as a `sight`.
+// The bytes: a box for each block. What the step is about is marked as a `highlight`.
 
 const BLOCKS_SHOWN = 24;
 const ROWS_ALL_OPEN = 34;
@@ -8,15 +8,15 @@ const ROOTS = ["TensorImpl", "bytes"];
 function drawBlocks(view) {
   const { step, memory, opened } = view;
   const all = [...memory.values()].map((version) => look(view, version));
-  if (!all.some((each) => each.isSight)) {
+  if (!all.some((each) => each.isHighlight)) {
     const first = all.find(
       (each) => each.number === view.about.find((number) => memory.has(number)),
     );
-    if (first) first.isSight = first.headIsSight = true;
+    if (first) first.isHighlight = first.headIsHighlight = true;
   }
   const active = new Set([
     ...all
-      .filter((each) => each.isSight || each.step >= step.scene.start)
+      .filter((each) => each.isHighlight || each.step >= step.scene.start)
       .map((each) => each.number),
     ...view.about.slice(0, 1),
   ]);
@@ -26,14 +26,15 @@ function drawBlocks(view) {
     );
   }
   const fits = all.reduce((sum, each) => sum + each.rows.length, 0) <= ROWS_ALL_OPEN;
-  const most = view.folding === SIGHTS_ONLY ? all.filter((each) => each.isSight).length : Infinity;
-  const interest = (each) => each.isSight * 2e9 + active.has(each.number) * 1e9 + each.step;
+  const most =
+    view.folding === HIGHLIGHTS_ONLY ? all.filter((each) => each.isHighlight).length : Infinity;
+  const interest = (each) => each.isHighlight * 2e9 + active.has(each.number) * 1e9 + each.step;
   const [shown, more] = foremost(view, "blocks", all, Math.min(most, BLOCKS_SHOWN), interest);
   const columns = [[], []];
   for (const each of shown) {
     const { kind, segment, variable } = each.block;
     const isRoot = ROOTS.includes(kind) || segment === "stack" || variable;
-    const wanted = [fits || active.has(each.number), each.isSight, each.sights.size > 0][
+    const wanted = [fits || active.has(each.number), each.isHighlight, each.highlights.size > 0][
       view.folding
     ];
     const open = each.freed
@@ -43,7 +44,7 @@ function drawBlocks(view) {
   }
   if (!columns[0].length) columns[0].push(columns[1].shift());
   columns[0].push(more);
-  const style = classes({ tight: view.folding === SIGHTS_ONLY });
+  const style = classes({ tight: view.folding === HIGHLIGHTS_ONLY });
   const board = h(
     `div.board.${style}`,
     {},
@@ -72,11 +73,22 @@ function look(view, version) {
   const isCopied = (row) => range(row.stop - row.start).some((i) => marksAt(row.start + i).length);
   const matters = (row) =>
     step.speaks ? named.includes(row) : named.includes(row) || differs(row) || isCopied(row);
-  const sights = new Set(version.freed ? [] : version.rows.filter(matters));
+  const highlights = new Set(version.freed ? [] : version.rows.filter(matters));
   const isNew = isFresh && !old;
-  const headIsSight = !step.speaks && isFresh && (isNew || version.freed || !sights.size);
-  const isSight = headIsSight || sights.size > 0;
-  return { ...version, number, old, named, differs, marksAt, sights, isNew, headIsSight, isSight };
+  const headIsHighlight = !step.speaks && isFresh && (isNew || version.freed || !highlights.size);
+  const isHighlight = headIsHighlight || highlights.size > 0;
+  return {
+    ...version,
+    number,
+    old,
+    named,
+    differs,
+    marksAt,
+    highlights,
+    isNew,
+    headIsHighlight,
+    isHighlight,
+  };
 }
 
 function drawBlock(view, version, openByDefault) {
@@ -94,7 +106,7 @@ function drawBlock(view, version, openByDefault) {
   const variable = names.filter((name) => name !== `#${number}`).join(", ") || block.variable;
   const head = toggle(
     view,
-    `head.${classes({ sight: version.headIsSight })}`,
+    `head.${classes({ highlight: version.headIsHighlight })}`,
     `block ${number}`,
     open,
     h("b", {}, `#${number} ${block.kind}`),
@@ -112,18 +124,18 @@ function drawBlock(view, version, openByDefault) {
   );
 }
 
-/** Fold as little as will bring all of the step's sights into view together. Did they fit? */
+/** Fold as little as will bring all of the step's highlights into view together. Did they fit? */
 function arrangeBlocks(pane, refold) {
-  return [UNFOLDED, FOLDED, SIGHTS_ONLY].some((folding) => {
+  return [UNFOLDED, FOLDED, HIGHLIGHTS_ONLY].some((folding) => {
     if (folding) refold(folding);
     const isCrowded = pane.querySelectorAll(".row").length > ROWS_THAT_MAY_FIT;
-    if (isCrowded && folding < SIGHTS_ONLY) return false;
-    const sights = [...pane.querySelectorAll(".sight")];
-    const blocks = sights.map((sight) => sight.closest(".block"));
+    if (isCrowded && folding < HIGHLIGHTS_ONLY) return false;
+    const highlights = [...pane.querySelectorAll(".highlight")];
+    const blocks = highlights.map((highlight) => highlight.closest(".block"));
     if (reveal(pane, blocks)) return true;
     // A block's title stays at the top of the pane while its rows scroll under it.
-    const hasRows = sights.some((sight) => !sight.matches(".head"));
+    const hasRows = highlights.some((highlight) => !highlight.matches(".head"));
     pane.scrollTop = 0;
-    return reveal(pane, sights, hasRows ? blocks[0].firstChild.offsetHeight : 0);
+    return reveal(pane, highlights, hasRows ? blocks[0].firstChild.offsetHeight : 0);
   });
 }

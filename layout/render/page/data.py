@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from layout.memory.block import FREED, FRESH
 from layout.render.values import cell_text
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.timeline.steps import BlockState, Replay, Row, Step
 from layout.timeline.tensors import KEPT_VALUES, TensorState, Values, corner
 
 _Key = TypeVar("_Key", bound=Hashable)
-_ON_READING = {"Conjugate": "conjugated on reading", "Negative": "negated on reading"}
+_ON_READING = {CONJUGATE: "conjugated on reading", NEGATIVE: "negated on reading"}
 
 
 class _Table(dict[_Key, int]):
@@ -47,11 +48,13 @@ class _Packer:
         self.blocks: dict[int, dict[str, Any]] = {}
         self._packed = {dtype.name for dtype in replay.release.dtypes if dtype.per_byte > 1}
         self._states: dict[int, BlockState] = {}
+        self._shown_rows: dict[int, set[Row]] = {}
 
     def step(self, step: Step) -> list[Any]:
         texts = (step.op, step.text, step.method, step.branch, step.why, step.account)
         return [
             *(step.line, step.statement, [self.texts[text] for text in texts], step.subject),
+            int(step.stands_alone),
             [self._delta(block) for block in step.blocks],
             [self._tensor(tensor) for tensor in step.redrawn],
             *((step.source, step.dest) if step.dest else ()),
@@ -64,18 +67,21 @@ class _Packer:
             self.blocks[new.number] = _about(self.replay, new)
         if new.freed:
             return [new.number]
-        toggled = sorted(set(old.rows if old else ()) ^ set(new.rows), key=lambda row: row[:-1])
+        before, rows = self._shown_rows.get(new.number, set()), set(new.rows)
+        self._shown_rows[new.number] = rows
+        toggled = sorted(before ^ rows, key=lambda row: row._replace(target=row.target or 0))
         patches = _patches(old.data if old else bytes([FRESH]) * len(new.data), new.data)
         return [new.number, patches, [self._row(row) for row in toggled]]
 
     def _row(self, row: Row) -> int:
-        field = self.fields[row[:6]]
+        field = self.fields[row.bit_offset, row.bit_width, row.path, row.doc, row.role, row.kind]
         return self.rows[field, self.texts[row.state], self.texts[row.value], row.target]
 
     def _tensor(self, tensor: TensorState) -> list[Any]:
         shape = _shape(tensor, tensor.dtype in self._packed)
         # Of a large storage, the picture shows only the places that the grids reach.
-        is_whole = shape.drawn is not None and int(shape.nbytes) // shape.itemsize <= KEPT_VALUES
+        nbytes = tensor.storage_nbytes
+        is_whole = isinstance(nbytes, int) and nbytes < (KEPT_VALUES + 1) * tensor.itemsize
         kept = (tensor.values, tensor.storage_values if is_whole else None)
         return [
             self.keys[tensor.key],

@@ -16,7 +16,7 @@ function h(selector, attributes = {}, ...children) {
 }
 
 /** How much is left out, so that all that a step is about fits on the screen at once. */
-const [UNFOLDED, FOLDED, SIGHTS_ONLY] = [0, 1, 2];
+const [UNFOLDED, FOLDED, HIGHLIGHTS_ONLY] = [0, 1, 2];
 
 const present = (children) => [children].flat(Infinity).filter((child) => child || child === 0);
 

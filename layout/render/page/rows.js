@@ -16,10 +16,11 @@ function drawRows(view, version) {
   const lines = [...Map.groupBy(version.rows, (row) => row.start).values()];
   const key = `rows ${version.number}`;
   const isLong = lines.length > (view.folding === FOLDED ? LINES_NEVER_FOLDED : 0);
-  const folds = view.folding > UNFOLDED && version.isSight && isLong && !view.opened.get(key);
+  const folds = view.folding > UNFOLDED && version.isHighlight && isLong && !view.opened.get(key);
   const isOutline = (row) =>
-    view.folding === FOLDED && version.headIsSight && (row.role || row.target);
-  const isKept = (line) => !folds || line.some((row) => version.sights.has(row) || isOutline(row));
+    view.folding === FOLDED && version.headIsHighlight && (row.role || row.target);
+  const isKept = (line) =>
+    !folds || line.some((row) => version.highlights.has(row) || isOutline(row));
   const kept = lines.filter(isKept);
   let current;
   const drawn = kept.map((line) => {
@@ -53,7 +54,7 @@ function drawLine(view, version, line, group, folds) {
 
   const key = `${version.number}:${row.start}`;
   const hasBits = (isFlags || row.kind === "word") && state === "live";
-  const open = hasBits && (view.opened.get(key) ?? invitesALook(view, version, line));
+  const open = hasBits && (view.opened.get(key) ?? startsOpen(view, version, line));
   const set = line.filter(
     (each) => isFlags && each.state === "live" && bitsOf(each, version.bytes),
   );
@@ -71,10 +72,10 @@ function drawLine(view, version, line, group, folds) {
       !open &&
       h("span.note", {}, breakable(set.map((each) => each.path).join(", ") || "none set")),
   );
-  const sight = line.some((each) => version.sights.has(each));
+  const highlight = line.some((each) => version.highlights.has(each));
   const named = !(isFlags && open) && line.some((each) => version.named.includes(each));
   const node = h(
-    `div.row.${state}.${classes({ touched: changed, member: group, sight, named })}`,
+    `div.row.${state}.${classes({ touched: changed, member: group, highlight, named })}`,
     {
       "data-field": isFlags ? undefined : row.path,
       "data-target": (!freed && row.target) || undefined,
@@ -87,7 +88,7 @@ function drawLine(view, version, line, group, folds) {
     ? { path: "flags", doc: "one byte that several small fields share. Open its bits to see them" }
     : row;
   const flags =
-    folds && !view.opened.get(key) ? line.filter((each) => version.sights.has(each)) : line;
+    folds && !view.opened.get(key) ? line.filter((each) => version.highlights.has(each)) : line;
   return [
     explained(view, node, about, state),
     open &&
@@ -110,16 +111,16 @@ function explained(view, node, { path, doc }, state) {
 }
 
 /** Bits start out open in a lone SymInt, for a flag that matters now, and where a tag was stored. */
-function invitesALook(view, version, line) {
-  if (line[0].kind === "bit") return line.some((row) => version.sights.has(row));
-  if (view.folding === SIGHTS_ONLY) return false;
+function startsOpen(view, version, line) {
+  if (line[0].kind === "bit") return line.some((row) => version.highlights.has(row));
+  if (view.folding === HIGHLIGHTS_ONLY) return false;
   return version.block.kind === "SymInt" || (!!line[0].target && version.differs(line[0]));
 }
 
 function drawFlag(view, version, row) {
   const digits = bitsOf(row, version.bytes).toString(2).padStart(row.width, "0");
   const pattern = digits.padEnd(row.width + (row.bit & 7), "·").padStart(8, "·");
-  const marks = { sight: version.sights.has(row), named: version.named.includes(row) };
+  const marks = { highlight: version.highlights.has(row), named: version.named.includes(row) };
   const node = h(
     `div.flag.${row.state}.${classes(marks)}`,
     { "data-field": row.path },

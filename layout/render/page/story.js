@@ -26,7 +26,6 @@ function drawStory(view) {
   const { steps } = step.scene;
   const { account } = level === "picture" ? steps.at(-1) : step;
   const why = step.why && h("div.why", {}, prose(step.why));
-  const isOwn = !!account && account === step.text; // A torch script has no smaller steps.
   const inBytes = steps.length > 1 ? `${steps.length} steps` : step.text;
   const detail =
     level === "picture" && account
@@ -41,8 +40,8 @@ function drawStory(view) {
         );
   return [
     asked,
-    account && h("div.account", {}, h("div.what", {}, account), isOwn && why),
-    !isOwn && detail,
+    account && h("div.account", {}, h("div.what", {}, account), step.standsAlone && why),
+    !step.standsAlone && detail,
     !asked && leadsUpTo(view) && said(step.narration.text, "earlier"),
   ];
 }

@@ -45,12 +45,12 @@ function timeline(data) {
   // A scene is one run of one statement, together with whatever is printed after it.
   let [scene, before] = [{ start: 0, steps: [] }, undefined];
   const steps = data.steps.map((packed, index) => {
-    const [line, statement, texts, subject, deltas, tensors, source, dest] = packed;
+    const [line, statement, texts, subject, standsAlone, deltas, tensors, source, dest] = packed;
     const [op, text, method, branch, why, account] = texts.map((i) => data.texts[i]);
     const speaks = ["print", "error", "cut"].includes(op);
     if (!speaks && statement !== before?.statement) scene = { start: index, steps: [] };
     const step = { index, line, statement, subject, source, dest, scene, speaks };
-    Object.assign(step, { op, text, method, branch, why, account });
+    Object.assign(step, { op, text, method, branch, why, account, standsAlone: !!standsAlone });
     step.blocks = deltas.map((delta) => advanceBlock(index, delta));
     step.tensors = tensors.map((tensor) => advanceName(index, tensor));
     step.isLast = speaks || data.steps[index + 1]?.[1] !== statement;
