@@ -7,8 +7,8 @@ import linecache
 import traceback
 from typing import Any
 
-from IPython.core import magic_arguments
 from IPython.core.error import UsageError
+from IPython.core.magic_arguments import MagicArgumentParser
 
 from layout import abi
 from layout.api.recording.instrument import Script
@@ -20,13 +20,17 @@ _cells = itertools.count(1)
 
 
 def register(shell: Any) -> None:
-    @magic_arguments.magic_arguments()
-    @magic_arguments.argument("--max-steps", type=int, default=MAX_STEPS, help="stop the cell here")
-    @magic_arguments.argument("--torch", help="the release of a Simulator that names none")
-    @magic_arguments.argument("--real-addresses", action="store_true", help="show real addresses")
+    parser = MagicArgumentParser("%%c10_trace")
+    parser.add_argument("--max-steps", type=int, default=MAX_STEPS)
+    parser.add_argument("--torch")
+    parser.add_argument("--real-addresses", action="store_true")
+
     def c10_trace(line: str, cell: str) -> Replay:
-        """Run the cell among the notebook's variables, and replay what it did to its tensors."""
-        options = magic_arguments.parse_argstring(c10_trace, line)
+        """Run the cell among the notebook's variables, and replay what it did to its tensors.
+
+        Takes --max-steps N, --torch RELEASE and --real-addresses, as `c10-layout trace` does.
+        """
+        options = parser.parse_argstring(line)
         filename, source = f"<traced cell {next(_cells)}>", shell.transform_cell(cell)
         # Tracebacks and `inspect.getsource` look here.
         linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
