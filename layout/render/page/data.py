@@ -45,6 +45,7 @@ class _Packer:
         self.replay = replay
         self.texts, self.shapes, self.values = _Table[str](), _Table[_Shape](), _Table[Values]()
         self.fields, self.rows, self.keys = _Table[Any](), _Table[Any](), _Table[Any]()
+        self.wordings = _Table[tuple[int, ...]]()
         self.blocks: dict[int, dict[str, Any]] = {}
         self._packed = {dtype.name for dtype in replay.release.dtypes if dtype.per_byte > 1}
         self._states: dict[int, BlockState] = {}
@@ -52,8 +53,9 @@ class _Packer:
 
     def step(self, step: Step) -> list[Any]:
         texts = (step.op, step.text, step.method, step.branch, step.why, step.account)
+        wording = self.wordings[tuple(self.texts[text] for text in texts)]
         return [
-            *(step.line, step.statement, [self.texts[text] for text in texts], step.subject),
+            *(step.line, step.statement, wording, step.subject),
             int(step.stands_alone),
             [self._delta(block) for block in step.blocks],
             [self._tensor(tensor) for tensor in step.redrawn],
@@ -105,6 +107,7 @@ def page_data(replay: Replay) -> dict[str, Any]:
         "steps": [packer.step(step) for step in steps],
         "blocks": packer.blocks,
         "texts": list(packer.texts),
+        "wordings": list(packer.wordings),
         "fields": list(packer.fields),
         "rows": list(packer.rows),
         "shapes": [shape._asdict() for shape in packer.shapes],

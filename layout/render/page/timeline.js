@@ -45,8 +45,10 @@ function timeline(data) {
   // A scene is one run of one statement, together with whatever is printed after it.
   let [scene, before] = [{ start: 0, steps: [] }, undefined];
   const steps = data.steps.map((packed, index) => {
-    const [line, statement, texts, subject, standsAlone, deltas, tensors, source, dest] = packed;
-    const [op, text, method, branch, why, account] = texts.map((i) => data.texts[i]);
+    const [line, statement, wording, subject, standsAlone, deltas, tensors, source, dest] = packed;
+    const [op, text, method, branch, why, account] = data.wordings[wording].map(
+      (i) => data.texts[i],
+    );
     const speaks = ["print", "error", "cut"].includes(op);
     if (!speaks && statement !== before?.statement) scene = { start: index, steps: [] };
     const step = { index, line, statement, subject, source, dest, scene, speaks };
