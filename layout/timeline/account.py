@@ -11,7 +11,7 @@ from typing import Any
 from layout.abi.spelling import in_bytes, joined, listed
 from layout.rules.contiguity import is_packed
 from layout.rules.formats import CONTIGUOUS
-from layout.timeline.names import Effects
+from layout.timeline.names import METADATA, Effects
 from layout.timeline.tensors import Name, TensorState
 
 _SPELLED_OUT = 2
@@ -58,6 +58,8 @@ class _Sentences:
             has = "has" if len(group) == 1 else "share"
             if first.kind and not first.data:
                 yield f"{who} {_is(group)} a new {first.kind} tensor: {_geometry(first)}."
+            elif not first.storage:
+                yield f"{who} {_is(group)} a new tensor with no storage."
             elif lender := self.other(self.names.users_of(first.data), first, "storage"):
                 yield f"{who} {has} a new storage over the data of {lender}. {_NOT_COPIED}"
             elif first.is_borrowed:
@@ -296,7 +298,8 @@ def _reshaping(old: TensorState, new: TensorState, who: str, lender: str) -> str
         return f"{who} changed in place{shape}. No element moved."
     if new.requires_grad != old.requires_grad:
         return f"{who} {'now' if new.requires_grad else 'no longer'} requires grad."
-    return ""
+    is_alike = all(getattr(old, name) == getattr(new, name) for name in METADATA)
+    return "" if is_alike else f"{who}'s metadata changed."
 
 
 def _geometry(tensor: TensorState) -> str:

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from layout.timeline.tensors import Name, TensorState
 
 _PLACEMENT = ("sizes", "strides", "storage_offset")
-_METADATA = (
+METADATA = (
     *(*_PLACEMENT, "storage", "storage_nbytes", "data"),
-    *("dtype", "device", "lazy", "requires_grad"),
+    *("dtype", "device", "lazy", "requires_grad", "is_strided", "note"),
 )
 _MOST_ELEMENTS_TRIED = 1 << 22
 _SUBJECTS = 8
@@ -213,7 +213,7 @@ class Names:
             sees = _sees(old, new, seen.written.get(new.data or 0))
             if old == new and not sees:
                 continue
-            moved = any(getattr(old, name) != getattr(new, name) for name in _METADATA)
+            moved = any(getattr(old, name) != getattr(new, name) for name in METADATA)
             for name in self._names.get(number, ()):
                 if sees is not False:
                     effects.sees[number] = sees
@@ -252,7 +252,8 @@ def _sees(old: TensorState, new: TensorState, written: NDArray[np.bool_] | None)
             else:
                 return bool(own.any())
     is_placed_alike = all(getattr(old, name) == getattr(new, name) for name in _PLACEMENT)
-    if is_placed_alike and old.values != new.values and old.dtype == new.dtype:
+    is_read_alike = old.values and new.values and (old.dtype, old.lazy) == (new.dtype, new.lazy)
+    if is_placed_alike and is_read_alike and old.values != new.values:
         return True
     is_written = old.version != new.version or (written is not None and written.any())
     return None if is_written and is_placed_alike else False
