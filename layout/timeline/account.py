@@ -59,7 +59,7 @@ class _Sentences:
             if first.kind and not first.data:
                 yield f"{who} {_is(group)} a new {first.kind} tensor: {_geometry(first)}."
             elif not first.storage:
-                yield f"{who} {_is(group)} a new tensor with no storage."
+                yield f"{who} {_is(group)} a tensor with no storage."
             elif lender := self.other(self.names.users_of(first.data), first, "storage"):
                 yield f"{who} {has} a new storage over the data of {lender}. {_NOT_COPIED}"
             elif first.is_borrowed:

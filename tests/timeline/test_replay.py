@@ -120,12 +120,12 @@ def test_a_shape_follows_a_write_to_its_heap_block(play):
 
 def test_an_account_claims_no_storage_or_write_that_is_not_there(play):
     replay = play("""
-        u = sim.undefined()
+        u = sim.undefined(); u.has_storage()
         t = sim.tensor([1, 2])
         t.raw.sizes_strides_policy_ = 1
     """)
     undefined, _, policy = (step.account for step in replay.steps if step.account)
-    assert (undefined, policy) == ("u is a new tensor with no storage.", "t's metadata changed.")
+    assert (undefined, policy) == ("u is a tensor with no storage.", "t's metadata changed.")
 
 
 def test_reads_throws_and_failed_allocations_are_steps(play):
