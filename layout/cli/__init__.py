@@ -27,7 +27,7 @@ COMMANDS = {
     "read": "show one tensor in a core file or a process",
     "gdb": "the path of a file that lets gdb print tensors",
     "lesson": "play a lesson, step by step",
-    "trace": "run a script that uses the simulator, and replay it",
+    "trace": "run a torch or simulator script, and replay it",
 }
 
 COULD_NOT_RUN = 2
@@ -57,7 +57,8 @@ def _overview() -> _Parser:
     return parser
 
 
-def _run(argv: list[str]) -> int:
+def run_command(argv: list[str]) -> int:
+    """As `main`, but errors are raised."""
     if argv[:1] == ["--torch"] and len(argv) > 2:  # The option may come before the command.
         argv = [argv[2], *argv[:2], *argv[3:]]
     elif len(argv) > 1 and argv[0].startswith("--torch="):
@@ -86,12 +87,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if sys.stderr is None:  # `print` would fall back on standard output.
         sys.stderr = io.StringIO()
     if sys.stdout is None:
-        return _could_not_run("standard output is closed")
+        return _could_notrun_command("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            return _run(list(sys.argv[1:] if argv is None else argv))
+            return run_command(list(sys.argv[1:] if argv is None else argv))
         finally:
             _flush(sys.stdout)
     except SystemExit as error:  # rich turns a closed pipe into exit status 1.
@@ -99,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         raise
     except (LayoutError, ValueError, OverflowError, OSError) as error:
-        return 0 if _is_closed_pipe(error) else _could_not_run(str(error))
+        return 0 if _is_closed_pipe(error) else _could_notrun_command(str(error))
     except KeyboardInterrupt:
         return 130
 
@@ -121,7 +122,7 @@ def _flush(stream: TextIO) -> None:
         raise
 
 
-def _could_not_run(reason: str) -> int:
+def _could_notrun_command(reason: str) -> int:
     from layout.render.terminal import printable
 
     with suppress(OSError):

@@ -23,10 +23,11 @@ class _WindowsRuntime:
     """Microsoft's runtime has no `aligned_alloc`, and what it has instead needs its own `free`."""
 
     def __init__(self) -> None:
-        self._real: Any = ffi.dlopen("ucrtbase.dll")
+        real: Any = ffi.dlopen("ucrtbase.dll")
+        self._real: Any = real
         self._aligned: set[int] = set()
-        self.malloc, self.memset = self._real.malloc, self._real.memset
-        self.memcpy, self.memmove = self._real.memcpy, self._real.memmove
+        self.malloc, self.memset = real.malloc, real.memset
+        self.memcpy, self.memmove = real.memcpy, real.memmove
 
     def aligned_alloc(self, alignment: int, nbytes: int) -> int:
         address: int = self._real._aligned_malloc(nbytes, alignment)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from layout.abi import catalog, folders, versions
 from layout.abi.release import Release, release_of
+from layout.abi.spelling import joined
 from layout.decode.source import Source
 from layout.errors import UnsupportedRelease
 from layout.sources import probes
@@ -23,7 +24,7 @@ _DIFFERENCES_LISTED = 5
 class Fit(NamedTuple):
     source: Source
     notes: tuple[str, ...] = ()
-    """For a build that is no release: what it is read as, and what is in doubt."""
+    """For a build that is not a release: what it is read as, and what is in doubt."""
 
 
 def fit(torch: Any, version: str) -> Fit:
@@ -46,9 +47,9 @@ def fit(torch: Any, version: str) -> Fit:
     if differing := _differing(releases):
         doubts.append(f"the parts in which those releases differ ({', '.join(differing)})")
     notes = (
-        f"torch {version} is no release: the probes fit {_listed(releases, 'and')}, "
+        f"torch {version} is not a release: the probes fit {joined([*map(str, releases)])}, "
         f"so it is read as {releases[0]}",
-        f"the probes could not confirm {_listed(doubts, 'or')}; `c10-layout verify` can",
+        f"the probes could not confirm {joined(doubts, 'or')}; `c10-layout verify` can",
     )
     return Fit((closer or fitting)[0], notes)
 
@@ -62,8 +63,8 @@ def refuse_unless(facts: Iterable[probes.Fact], *releases: Release) -> None:
             for struct, field, decoded, real in wrong.values()
         ]
         raise UnsupportedRelease(
-            f"this build is not laid out as torch {_listed(releases, 'or')} is, so it will not be "
-            f"read. `c10-layout verify` reports its real layout."
+            f"this build is not laid out as torch {joined([*map(str, releases)], 'or')} is, "
+            "so it will not be read. `c10-layout verify` reports its real layout."
             + "".join(lines[:_DIFFERENCES_LISTED])
         )
 
@@ -94,8 +95,3 @@ def _differing(releases: Sequence[Release]) -> list[str]:
         for release in releases
     )
     return sorted(name for name in first if any(first[name] != each.get(name) for each in others))
-
-
-def _listed(items: Sequence[object], word: str) -> str:
-    *most, last = map(str, items)
-    return f"{', '.join(most)} {word} {last}" if most else last

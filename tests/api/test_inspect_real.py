@@ -211,7 +211,7 @@ def test_the_probes_decide_what_a_pre_release_is(torch, sim, kinds, monkeypatch,
     monkeypatch.setattr(torch, "__version__", version)
     for snap in map(layout.inspect, (tensor, symbolic, tensor.untyped_storage())):
         assert (snap.release.name, snap.problems) == (fitted, ())
-        assert f"torch {version} is no release" in snap.notes[-2]
+        assert f"torch {version} is not a release" in snap.notes[-2]
         assert f"the probes fit {fitted}, so it is read as {fitted}" in snap.notes[-2]
         assert "could not confirm" in snap.notes[-1]
     assert layout.table([tensor])["numel"].tolist() == [6]

@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import layout
-from layout.cli import _run
+from layout.cli import run_command
 from layout.decode.objects import decode
 from layout.decode.source import Source
 from layout.errors import MemoryFault
@@ -125,7 +125,7 @@ class Checks:
         with contextlib.redirect_stdout(out):
             # Not through main(), which would turn a stray ValueError into a message.
             try:
-                _run([*argv, "--core", str(subject.path)])
+                run_command([*argv, "--core", str(subject.path)])
             except layout.LayoutError:
                 return
         _assert_safe(out.getvalue())

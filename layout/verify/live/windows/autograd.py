@@ -34,7 +34,7 @@ def records(survey: Survey) -> None:
     at = _record(survey, leaf)
     _see_node(survey, at, "grad_accumulator_", "AccumulateGrad")
     survey.see(_META, at, {"grad_": leaf.grad._cdata})
-    survey.weigh(_META, at)
+    survey.measure_size(_META, at)
 
 
 def options(survey: Survey) -> None:
@@ -44,7 +44,9 @@ def options(survey: Survey) -> None:
     survey.poke(_META, at, "name_", int.from_bytes(short_string(b"weight"), "little"))
     survey.see(_META, at, {"name_": short_string(str(leaf.name).encode())})
     leaf.register_hook(print)
-    hooks = survey.pointer(_META, at, lambda word: "PreHook" in survey.class_at(survey.word(word)))
+    hooks = survey.pointer(
+        _META, at, lambda word: "PreHook" in survey.class_at(survey.source.word(word))
+    )
     survey.see(_META, at, {"hooks_": packed(hooks)})
     if survey.has(_META, "post_acc_grad_hooks_"):
         leaf.register_post_accumulate_grad_hook(print)
@@ -66,7 +68,10 @@ def options(survey: Survey) -> None:
         data = survey.source.read(at, survey.release.struct(_META).size)
         tangents = survey.pointer(_META, at, lambda word: packed(word, word - 16) in data)
         survey.see(_META, at, {"fw_grad_": packed(tangents, tangents - 16)})
-        survey.see(_VIEW, at, {"shared_view_info_": 0})
+        for _ in range(16):  # So many, as these records have much garbage in them.
+            dual = torch._make_dual(leaf.detach(), torch.ones(4), 0)
+            survey.see(_VIEW, _record(survey, dual), {"shared_view_info_": 0})
+            survey.see(_VIEW, _record(survey, torch.ones(2)[1:]), {"shared_view_info_": 1})
 
 
 def views(survey: Survey) -> None:
@@ -78,7 +83,7 @@ def views(survey: Survey) -> None:
             tensor.add_(1)
         at = _record(survey, tensor.t())
         values = {f"backward_info_.{flag}": 1, f"backward_info_.{base}": tensor._cdata}
-        survey.weigh(_VIEW, at)
+        survey.measure_size(_VIEW, at)
         survey.see(_VIEW, at, values | {"attr_version_": changes, "shared_view_info_": 1})
     with torch.no_grad():
         untracked = tensor.t()
@@ -98,7 +103,7 @@ def _see_node(survey: Survey, at: int, field: str, kind: str) -> None:
     node = survey.pointer_to_class(_META, at, kind)
     if survey.has("NodePtr"):  # A shared_ptr. The node starts with a weak one to itself.
         survey.see(
-            _META, at, {f"{field}.pointer": node, f"{field}.control": survey.word(node + 16)}
+            _META, at, {f"{field}.pointer": node, f"{field}.control": survey.source.word(node + 16)}
         )
     else:
         survey.see(_META, at, {field: node})

@@ -42,7 +42,7 @@ def fakes(survey: Survey) -> None:
     value, flag = survey.release.traits.optional_value, survey.release.traits.optional_flag
     tensor = keep(survey.torch.empty((), device="meta"))._cdata
     extra = survey.c10.call("TensorImpl::get_extra_meta", tensor)
-    survey.weigh("ExtraMeta", extra)
+    survey.measure_size("ExtraMeta", extra)
     optionals = "fake_device_", "fake_dispatch_keys_", "fake_item_memo_"
     survey.see("ExtraMeta", extra, {f"{name}.{flag}": 0 for name in optionals})
     survey.c10.call("TensorImpl::set_wrapped_number", tensor, 1)
@@ -100,15 +100,16 @@ def _constant(survey: Survey) -> None:
 
 def _memos(survey: Survey, tensor: int, extra: int) -> None:
     """A new table has eight buckets of two pointers, which all lead to the head of its list."""
+    source = survey.source
 
     def are_buckets(address: int) -> bool:
-        head = survey.word(address)
-        return survey.source.read(address, 128) == packed(head) * 16 and survey.word(head) == head
+        head = source.word(address)
+        return source.read(address, 128) == packed(head) * 16 and source.word(head) == head
 
     first = survey.pointer("ExtraMeta", extra, are_buckets)
     members: dict[str, int | bytes] = {
         "_Traitsobj": struct.pack("<f", 1),
-        "_Myhead": survey.word(first),
+        "_Myhead": survey.source.word(first),
         "_Myfirst": first,
         "_Mylast": first + 128,
         "_Myend": first + 128,

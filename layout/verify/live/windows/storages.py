@@ -43,7 +43,7 @@ def data(survey: Survey) -> None:
             "size_bytes_.data_": tensor.numel() * tensor.element_size(),
             "allocator_": c10.call("StorageImpl::allocator", at),
         }
-        survey.weigh("StorageImpl", at)
+        survey.measure_size("StorageImpl", at)
         survey.see("StorageImpl", at, values)
     _python_object(survey, torch.empty(3))
 

@@ -54,25 +54,22 @@ class Survey:
         layout = self.release.struct(name)
         layout[path].write(memoryview(window(address, layout.size)), value)
 
-    def weigh(self, name: str, address: int) -> None:
+    def measure_size(self, name: str, address: int) -> None:
         """The struct at `address` was made by `new`, which tells its size."""
         self._sizes[name] = block_size(address)
 
-    def word(self, address: int) -> int:
-        return int.from_bytes(self.source.read(address, 8), "little")
-
     def returned(self, method: str, this: int, *arguments: int) -> int:
         """The one word of the object, such as a SymInt, that a method returns by value."""
-        return self.word(self.c10.call(method, this, room(8), *arguments))
+        return self.source.word(self.c10.call(method, this, room(8), *arguments))
 
     def pointer(self, name: str, address: int, is_it: Callable[[int], object]) -> int:
-        """The word in a struct that leads to what `is_it` recognises, or else 0."""
+        """The word in a struct that leads to what `is_it` recognises. Raises if none does."""
         data = self.source.read(address, self.release.struct(name).size)
         for (word,) in struct.iter_unpack("<Q", data):
-            with suppress(MemoryFault):
+            with suppress(MemoryFault, LookupError):
                 if is_it(word):
                     return int(word)
-        return 0
+        raise LookupError(f"no word of the {name} leads where one should")
 
     def pointer_to_class(self, name: str, address: int, ending: str) -> int:
         return self.pointer(name, address, lambda word: self.class_at(word).endswith(ending))
@@ -84,6 +81,10 @@ class Survey:
         return self.pointer(name, address, self.source.dynamic_type)
 
     def facts(self) -> Iterator[Fact]:
+        """Garbage in padding can leave a field a second place, which is no mismatch.
+
+        A field counts as proven only if a committed record leaves it just one.
+        """
         for name, size in self._sizes.items():
             yield Fact(name, "sizeof", self.release.struct(name).size, size)
         for name in self._places:
@@ -116,7 +117,7 @@ class Survey:
             fields = fewer
 
     def class_at(self, address: int) -> str:
-        return self.source.dynamic_type(self.word(address)) or ""
+        return self.source.dynamic_type(self.source.word(address)) or ""
 
 
 def _spelled(places: list[int]) -> str:

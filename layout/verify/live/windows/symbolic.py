@@ -40,7 +40,7 @@ def shapes(survey: Survey) -> None:
         offset = survey.returned("TensorImpl::sym_size", symbolic._cdata, 0)
         _set_shape(survey, tensor._cdata, sizes, strides, offset)
         at = _shape_of(survey, tensor, packed(*sizes))
-        survey.weigh(name, at)
+        survey.measure_size(name, at)
         if survey.release.traits.lazy_symbolic_facts:
             _fill_in(survey, at, sizes, strides)
         offset = survey.returned("TensorImpl::sym_storage_offset", tensor._cdata)  # A clone.
@@ -112,7 +112,7 @@ def _constant_nodes(survey: Survey, value: int) -> None:
     node = survey.c10.call("SymInt::toSymNodeImplUnowned", at)
     name = "ConstantSymNodeImpl"
     payload, index = survey.release.struct(name)["value_"].fields
-    survey.weigh(name, node)
+    survey.measure_size(name, node)
     for _ in range(2):
         survey.c10.call("SymInt::toSymNode", at, room(8))  # Each gives a new reference.
     survey.see(name, node, {"vptr": survey.vtable(name, node), **counts(3, 1), payload.path: value})

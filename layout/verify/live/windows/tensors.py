@@ -89,7 +89,7 @@ def pointers(survey: Survey) -> None:
         keep([torch._C._WeakTensorRef(tensor) for _ in range(weak)])
         at = keep(tensor.requires_grad_())._cdata
         counter = survey.pointer_to_class("TensorImpl", at, "VersionCounter")
-        survey.weigh("TensorImpl", at)
+        survey.measure_size("TensorImpl", at)
         survey.see(
             "TensorImpl",
             at,
@@ -102,7 +102,7 @@ def pointers(survey: Survey) -> None:
                 **python_slot(survey, tensor),
             },
         )
-        survey.weigh("VersionCounter", counter)
+        survey.measure_size("VersionCounter", counter)
         survey.see(
             "VersionCounter",
             counter,
@@ -152,6 +152,7 @@ def flags(survey: Survey) -> None:
         survey.see("TensorImpl", keep(torch.empty_strided(sizes, strides))._cdata, off | answers)
     for setter, raised in _SWITCHES.items():
         at = keep(torch.empty(()))._cdata
+        survey.see("TensorImpl", at, off)
         c10.call(f"TensorImpl::{setter}", at, 1)
         survey.see("TensorImpl", at, off | raised)
     at = keep(torch.empty(3))._cdata
