@@ -47,8 +47,8 @@ def fit(torch: Any, version: str) -> Fit:
     if differing := _differing(releases):
         doubts.append(f"the parts in which those releases differ ({', '.join(differing)})")
     notes = (
-        f"torch {version} is not a release: the probes fit {joined([*map(str, releases)])}, "
-        f"so it is read as {releases[0]}",
+        f"torch {version} is not a release: the probes fit {_names(releases)}, "
+        f"so it is read as {releases[0].name}",
         f"the probes could not confirm {joined(doubts, 'or')}; `c10-layout verify` can",
     )
     return Fit((closer or fitting)[0], notes)
@@ -63,7 +63,7 @@ def refuse_unless(facts: Iterable[probes.Fact], *releases: Release) -> None:
             for struct, field, decoded, real in wrong.values()
         ]
         raise UnsupportedRelease(
-            f"this build is not laid out as torch {joined([*map(str, releases)], 'or')} is, "
+            f"this build is not laid out as torch {_names(releases, 'or')} is, "
             "so it will not be read. `c10-layout verify` reports its real layout."
             + "".join(lines[:_DIFFERENCES_LISTED])
         )
@@ -95,3 +95,7 @@ def _differing(releases: Sequence[Release]) -> list[str]:
         for release in releases
     )
     return sorted(name for name in first if any(first[name] != each.get(name) for each in others))
+
+
+def _names(releases: Sequence[Release], word: str = "and") -> str:
+    return joined([release.name for release in releases], word)

@@ -78,7 +78,7 @@ def test_a_meta_tensor_needs_no_memory(torch, sim):
 
 @oracle
 def test_a_broken_tensor_has_a_broken_twin(torch, sim):
-    real = torch.from_numpy(np.arange(3))
+    real = torch.from_numpy(np.arange(3, dtype=np.int64))
     with pytest.raises(RuntimeError):
         real.resize_(10)
     twin = sim.from_torch(real)

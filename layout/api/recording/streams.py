@@ -24,7 +24,13 @@ def captured_output(on_write: Callable[[], None]) -> Iterator[Callable[[], str]]
     """
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     output = io.TextIOWrapper(_Output(on_write), "utf-8", "backslashreplace", write_through=True)
-    sys.stdout.flush()
+    usual = sys.stdout
+    usual.flush()
+
+    def take() -> str:
+        usual.flush()  # A script can still reach it, as `sys.__stdout__`.
+        return decoder.decode(reader.read()).replace("\r\n", "\n")
+
     with contextlib.ExitStack() as stack:
         path = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "output")
         writer, reader = (stack.enter_context(path.open(mode, 0)) for mode in ("ab", "rb"))
@@ -33,7 +39,7 @@ def captured_output(on_write: Callable[[], None]) -> Iterator[Callable[[], str]]
         stack.callback(os.dup2, saved, _STDOUT)
         os.dup2(writer.fileno(), _STDOUT)
         stack.enter_context(contextlib.redirect_stdout(output))
-        yield lambda: decoder.decode(reader.read()).replace("\r\n", "\n")
+        yield take
 
 
 @contextlib.contextmanager
