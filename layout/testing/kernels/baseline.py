@@ -30,6 +30,7 @@ class Baseline:
     def __init__(self, call: Call, tolerance: Tolerance, values: Mapping[Slot, Any]) -> None:
         self.call, self.setup, self._tolerance = call, Setup(values=values), tolerance
         self.outcome = call.run(self.setup).kept()
+        self.notes: list[str] = []  # What the reference could not vouch for.
 
     def differences(self, outcome: Outcome) -> dict[Key, str]:
         """What is too far from the plain run to be rounding."""

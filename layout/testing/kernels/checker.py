@@ -59,6 +59,7 @@ class Checker:
             call.gradients.clear()
         elif any(slot.example.requires_grad for slot in call.inputs) and not outcome.has_gradients:
             self._note("no result requires grad, so no gradient is checked")
+        report.notes += self._plain.notes
         for key, where in outcome.strays.items():
             text = f"the kernel writes outside {name_of(key)}, {plain.even_when(call)}"
             argument = key.argument if isinstance(key, Slot) else None

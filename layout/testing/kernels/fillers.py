@@ -36,6 +36,25 @@ def poison(values: Any, serial: int) -> Any:
     return (_words(infinity) + 1 + serial % 63).view(values.dtype)
 
 
+def poison_expression(name: str, values: Any, length: int, restart: int) -> str:
+    """Plain torch for `length` elements of the poison of `name`, begun again at `restart`."""
+    if is_inexact(values.dtype):
+        nan = 'complex("nan+nanj")' if values.is_complex() else 'float("nan")'
+        return f"{name}.new_full(({length},), {nan})"
+    pattern, back = _other_words(values), ""
+    first = f"{name}.flatten()" + f"[:{_PERIOD}]" * (values.numel() > _PERIOD)
+    if values.dtype not in (torch.bool, *_WORDS.values()):  # It may lack `unique`, or indexing.
+        pattern, back = _words(pattern), f".view({values.dtype})"
+        name, first = (f"{each}.view({pattern.dtype})" for each in (name, first))
+    if (pattern == pattern[0]).all():
+        return f"{name}.new_full(({length},), {pattern[0].item()}){back}"
+    swapped = f"(lambda v, i: v.roll(len(v) // 2)[i])(*{first}.unique(return_inverse=True))"
+    steps = f"torch.arange({length - restart})"
+    steps = f"torch.cat([torch.arange({restart}), {steps}])" if restart else steps
+    text = f"(~{first})" if values.dtype == torch.bool else swapped
+    return f"{text}[{steps} % {min(values.numel(), _PERIOD)}]{back}"
+
+
 def decoys(values: Any, serial: int) -> Any:
     """Finite numbers that are unlike each other, and unlike the poison."""
     if not is_inexact(values.dtype):

@@ -13,7 +13,7 @@ from layout.testing.kernels import diagnosis
 from layout.testing.kernels.baseline import Baseline
 from layout.testing.kernels.calls import Call
 from layout.testing.kernels.layouts import AS_GIVEN, CONTIGUOUS, Argument, Skipped
-from layout.testing.kernels.outcomes import Key, Outcome, Setup
+from layout.testing.kernels.outcomes import Key, Outcome, Setup, is_gradient
 from layout.testing.kernels.report import Finding
 from layout.testing.kernels.slots import Slot
 from layout.testing.kernels.tolerance import Tolerance, are_equal
@@ -132,6 +132,13 @@ def _against(reference: _Function, baseline: Baseline) -> dict[Key, str]:
         key: baseline.allows(key, ours.values[key], _cast(theirs.values[other], ours.values[key]))
         for key, other in pairs
     }
+    if not ours.has_gradients and not ours.error:  # A backward pass that raises is a refusal.
+        dropped = "is missing, as no result of the kernel requires grad"
+        found |= dict.fromkeys(filter(is_gradient, theirs.values), dropped)
+    if ours.has_gradients and not any(map(is_gradient, found)):
+        baseline.notes.append(
+            "the gradient had no reference, so it is only compared across layouts"
+        )
     return {key: text for key, text in found.items() if text}
 
 

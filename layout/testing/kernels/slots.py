@@ -152,11 +152,12 @@ class Slot:
         return replace(given, offset=aligned + given.offset % aligned)
 
     def rebuild(self, placement: Placement) -> str:
-        """An expression that copies the example into `placement`."""
+        """An expression that copies the example into `placement`, with its poison around it."""
         name, sizes = self.name, placement.stored_sizes
-        filler = 'float("nan")' if self.is_inexact else "0"
         offset = f", {placement.offset}" if placement.offset else ""
-        text = f"{name}.new_full(({placement.room},), {filler})"
+        text = fillers.poison_expression(
+            name, resolved(self.example), placement.room, placement.offset
+        )
         text += f".as_strided({sizes}, {placement.strides}{offset})"
         text += ".conj()" * placement.conjugate
         text = f"torch._neg_view({text})" if placement.negative else text

@@ -88,6 +88,26 @@ def test_every_input_can_be_rebuilt_from_its_line(torch, caught):
         assert torch.equal(rebuilt, seen[layout_of(rebuilt)])
 
 
+@pytest.mark.parametrize("dtype", ["int64", "int8", "bool", "uint16", "float8_e5m2"])
+@pytest.mark.parametrize(("shape", "kinds"), [((3, 4), 1), ((3, 4), 5), ((70, 60), 100)])
+def test_a_rebuilt_input_has_the_filler_that_the_kernel_saw(torch, caught, dtype, shape, kinds):
+    seen = {}
+
+    def memory_of(x):
+        return torch.empty(0, dtype=torch.uint8).set_(x.untyped_storage())
+
+    def tells_its_layout(x):
+        seen.setdefault((x.stride(), x.storage_offset()), memory_of(x).clone())  # Then decoys.
+        return str((x.stride(), x.storage_offset()))
+
+    x = torch.randint(kinds, shape).to(getattr(torch, dtype))
+    for failure in caught(tells_its_layout, (x,)).failures:
+        rebuilt = eval(failure.rebuild, {"torch": torch, "x": x})
+        memory = memory_of(rebuilt)
+        saw = seen[rebuilt.stride(), rebuilt.storage_offset()][: len(memory)]
+        assert (rebuilt.dtype, torch.equal(memory, saw)) == (x.dtype, True), failure.rebuild
+
+
 def test_a_conjugate_bit(torch, specimens, diagnoses):
     z = torch.randn(X, dtype=torch.complex64)
     diagnoses(specimens.forgets_the_conjugate_bit, (z,), 0, "conjugate bit", "its conjugate bit")

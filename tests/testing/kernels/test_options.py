@@ -112,6 +112,15 @@ def test_a_reference(torch, x, caught):
     assert "the gradient of `x` is" in str(error)
 
 
+def test_a_gradient_that_only_one_of_kernel_and_reference_has(x, caught):
+    keeps, drops = lambda x: x * 2, lambda x: x.detach() * 2
+    error = caught(drops, (x.requires_grad_(),), reference=keeps)
+    assert "the gradient of `x` is missing" in str(error)
+    (note,) = check_kernel(keeps, (x,), reference=drops).notes
+    assert "the gradient had no reference" in note
+    assert check_kernel(keeps, (x,), reference=keeps).notes == []
+
+
 def test_a_reference_tells_which_layout_is_the_right_one(torch, x, caught):
     def assumes_columns(x):
         return x.as_strided(x.shape, (1, len(x))) + 1
