@@ -9,9 +9,11 @@ from numbers import Integral
 from string import ascii_lowercase
 from typing import Any, NoReturn
 
+from layout.abi import Release
 from layout.abi.rtti import Read
 from layout.api.inspect import inspect
 from layout.api.shapes import parse_shape
+from layout.aten.spellings import is_dtype
 from layout.c10.handle import Handle
 from layout.decode.snapshot import TensorSnapshot
 from layout.explanation.account import account
@@ -23,17 +25,16 @@ from layout.sources import this_torch
 MOST_DRAWN = 8
 
 
-def explain(
-    tensor: object, /, *others: object, view: Iterable[int] | int | str | None = None
-) -> Explanation:
+def explain(tensor: object, /, *others: object, view: object = None) -> Explanation:
     """What is unusual about each tensor, and what they share. Print the result, or use `findings`.
 
     A tensor is real, simulated or a snapshot, and is left as it was. Several are called a, b, c and
-    so on. `view` asks whether they could be viewed as that shape.
+    so on. `view` asks whether they could be viewed as that shape, or as that dtype.
     """
     tensors = dict(zip(_names() if others else [""], (tensor, *others), strict=False))
     snapshots = {name: _snapshot(each) for name, each in tensors.items()}
-    report = account(snapshots, None if view is None else _shape(view))
+    release = next(iter(snapshots.values())).release
+    report = account(snapshots, None if view is None else _shape_or_dtype(view, release))
     drawn = {name: (snapshots[name], _memory_of(tensors[name])) for name in [*tensors][:MOST_DRAWN]}
     is_simulated = all(isinstance(each, Handle) for each in tensors.values())
     picture = page.capture(drawn, report.remarks(), is_simulated=is_simulated)
@@ -62,7 +63,9 @@ def _memory_of(tensor: object) -> Read | None:
     return this_torch.source().read if this_torch.is_tensor(tensor) else None
 
 
-def _shape(view: Any) -> list[int]:
+def _shape_or_dtype(view: Any, release: Release) -> list[int] | str:
+    if is_dtype(view) and not {",", "="} & set(str(view)):  # As a shape with a symbol has.
+        return release.dtypes.named(view).name
     if isinstance(view, str):
         view = parse_shape(view, _refuse_symbol)
     return arguments.int64s([view] if isinstance(view, Integral) else view)

@@ -116,11 +116,8 @@ class Views(TensorBase):
         return self.alias(views.unflatten(self.operand(), dim, sizes))
 
     def _retyped(self, dtype: DType) -> Self:
-        is_skipped = dtype == self.data_type() and self.machine.traits.view_skips_same_dtype
-        if (self.has_key(CONJUGATE) or self.has_key(NEGATIVE)) and not is_skipped:
-            raise CheckError(
-                "a conjugate or negative view has no bytes of its own to retype; clone it"
-            )
+        is_lazy = self.has_key(CONJUGATE) or self.has_key(NEGATIVE)
+        views.check_own_bytes(is_lazy, dtype == self.data_type(), self.machine.traits)
         return self.alias(
             views.retype(self.geometry(), self.data_type().itemsize, dtype.itemsize), dtype
         )

@@ -17,9 +17,9 @@ KINDS = (
 
 
 def account(
-    tensors: Mapping[str, TensorSnapshot], view: Sequence[int] | None = None
+    tensors: Mapping[str, TensorSnapshot], view: Sequence[int] | str | None = None
 ) -> Explanation:
-    """`tensors` are by name. A lone tensor's name may be empty."""
+    """`tensors` are by name. A lone tensor's name may be empty. `view` is a shape or a dtype."""
     subjects = [Subject(i, name, tensor) for i, (name, tensor) in enumerate(tensors.items())]
     results = [] if view is None else [alone.viewed(subject, view) for subject in subjects]
     findings = [

@@ -11,7 +11,7 @@ from layout.decode.walker import get
 from layout.errors import CheckError
 from layout.explanation.report import Finding
 from layout.explanation.subject import Subject
-from layout.rules import contiguity, geometry, obstacles, overlap
+from layout.rules import contiguity, geometry, obstacles, overlap, views
 from layout.rules.formats import DIM_ORDER
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 
@@ -43,14 +43,16 @@ def findings(subject: Subject) -> Iterator[Finding]:
             yield _finding(subject, "lazy", text)
 
 
-def viewed(subject: Subject, shape: Sequence[int]) -> Finding | str:
-    """The finding if the subject cannot be viewed as `shape`, and otherwise how it can."""
+def viewed(subject: Subject, wanted: Sequence[int] | str) -> Finding | str:
+    """The finding if the subject cannot be viewed as this shape or dtype, or else how it can."""
     if subject.storage is None:
         return _finding(subject, "cannot view", f"{subject.why_unknown}, and so no strides")
     if subject.why_unknown:
         return _finding(subject, "undecided", f"{subject.why_unknown}, so the view was not tried")
     try:
-        sizes = geometry.infer_size(shape, cast(int, subject.snapshot.numel))
+        if isinstance(wanted, str):
+            return _retyped(subject, wanted)
+        sizes = geometry.infer_size(wanted, cast(int, subject.snapshot.numel))
     except CheckError as error:
         return _finding(subject, "cannot view", str(error))
     view = geometry.view(subject.view, sizes)
@@ -59,6 +61,16 @@ def viewed(subject: Subject, shape: Sequence[int]) -> Finding | str:
     return subject.about(
         f"It can be viewed as {listed(sizes)}, with strides {listed(view.strides)}."
     )
+
+
+def _retyped(subject: Subject, name: str) -> str:
+    tensor = subject.snapshot
+    dtype = tensor.release.dtypes.named(name)
+    is_lazy = any(key in tensor.dispatch_keys for key in _LAZY_KEYS)
+    views.check_own_bytes(is_lazy, dtype.name == tensor.dtype, tensor.release.traits)
+    sizes, strides, _ = views.retype(subject.view, tensor.itemsize, dtype.itemsize)
+    shape = f"sizes {listed(sizes)} and strides {listed(strides)}"
+    return subject.about(f"It can be viewed as {dtype.name}, with {shape}.")
 
 
 def _finding(subject: Subject, kind: str, text: str) -> Finding:

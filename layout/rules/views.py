@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from typing import Any
 
+from layout.abi.traits import Traits
 from layout.errors import CheckError, IndexCheckError, TypeCheckError
 from layout.rules import geometry, obstacles
 from layout.rules.arguments import int64, int64s, is_sequence, spread, wrap_dim
@@ -238,6 +239,12 @@ def flattened(sizes: Sequence[int], start_dim: int, end_dim: int) -> Sequence[in
 
 
 # The same bytes as another dtype
+
+
+def check_own_bytes(is_lazy: bool, is_same_dtype: bool, traits: Traits) -> None:
+    """`is_lazy` says whether the tensor has its conjugate or its negative bit set."""
+    if is_lazy and not (is_same_dtype and traits.view_skips_same_dtype):
+        raise CheckError("a conjugate or negative view has no bytes of its own to retype; clone it")
 
 
 def retype(base: Geometry, itemsize: int, new_itemsize: int) -> Geometry:

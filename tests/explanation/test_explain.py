@@ -204,3 +204,20 @@ def test_a_notebook_draws_the_values_as_they_were(request, side):
     html = pickle.loads(pickle.dumps(report))._repr_html_()
     assert "71003" in html
     assert "a[0] and b[0] are the same memory" in html
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("name", ["uint8", "int32", "int64", "complex64", "complex128"])
+def test_a_view_as_another_dtype_is_torchs(torch, name):
+    x, z, dtype = torch.zeros(4, 6), torch.zeros(4, dtype=torch.complex64), getattr(torch, name)
+    for tensor in (x, x.t(), x[:, :3], x[:, 1:5], x[0, 0], x[:0], z, z.conj(), z.conj().imag):
+        report = layout.explain(tensor, view=dtype)
+        assert str(report) == str(layout.explain(tensor, view=name))
+        try:
+            view = tensor.view(dtype)
+        except RuntimeError:
+            assert kinds(report)[0] == "cannot view"
+        else:
+            assert f"{name}, with sizes {tuple(view.shape)} and strides {view.stride()}" in str(
+                report
+            )
