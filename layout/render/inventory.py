@@ -51,8 +51,11 @@ def changes(inventory: Inventory, growth: Summary, top: int = TOP) -> Iterator[L
     more = f"{'-' if tensors < 0 else '+'}{counted(abs(tensors), 'tensor')}"
     yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {more}", "bold")]
     for grouping, rows in {"held_as": len(HELD_AS), "role": len(ROLES), "sizes": top}.items():
-        if growth.totals.get(grouping):
-            yield from _totals(grouping, growth.totals[grouping], rows, "+")
+        totals = growth.totals.get(grouping, [])
+        if grouping == "held_as":  # It sorts storages. A new view of a parameter is no parameter.
+            totals = [total for total in totals if total.storage_bytes]
+        if totals:
+            yield from _totals(grouping, totals, rows, "+")
     yield from _nodes(growth.graph_nodes or {}, top, "+")
     if growth.graph_nodes is None:
         yield []

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 from layout.abi import classes
 from layout.abi.spelling import listed
 from layout.decode.snapshot import TensorSnapshot
+from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 if TYPE_CHECKING:
     from layout.scanning.rows import ScannedTensor
+
+_LAZY_BITS = {CONJUGATE: "conjugate bit", NEGATIVE: "negative bit"}
 
 
 def one_line(tensor: TensorSnapshot) -> str:
@@ -17,7 +20,8 @@ def one_line(tensor: TensorSnapshot) -> str:
     if tensor.type == classes.UNDEFINED_TENSOR:
         return "the undefined tensor"
     subclass = "" if tensor.type in (classes.TENSOR, "TensorImpl") else tensor.type
-    facts = (shape_line(tensor), subclass, str(tensor.autograd or ""))
+    bits = [name for key, name in _LAZY_BITS.items() if key in tensor.dispatch_keys]
+    facts = (shape_line(tensor), *bits, subclass, str(tensor.autograd or ""))
     return ", ".join(filter(None, facts))
 
 

@@ -101,6 +101,19 @@ def test_mistakes_get_a_message(said):
     assert said["mistyped"].startswith("nothing_of_this_name: No symbol")
 
 
+def test_whose_needs_an_address_unless_an_access_crashed(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    steps = [f"source {cli('gdb')[1].strip()}", "c10-whose", "starti", "c10-whose"]
+    steps += ["continue", "c10-whose"]
+    command = ["gdb", "-batch", "-nx", *(f"-ex={each}" for each in steps)]
+    command += ["--args", "/bin/sh", "-c", "kill -SEGV $$"]
+    errors = subprocess.run(command, capture_output=True, text=True).stderr
+    assert re.findall(r"(.*); give an address", errors) == [
+        *["there was no crash"] * 2,
+        "signal 11 tells of no faulty access",
+    ]
+
+
 def test_every_subclass_is_found_and_healthy(crash):
     found = [t for t in layout.scan(core=crash.core).tensors if t.type != "c10::TensorImpl"]
     assert sorted(tensor.type for tensor in found) == [

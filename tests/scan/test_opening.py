@@ -207,7 +207,8 @@ def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path)
     assert layout.scan(core=core).release.name == "2.12"
     (tmp_path / "torch/version.py").write_text("__version__ = '1.9.0'")
     assert "give --torch" in refusal("--core", core)
-    assert "is from linux-x86_64" in refusal("--core", core, "--torch", "2.13@macos-arm64")
+    for other in ("2.13@macos-arm64", "2.13@darwin"):
+        assert "is from linux-x86_64" in refusal("--core", core, "--torch", other)
     (tmp_path / "torch/version.py").write_text("__version__ = '2.6.0a0+ecf3bae40a.nv25.01'")
     scan = layout.scan(core=core)
     assert (scan.release.name, "nothing here can confirm" in scan.notes[0]) == ("2.6", True)

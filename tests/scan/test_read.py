@@ -97,6 +97,13 @@ def test_brief_is_a_line_and_the_values(process, address, dump, cli):
     assert rest.startswith("\nvalues:")
 
 
+def test_brief_names_the_lazy_bits(process, dump, sim, cli):
+    conjugate = sim.tensor([1 + 2j]).conj()
+    for tensor, bit in ((conjugate, "conjugate"), (conjugate.imag, "negative")):
+        out = cli("read", process.add(tensor), "--core", dump(), "--brief")[1]
+        assert out.partition("\n")[0].endswith(f", cpu, {bit} bit")
+
+
 def test_json_matches_the_function(address, dump, cli):
     report = json.loads(cli("read", address, "--core", dump(), "--json")[1])
     assert (report["sizes"], report["values"]) == ([2, 3], VALUES)

@@ -63,6 +63,8 @@ def test_since_shows_what_losses_keep_before_backward(job, cli, tmp_path):
     assert grown.totals["held_as"][0].storage_bytes == pytest.approx(2 * saved, abs=64)
     out = cli("scan", "--pid", job.pid, "--since", path, "--top", 100)[1]
     assert re.search(r"\+2  NllLoss2DBackward0\n", out)
+    assert ("parameter", 0) in [(t.value, t.storage_bytes) for t in grown.totals["held_as"]]
+    assert "  parameters\n" not in out  # Only saved views of them were added.
     nodes = sum(second["graph_nodes"].values())
     assert f"saved tensors are; {nodes:,} graph nodes are alive" in str(scan)
 

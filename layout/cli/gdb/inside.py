@@ -6,6 +6,7 @@ It decodes nothing. It gets one word out of a value, and asks `helper.py` what t
 import json
 import os
 import re
+import signal
 import subprocess
 from typing import Any
 
@@ -18,6 +19,9 @@ _WORD_IN = {
 }
 """For each type, the question to ask, and then the members that lead to its one word."""
 _FAULT_ADDRESS = "$_siginfo._sifields._sigfault.si_addr"
+_PAUSES = (0, signal.SIGINT, signal.SIGTRAP, signal.SIGSTOP, signal.SIGTSTP)
+_SI_KERNEL = 0x80
+"""A fault whose si_code is below this, and above 0, comes with its address."""
 
 
 class Helper:
@@ -114,16 +118,18 @@ class Printers:
 class Command(gdb.Command):  # type: ignore[misc]
     """The docstring of each subclass is its `help`."""
 
-    question, default = "", ""
+    question = ""
 
     def __init__(self, helper: Helper) -> None:
         super().__init__(f"c10-{self.question}", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
         self._helper = helper
 
+    def default(self) -> str:
+        """The expression to use when none is given."""
+        raise gdb.GdbError(f"usage: c10-{self.question} TENSOR")
+
     def invoke(self, argument: str, from_tty: bool) -> None:
-        expression = argument.strip() or self.default
-        if not expression:
-            raise gdb.GdbError(f"usage: c10-{self.question} TENSOR")
+        expression = argument.strip() or self.default()
         try:
             value = gdb.parse_and_eval(expression)
             found = _word_in(value)
@@ -146,7 +152,19 @@ class Whose(Command):
     Usage: c10-whose [ADDRESS]
     With no ADDRESS, it is the one whose access crashed the program."""
 
-    question, default = "whose", _FAULT_ADDRESS
+    question = "whose"
+
+    def default(self) -> str:
+        try:
+            info = gdb.parse_and_eval("$_siginfo")
+            number, code = int(info["si_signo"]), int(info["si_code"])
+        except (gdb.error, TypeError):  # Nothing is running, or the core records no signal.
+            number, code = 0, 0
+        if number in _PAUSES:
+            raise gdb.GdbError("there was no crash; give an address")
+        if number not in (signal.SIGSEGV, signal.SIGBUS) or not 0 < code < _SI_KERNEL:
+            raise gdb.GdbError(f"signal {number} tells of no faulty access; give an address")
+        return _FAULT_ADDRESS
 
 
 def _word_in(value: Any) -> "tuple[str, int] | None":
