@@ -47,12 +47,17 @@ def undefined(error: Exception) -> Exception:
     return error
 
 
-def unknown_name(what: str, name: object, valid: Iterable[str]) -> UnknownName:
-    """The error for a mistyped `name`, with the nearest of the `valid` ones."""
+def unknown_name(what: str, name: object, valid: Iterable[str], typed: str = "") -> UnknownName:
+    """The error for a mistyped `name`, with the nearest of the `valid` ones.
+
+    `typed` is quoted in its place, if `name` is only a part of what was written.
+    """
     from difflib import get_close_matches
 
     spellings = {choice.lower(): choice for choice in valid}
     near = [spellings[match] for match in get_close_matches(str(name).lower(), spellings)]
     if near:
-        return UnknownName(f"unknown {what} {name!r}; did you mean {' or '.join(near)}?")
-    return UnknownName(f"unknown {what} {name!r}; choose from {', '.join(spellings.values())}")
+        return UnknownName(f"unknown {what} {typed or name!r}; did you mean {' or '.join(near)}?")
+    return UnknownName(
+        f"unknown {what} {typed or name!r}; choose from {', '.join(spellings.values())}"
+    )

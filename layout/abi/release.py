@@ -177,7 +177,7 @@ def struct_name(spelling: str) -> str:
     known = {name.lower(): name for name in declarations.all_structs()}
     bare = re.sub(r"^.*(::|\s)", "", str(spelling).partition("<")[0].strip())
     if bare.lower() not in known:
-        raise unknown_name("struct", bare, known.values())
+        raise unknown_name("struct", bare, known.values(), typed=spelling)
     return known[bare.lower()]
 
 

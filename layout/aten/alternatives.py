@@ -7,7 +7,17 @@ _REAL = "`c10-layout trace` runs the script on real torch"
 NO_ARITHMETIC = f"a simulator does no arithmetic. Compute on .numpy() or .to_torch(); or {_REAL}"
 NO_AUTOGRAD = f"a simulator has no autograd. Use .to_torch(); or {_REAL}"
 
+_COPYING = """
+    flip fliplr flipud roll rot90 cat concat concatenate stack hstack vstack dstack column_stack
+    gather take take_along_dim index_select masked_select repeat_interleave tril triu diag
+"""
+_NO_COPY = (
+    "it is a copying operator, and is left out. Do it on .numpy(), and give the result to "
+    f"sim.tensor; or {_REAL}"
+)
+
 _GROUPS = (
+    (_COPYING, _NO_COPY),
     ("requires_grad requires_grad_ grad grad_fn backward is_leaf retain_grad detach_", NO_AUTOGRAD),
     ("no_grad enable_grad inference_mode autograd nn optim", NO_AUTOGRAD),
     ("_base _is_view is_set_to", "layout.explain(a, b) says what two tensors share"),

@@ -25,9 +25,10 @@ class OwnsMemory:
     __slots__ = ()
 
     def __reduce__(self) -> NoReturn:
+        advice = "Use its .copy()" if hasattr(type(self), "copy") else "Make a new one"
         raise TypeError(
             f"a {type(self).__name__} owns real memory, so Python cannot pickle or duplicate it. "
-            "A simulated object has .copy(), and layout.inspect(it) can be pickled."
+            f"{advice}, or pickle the snapshot that layout.inspect(tensor) gives."
         )
 
 

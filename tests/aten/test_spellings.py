@@ -208,3 +208,10 @@ def test_a_dtype_that_a_release_lacks():
         pytest.raises(AttributeError, match="has no dtype uint16"),
     ):
         sim.zeros(1, dtype=sim.uint16)
+
+
+@pytest.mark.parametrize("name", ["flip", "roll", "cat", "index_select"])
+def test_a_copying_operator_is_not_called_arithmetic(sim, name):
+    for owner in (sim, sim.arange(4)):
+        with pytest.raises(AttributeError, match=f"no {name}: it is a copying operator"):
+            getattr(owner, name)

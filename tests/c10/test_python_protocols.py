@@ -13,8 +13,9 @@ def test_nothing_that_owns_memory_can_be_duplicated(duplicate):
     with layout.Simulator("2.13") as sim:
         t = sim.empty((2,))
         for owner in (sim, sim.heap, sim.machine, sim.machine.heap, t, t.weak(), sim.sym_int(1)):
-            with pytest.raises(TypeError, match="owns real memory"):
+            with pytest.raises(TypeError, match="owns real memory") as caught:
                 duplicate(owner)
+            assert (".copy()" in str(caught.value)) == hasattr(owner, "copy")
 
 
 def test_truth_and_equality_are_the_values(sim):

@@ -94,3 +94,7 @@ def test_a_history_on_another_platform(cli):
     real = records.measured(layout.release("2.13@macos")).structs["SymbolicShapeMeta"]
     assert body["platform"] == "macos-arm64"
     assert body["history"]["2.13"]["offset"] == real["numel_"].offset
+
+
+def test_an_unknown_name_is_quoted_as_it_was_typed(cli):
+    assert "unknown struct 'at::Tensor'; did you mean TensorImpl" in cli("struct", "at::Tensor")[2]
