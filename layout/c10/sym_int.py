@@ -105,7 +105,7 @@ class SymInt(SymNumber):
         if self.has_node():
             self.unowned_node().retain()
 
-    @public("SymInt::SymInt(SymInt&&)", write="The word moves, and always leaves a zero.")
+    @public("SymInt::SymInt(SymInt&&)", write="A move takes the word, and zeroes the source.")
     def move(self) -> SymInt:
         new = self.local(self.machine)
         new.fields.data_, self.fields.data_ = self.fields.data_, 0
@@ -122,7 +122,7 @@ class SymInt(SymNumber):
                 self.destruct()
             self.construct_copy(other)
 
-    @public("SymInt::operator=(SymInt&&)", write="The word moves. Only a pointer leaves a zero.")
+    @public("SymInt::operator=(SymInt&&)", write="The word moves. A pointer's source is zeroed.")
     def move_from(self, other: SymInt) -> None:
         if self.this == self.peer(other, SymInt).this:
             return
