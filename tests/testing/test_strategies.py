@@ -50,7 +50,7 @@ def test_a_default_run_meets_the_hard_cases():
     assert any(each.storage_offset for each in seen)
     assert any(overlaps(each) and 0 in each.strides for each in seen)
     assert any(overlaps(each) and 0 not in each.strides for each in seen)
-    assert any(map(is_channels_last, examples(geometries((2, 3, 4, 5)), 20)))
+    assert any(map(is_channels_last, examples(geometries((2, 3, 4, 5)), 100)))
 
 
 def test_integers_gather_on_both_sides_of_the_symint_limit():

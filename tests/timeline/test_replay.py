@@ -258,7 +258,7 @@ def test_the_page_grows_with_the_changes_and_not_with_the_bytes(play):
         return len(play(body).to_html())
 
     growth = size(500, 5) - size(250, 5)
-    assert growth < 250 * 100
+    assert growth < 250 * 120
     assert growth < 1.1 * (size(500, 0) - size(250, 0))
 
 

@@ -110,7 +110,13 @@ def test_a_mutant_of_the_model_is_caught(
 
 
 def test_the_steps_of_a_mismatch_are_python_that_reproduces_it(build, driver, monkeypatch):
-    monkeypatch.setitem(sym_int._ARITHMETIC, "div", ("floordiv", lambda a, b: a // b))
+    refusing = sym_int._quotient
+
+    def floor(a, b):
+        refusing(a, b)  # What C++ leaves undefined stays so.
+        return a // b
+
+    monkeypatch.setitem(sym_int._ARITHMETIC, "div", ("floordiv", floor))
     mismatch = next(m for m in check(build, driver).mismatches if m.field == "data_")
     for expected in (mismatch.model, mismatch.real):
         with layout.Simulator(build.release) as sim:
