@@ -7,7 +7,7 @@ from typing import NamedTuple
 from layout.abi.devices import Device
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
-from layout.c10.marks import internal
+from layout.c10.marks import branch, internal
 from layout.errors import CheckError, MemoryFault
 
 FREE = "the deleter that frees"
@@ -54,19 +54,25 @@ class DataPtr(Handle):
     @internal("DataPtr::operator=(DataPtr&&)", write="The data comes with the deleter to free it.")
     def assign(self, new: Allocation) -> None:
         raw, owner = self.fields, self.fields.ptr_.ctx_
-        self.destruct()
+        if owner.pointer:
+            self._run_deleter(owner.pointer)
         raw.ptr_.data_, owner.pointer, owner.deleter = new.data, new.context, new.deleter
         raw.device_.type_, raw.device_.index_ = new.device.number, new.device.index
 
-    @internal("DataPtr::clear", write="The data is gone. The deleter and the device stay.")
+    @internal("DataPtr::clear", write="The pointers are cleared. The deleter and the device stay.")
     def clear(self) -> None:
-        self.destruct()
-        self.fields.ptr_.data_ = self.fields.ptr_.ctx_.pointer = 0
+        pointers = self.fields.ptr_
+        context, pointers.ctx_.pointer = pointers.ctx_.pointer, 0
+        self._run_deleter(context)
+        pointers.data_ = 0
 
-    @internal("DataPtr::~DataPtr", free="The storage is done with its data, so the deleter runs.")
+    @internal("DataPtr::~DataPtr")
     def destruct(self) -> None:
-        machine, owner = self.machine, self.fields.ptr_.ctx_
-        context, deleter = owner.pointer, owner.deleter
+        self._run_deleter(self.fields.ptr_.ctx_.pointer)
+
+    @branch(free="The storage is done with its data, so the deleter runs.")
+    def _run_deleter(self, context: int) -> None:
+        machine, deleter = self.machine, self.fields.ptr_.ctx_.deleter
         if context and deleter == machine.static_address(FREE):
             machine.heap.free(context)
         elif context and deleter != machine.static_address(DELETE_NOTHING):

@@ -70,5 +70,4 @@ def test_a_wild_deleter_is_not_called(sim):
     storage.raw.data_ptr_.ptr_.ctx_.deleter = sim.release.ffi.cast("void *", 0x1234)
     with pytest.raises(MemoryFault, match="not a deleter"):
         storage.reset()
-    storage.raw.data_ptr_.ptr_.ctx_.pointer = sim.release.ffi.NULL
     sim.heap.free(data)
