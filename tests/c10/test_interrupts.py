@@ -10,6 +10,14 @@ import layout
 from layout.memory import interrupts
 
 
+@pytest.fixture(autouse=True)
+def _as_in_a_terminal():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupted_at(nth, work):
     """Run `work`, and send SIGINT as it reaches its nth line. False if it has fewer lines."""
     lines = 0

@@ -51,7 +51,9 @@ class Script(ast.NodeTransformer):
         """The statement that each line is part of, or the first if there are several."""
         self.one_step: set[int] = set()
         """The lines of the statements that end in the comment `# one step`."""
-        tree = ast.fix_missing_locations(self.generic_visit(ast.parse(source, filename)))
+        # `ast.parse` would drop the docstrings under -OO, from Python 3.14 on.
+        parsed = compile(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True, optimize=0)
+        tree = ast.fix_missing_locations(self.generic_visit(parsed))
         assert isinstance(tree, ast.Module)
         self.code: CodeType = compile(tree, filename, "exec", dont_inherit=True, optimize=0)
 
