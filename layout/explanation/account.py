@@ -17,9 +17,14 @@ KINDS = (
 
 
 def account(
-    tensors: Mapping[str, TensorSnapshot], view: Sequence[int] | str | None = None
+    tensors: Mapping[str, TensorSnapshot],
+    view: Sequence[int] | str | None = None,
+    bystanders: Mapping[str, TensorSnapshot] | None = None,
 ) -> Explanation:
-    """`tensors` are by name. A lone tensor's name may be empty. `view` is a shape or a dtype."""
+    """`tensors` are by name. A lone tensor's name may be empty. `view` is a shape or a dtype.
+
+    `bystanders` only lend their names, as when one is the base of a view.
+    """
     subjects = [Subject(i, name, tensor) for i, (name, tensor) in enumerate(tensors.items())]
     results = [] if view is None else [alone.viewed(subject, view) for subject in subjects]
     findings = [
@@ -36,6 +41,7 @@ def account(
         )
     if len(subjects) == 1 and not (findings or answers or subjects[0].why_unknown):
         answers.append("It is contiguous, and nothing about its layout is unusual.")
-    names = {subject.snapshot.address: subject.name for subject in reversed(subjects)}
+    names = {tensor.address: name for name, tensor in (bystanders or {}).items()}
+    names |= {subject.snapshot.address: subject.name for subject in reversed(subjects)}
     summaries = tuple(subject.summary(names) for subject in subjects)
     return Explanation(tuple(tensors.values()), summaries, tuple(findings), tuple(answers))

@@ -34,7 +34,7 @@ def findings(subject: Subject) -> Iterator[Finding]:
     elif subject.storage:
         text = f"{subject.why_unknown}, so its contiguity and overlap were not worked out"
         yield _finding(subject, "undecided", text)
-    if subject.storage and _copies_on_write(subject.storage):
+    if subject.storage and copies_on_write(subject.storage):
         text = "torch copies its data at the first write; the raw pointer may reach another tensor"
         yield _finding(subject, "copy on write", text)
     for key, (bit, cure) in _LAZY_KEYS.items():
@@ -111,7 +111,7 @@ def _of_alignment(subject: Subject) -> Iterator[Finding]:
         yield _finding(subject, "misaligned", text)
 
 
-def _copies_on_write(storage: StorageSnapshot) -> bool:
+def copies_on_write(storage: StorageSnapshot) -> bool:
     """One flag sends a write down the slow path. If no other flag is the reason, this is."""
     region = storage.regions[0]
     names = {field.name for field in region.struct or ()}

@@ -123,7 +123,9 @@ class Reader:
             for text in step.why.splitlines():
                 yield from hanging(_INDENT, "", text)
         drawn = {
-            t.block: t for t in reversed(step.tensors) if t.effect in ("new", "view", "changed")
+            t.block: t
+            for t in reversed(step.tensors)
+            if t.effect in ("new", "found", "view", "changed")
         }
         chosen = [drawn[block] for block in step.subject if block in drawn]
         for tensor in chosen[: _GRIDS if len(drawn) <= 2 * _GRIDS else 1]:

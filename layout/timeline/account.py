@@ -35,7 +35,7 @@ def opening(effects: Effects) -> dict[str, Any]:
 
 def _account(effects: Effects) -> str:
     told = _Sentences(effects)
-    parts = (told.new, told.views, told.same, told.changes, told.unnamed, told.freed)
+    parts = (told.new, told.found, told.views, told.same, told.changes, told.unnamed, told.freed)
     return " ".join(_sentence(sentence) for part in parts for sentence in part())
 
 
@@ -56,11 +56,17 @@ class _Sentences:
         for group in groups:
             first, who = group[0], self.some(group)
             has = "has" if len(group) == 1 else "share"
-            if first.kind and not first.data:
-                yield f"{who} {_is(group)} a new {first.kind} tensor: {_geometry(first)}."
+            lender = self.other(self.names.users_of(first.data), first, "storage")
+            if not first.has_sizes or (first.kind and not first.data):
+                yield f"{who} {_is(group)} a new {_kind(first)}{_shape(first)}."
             elif not first.storage:
                 yield f"{who} {_is(group)} a tensor with no storage."
-            elif lender := self.other(self.names.users_of(first.data), first, "storage"):
+            elif first.is_copy_on_write and lender:
+                yield f"{who} {has} a new storage that shares the data of {lender}, copy-on-write."
+                yield "Nothing is copied until one of them is written."
+            elif first.is_copy_on_write:
+                yield f"{who} {has} a new copy-on-write storage of {_bytes(first)}."
+            elif lender:
                 yield f"{who} {has} a new storage over the data of {lender}. {_NOT_COPIED}"
             elif first.is_borrowed:
                 lent = f"{_bytes(first)} that it borrows, as from a numpy array or shared memory"
@@ -72,7 +78,19 @@ class _Sentences:
                     _covers(first) and is_packed(CONTIGUOUS, first.sizes, first.strides)
                 ):
                     yield f"It has {_geometry(first)}."
-            yield from _autograd(first) if len(group) == 1 else ()
+            yield from (*_lazy(first, None), *_autograd(first)) if len(group) == 1 else ()
+
+    def found(self) -> Iterator[str]:
+        tensors = [tensor for tensor in self.effects.bound if tensor.effect == "found"]
+        unseen = "shared with something that the trace does not follow"
+        if len(tensors) > 1:
+            yield f"{self.some(tensors)} are {unseen}, so they may be older than this statement."
+        elif tensors:
+            (tensor,) = tensors
+            over = f" over {_bytes(tensor)}" if tensor.data else ""
+            yield f"{self.call(tensor)} is a {_kind(tensor)}{over}{_shape(tensor)}."
+            yield f"It is {unseen}, so it may be older than this statement."
+            yield from (*_lazy(tensor, None), *_autograd(tensor))
 
     def views(self) -> Iterator[str]:
         tensors = [tensor for tensor in self.effects.bound if tensor.effect == "view"]
@@ -86,13 +104,12 @@ class _Sentences:
             of = self.call(owner) if owner else "an older storage"
             if owner and owner.key not in self.effects.mentioned and owner.block != tensor.base:
                 of = f"the same storage as {of}"
-            dtype = f"{tensor.dtype}, " if owner and owner.dtype != tensor.dtype else ""
-            yield f"{self.call(tensor)} is a view of {of}: {dtype}{_geometry(tensor)}."
+            dtype = tensor.dtype if owner and owner.dtype != tensor.dtype else ""
+            yield f"{self.call(tensor)} is a view of {of}{_shape(tensor, dtype)}."
             base = next(self.names.names_of(tensor.base), None)
             if base and owner and base.block != owner.block:
                 yield f"Its base is {self.call(base)}."
-            for bit in set(tensor.lazy) - set(owner.lazy if owner else ()):
-                yield f"Its {bit.lower()} bit changes each value as it is read."
+            yield from _lazy(tensor, owner)
             if owner and owner.requires_grad and not tensor.requires_grad:
                 yield "It does not require grad."
             yield from _autograd(tensor)
@@ -168,17 +185,18 @@ class _Sentences:
             if apart:
                 shares = f"{self.some(apart)} {_share(apart)}"
                 yield f"{shares} its storage, but no element that changed."
-        yield from self._versions(old, first, [*others, *apart])
+        yield from self._versions(old, first, [*others, *apart], first.block in effects.sees)
         if first.grad_fn and first.grad_fn != old.grad_fn:
             yield f"{who}'s grad_fn is now {first.grad_fn}."
 
     def _versions(
-        self, old: TensorState, new: TensorState, others: list[TensorState]
+        self, old: TensorState, new: TensorState, others: list[TensorState], are_told: bool
     ) -> Iterator[str]:
+        """`are_told` says whether the account has named the `others`."""
         if new.version is None:
             return
         unaware = [t for t in others if t.version == self.effects.before[t.block].version]
-        whose = "Its" if not others else f"{self.call(new)}'s" if unaware else "Their"
+        whose = f"{self.call(new)}'s" if unaware else "Their" if others and are_told else "Its"
         if new.version == old.version:
             yield f"{whose} version stays {new.version}, so autograd cannot tell."
         elif unaware:
@@ -247,9 +265,9 @@ class _Sentences:
         for tensors in (said, mentioned, self.names.names_of(view.base), named, lost):
             for tensor in tensors:
                 is_older = tensor and tensor.name and tensor.block <= self.effects.numbered
-                if tensor and is_older and tensor.storage == view.storage:
+                if tensor and is_older and view.storage and tensor.storage == view.storage:
                     return tensor
-        return None
+        return next(self.names.names_of(view.base), None)  # A sparse base has no storage.
 
     def other(self, tensors: Iterable[TensorState], than: TensorState, by: str) -> str:
         """The name of the first that has one, and differs `by` some field."""
@@ -275,15 +293,18 @@ class _Sentences:
     def some(self, tensors: Sequence[TensorState]) -> str:
         """Two or three by name, and a count of the rest. One name may have had several."""
         first = tensors[: 3 if len(tensors) == 3 else 2]
-        names = list(dict.fromkeys(map(self.call, first)))
+        names: dict[str, None] = {}
+        for tensor in first:
+            name = self.call(tensor)
+            names[f"an earlier {tensor.name}" if name in names else name] = None
         if len(names) < len(tensors):
-            names.append(f"{len(tensors) - len(names):,} more")
-        return joined(names)
+            names[f"{len(tensors) - len(names):,} more"] = None
+        return joined(list(names))
 
 
 def _reshaping(old: TensorState, new: TensorState, who: str, lender: str) -> str:
     """The change to a tensor's metadata, if there is one."""
-    shape = "" if _geometry(old) == _geometry(new) else f": {_geometry(new)}"
+    shape = "" if _geometry(old) == _geometry(new) else _shape(new)
     if new.storage != old.storage:
         storage = f"the storage of {lender}" if lender else f"another storage, of {_bytes(new)}"
         dtype = f", as {new.dtype}" * (new.dtype != old.dtype)
@@ -303,12 +324,30 @@ def _reshaping(old: TensorState, new: TensorState, who: str, lender: str) -> str
 
 
 def _geometry(tensor: TensorState) -> str:
+    if not tensor.has_sizes:
+        return ""
     text = f"sizes {listed(tensor.sizes)}"
     if tensor.strides:
         text += f", strides {listed(tensor.strides)}"
     if tensor.storage_offset:
         text += f", offset {tensor.storage_offset}"
     return text
+
+
+def _shape(tensor: TensorState, dtype: str = "") -> str:
+    """The end of a sentence about it."""
+    facts = ", ".join(filter(None, (dtype, _geometry(tensor))))
+    return facts and f": {facts}"
+
+
+def _kind(tensor: TensorState) -> str:
+    return f"{tensor.kind} tensor".lstrip()
+
+
+def _lazy(tensor: TensorState, owner: TensorState | None) -> Iterator[str]:
+    for bit in tensor.lazy:
+        if not owner or bit not in owner.lazy:
+            yield f"Its {bit.lower()} bit changes each value as it is read."
 
 
 def _autograd(tensor: TensorState) -> Iterator[str]:

@@ -33,6 +33,8 @@ class Observed:
     written: dict[int, NDArray[np.bool_]] = field(default_factory=dict)
     """Which bytes of a data block changed, as far as it is watched."""
     ended: list[int] = field(default_factory=list)
+    maybe_older: set[int] = field(default_factory=set)
+    """Tensors that are first seen now, but share something with an owner that is out of sight."""
 
 
 @dataclass
@@ -133,7 +135,7 @@ class Names:
         effects.kept += (self._as(name, "same") for name in kept)
         for name, number in seen.bound.items():
             if number in self._states and name not in self.bound:
-                effects.bound.append(self._bind(name, number))
+                effects.bound.append(self._bind(name, number, number in seen.maybe_older))
         if seen.bound or effects.shown:  # Else what was made is on its way, as a `return` value is.
             self._numbered = numbered
         return effects
@@ -165,12 +167,14 @@ class Names:
     def _as(self, name: Name, effect: str) -> TensorState:
         return _named(self._states[self.bound[name]], name, effect)
 
-    def _bind(self, name: Name, number: int) -> TensorState:
+    def _bind(self, name: Name, number: int, may_be_older: bool) -> TensorState:
         self.bound[name], self._names[number][name] = number, None
-        storage = self._states[number].storage
+        state = self._states[number]
         if number <= self._numbered:
             return self._as(name, "same")
-        return self._as(name, "view" if storage and storage <= self._numbered else "new")
+        if any(part and part <= self._numbered for part in (state.storage, state.base)):
+            return self._as(name, "view")
+        return self._as(name, "found" if may_be_older else "new")
 
     def _unbind(self, name: Name, ended: set[int]) -> TensorState:
         state = self._as(name, "freed" if self.bound[name] in ended else "unnamed")

@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from layout.abi.rtti import Read
 from layout.decode.snapshot import Number, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
+from layout.explanation.alone import copies_on_write
 from layout.memory.block import FRESH
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.sources.elements import Elements, NoValues
@@ -26,6 +28,8 @@ KEPT_VALUES = 256
 """Of a tensor with more elements than this, a replay keeps a corner."""
 _CORNER = (8, 6, 4)
 """How many columns, rows and slices that corner has."""
+_CUSTOM_SIZES = 2
+"""The policy under which a subclass answers for the sizes, and not only for the strides."""
 _CONTEXT = "data_ptr_.ptr_.ctx_.pointer"
 
 
@@ -68,11 +72,13 @@ class TensorState:
     depth: int = 0
     """These three are the parts of its Name."""
     effect: str = ""
-    """`new`, `view`, `same`, `changed` or `freed`. Among a step's `redrawn`, it may also be
-    `unnamed`, for a name that went while its tensor lives on, or empty."""
+    """`new`, `found`, `view`, `same`, `changed` or `freed`. Among a step's `redrawn`, it may also
+    be `unnamed`, for a name that went while its tensor lives on, or empty."""
     block: int
     sizes: tuple[int | str, ...]
     """A symbolic number is the text of its expression."""
+    has_sizes: bool = True
+    """False where a subclass answers for them, as for a nested tensor. `sizes` is then empty."""
     strides: tuple[int | str, ...]
     storage_offset: int | str
     storage: int | None
@@ -89,6 +95,7 @@ class TensorState:
     """`Conjugate` and `Negative`, where those bits are set. The values have them applied."""
     is_borrowed: bool
     """Whether the data is not simply what torch's allocator gave to this storage."""
+    is_copy_on_write: bool = False
     is_resizable: bool
     version: int | None
     requires_grad: bool = False
@@ -108,7 +115,10 @@ class TensorState:
     def to_dict(self) -> dict[str, Any]:
         names = ("name", "scope", "effect", "block", "storage", "storage_offset", "dtype", "device")
         autograd = ("version", "requires_grad", "grad_fn", "grad", "base")
-        shape = {"sizes": list(self.sizes), "strides": list(self.strides)}
+        shape = {
+            "sizes": list(self.sizes) if self.has_sizes else None,
+            "strides": list(self.strides),
+        }
         return {name: getattr(self, name) for name in names + autograd} | shape
 
 
@@ -136,7 +146,6 @@ def tensor_state(
     `marks_unwritten` says that an element whose bytes are all `cd` has not been written.
     """
     storage, keys = tensor.storage, tensor.dispatch_keys
-    kinds = (kind for start, kind in _KINDS.items() for key in keys if key.startswith(start))
     details: dict[str, Any] = {}
     if autograd := tensor.autograd:
         details |= {"requires_grad": autograd.requires_grad, "grad_fn": autograd.grad_fn}
@@ -144,10 +153,16 @@ def tensor_state(
         details["base"] = autograd.base and number_of(autograd.base)
     if read:
         details |= _values(tensor, Source(tensor.release, read), marks_unwritten)
+    policy = max(
+        tensor.flags["custom_sizes_strides_"], tensor.flags["python_custom_sizes_strides_"]
+    )
+    has_sizes, has_strides = policy < _CUSTOM_SIZES, not policy and tensor.type in DENSE_TENSORS
+    is_borrowed = bool(storage and storage.data_ptr != get(storage.regions[0], _CONTEXT))
     return TensorState(
         block=number_of(tensor.address) or 0,
-        sizes=tuple(map(_plain, tensor.sizes)),
-        strides=tuple(map(_plain, tensor.strides)) if tensor.type in DENSE_TENSORS else (),
+        sizes=tuple(map(_plain, tensor.sizes)) if has_sizes else (),
+        has_sizes=has_sizes,
+        strides=tuple(map(_plain, tensor.strides)) if has_strides else (),
         storage_offset=_plain(tensor.storage_offset),
         storage=number_of(storage.address) if storage else None,
         storage_nbytes=_plain(storage.nbytes) if storage else 0,
@@ -155,10 +170,11 @@ def tensor_state(
         dtype=tensor.dtype or "no dtype",
         itemsize=tensor.itemsize,
         device=tensor.device or "no device",
-        kind=next(kinds, ""),
+        kind=_kind(keys),
         is_strided=bool(storage and tensor.dtype and not tensor.flags["sizes_strides_policy_"]),
         lazy=tuple(key for key in keys if key in (CONJUGATE, NEGATIVE)),
-        is_borrowed=bool(storage and storage.data_ptr != get(storage.regions[0], _CONTEXT)),
+        is_borrowed=is_borrowed,
+        is_copy_on_write=bool(storage and is_borrowed and copies_on_write(storage)),
         is_resizable=bool(storage and storage.resizable),
         version=tensor.version,
         **details,
@@ -168,6 +184,12 @@ def tensor_state(
 def shows_unwritten(simulated: TensorSnapshot) -> bool:
     """Whether an element full of `cd` can be taken as unwritten. One byte may as well be 205."""
     return simulated.itemsize > 1
+
+
+@cache
+def _kind(keys: tuple[str, ...]) -> str:
+    kinds = (kind for start, kind in _KINDS.items() for key in keys if key.startswith(start))
+    return next(kinds, "")
 
 
 def _plain(number: Number) -> int | str:

@@ -18,6 +18,7 @@ from layout.decode.objects import decode, decode_tensor
 from layout.decode.snapshot import TensorSnapshot
 from layout.sources import this_torch
 from layout.timeline.names import Observed, differing
+from layout.timeline.owners import maybe_older
 from layout.timeline.painter import Painter
 from layout.timeline.steps import BlockState
 from layout.timeline.tensors import Name, tensor_state
@@ -44,12 +45,18 @@ class TorchSteps:
         """Those taken at the end of this statement, by address."""
 
     def observe(
-        self, bound: Mapping[Name, Any], storages: Collection[int], is_empty: bool, seen: Observed
+        self,
+        bound: Mapping[Name, Any],
+        strays: Mapping[int, int],
+        storages: Collection[int],
+        is_empty: bool,
+        seen: Observed,
     ) -> None:
         """Tell `seen` what became of the tensors.
 
-        `bound` has the names that changed, each with its tensor or None. `storages` are the
-        addresses of those that variables hold. `is_empty` says that new data has no values yet.
+        `bound` has the names that changed, each with its tensor or None. `strays` counts the
+        references to those that no name accounts for. `storages` are the addresses of those that
+        variables hold. `is_empty` says that new data has no values yet.
         """
         watched, changed = self._watched, dict(self._watched.changed())
         self._snapshots, watched.ended = {}, seen.ended
@@ -63,6 +70,7 @@ class TorchSteps:
         placed = [tensor for tensor in stale if not tensor.has_ended]
         for tensor in placed:
             watched.add_tensor(self._snapshot_at(tensor.address), is_empty)
+        known = len(placed)
         for name, address in wanted.items():
             if address not in watched.tensors:
                 placed.append(watched.add_tensor(self._snapshot_at(address), is_empty))
@@ -75,6 +83,10 @@ class TorchSteps:
                 placed.append(watched.add_tensor(self._snapshot_at(base), is_empty))
         for tensor in placed:
             self._describe(tensor, seen)
+        if any(map(_has_unknown_storage, placed[known:])):
+            all_placed = [self._snapshots[tensor.address] for tensor in placed]
+            doubted = maybe_older(self.source, all_placed[known:], all_placed[:known], strays)
+            seen.maybe_older.update(watched.tensors[address].number for address in doubted)
 
     def blocks(self) -> list[BlockState]:
         """The blocks for a step: those that have changed since the last."""
@@ -236,6 +248,12 @@ def _tensors_over(block: Watched) -> Iterator[Watched]:
         yield block
     for user in block.users:
         yield from _tensors_over(user)
+
+
+def _has_unknown_storage(fresh: Watched) -> bool:
+    """A storage that came into sight with a tensor is numbered after it."""
+    storage = fresh.part("StorageImpl")
+    return not storage or storage.number > fresh.number
 
 
 def _is_bumped(block: Watched, changed: _Changed) -> bool:

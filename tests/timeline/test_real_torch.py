@@ -100,6 +100,16 @@ def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
             "b is a view of a: sizes (2,), strides (1,), offset 2. Its base is x",
         ),
         ("s = x.to_sparse()", "s is a new sparse tensor: sizes (4,)."),
+        ("s = x.to_sparse(); v = s.values()", "v is a view of s: sizes (3,), strides (1,)."),
+        ("y = x._lazy_clone()", "y has a new storage that shares the data of x, copy-on-write."),
+        ("y = (x + 1)._lazy_clone()", "y has a new copy-on-write storage of 16 bytes."),
+        ("c = torch.tensor([1j]).conj()", "c has a new storage of 8 bytes. Its conjugate bit"),
+        ("v = x[1:]; x.add_(0)", "with the values that it had. Its version is now 1."),
+        ("x = x[1:]; x = x + 1", "The old x and an earlier x are freed"),
+        (
+            "o = torch.optim.Adam([x]); x.grad = x + 1; o.step(); m = o.state[x]['exp_avg']",
+            "m is another name for o.state[<key 0>]['exp_avg'].",
+        ),
         ("m = x.to('meta')", "m is a new meta tensor: sizes (4,), strides (1,)."),
         ("f = torch._subclasses.FakeTensorMode().from_tensor(x)", "f is a new fake tensor"),
         ("b = torch.zeros(999, 999); c = b[:, 5]; b[-1, -1] = 1", "c shares its storage, and may"),
@@ -109,6 +119,53 @@ def test_accounts(play, body, account):
     replay = play(f"x = torch.arange(4.0)\n{body}")
     assert replay.error == ""
     assert account in accounts(replay)[-1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "class M: table = torch.ones(6)\nt = M.table[:2]",
+        "class M: table = torch.ones(6)\nt = M.table.detach()",
+        "class M: table = torch.ones(6)\nt = M.table",
+        "class M: table = torch.ones(6)\ndef f(t): pass\nf(M.table)",
+        "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self",
+        "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self[1:]",
+        "held = {torch.ones(2)}\nt = next(iter(held))",
+        "held = {torch.eye(2).to_sparse()}\nt = next(iter(held))",
+        "s = torch.eye(2).to_sparse()\nt = s.indices()",
+        "s = torch.UntypedStorage(8)\nt = torch.empty(0).set_(s)",
+        "xs = [0] * 600 + [torch.ones(5)]\nt = xs[-1]",
+    ],
+)
+def test_a_tensor_that_was_out_of_sight_is_not_called_new(play, body):
+    replay = play(body)
+    step = replay.steps[effects(replay).index("t found")]
+    assert "may be older" in step.account
+    assert "new" not in step.account
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = torch.arange(6.0).view(2, 3)",
+        "t = u = torch.ones(4, requires_grad=True).view(2, 2)",
+        "t = torch.ones(2, requires_grad=True).exp()",
+        "t = [torch.ones(2)] * 2",
+        "t = torch.ones(4).chunk(2)",
+        "t = torch.view_as_real(torch.tensor([1j]))",
+        "import copy; t = copy.deepcopy(torch.nn.Linear(2, 2))",
+        "t = torch.nn.LSTM(2, 2)",
+    ],
+)
+def test_the_owners_that_a_statement_makes_leave_no_doubt(play, body):
+    assert {t.effect for step in play(body).steps for t in step.tensors} == {"new"}
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_a_nested_tensor_has_no_sizes(play):
+    replay = play("n = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)])")
+    assert accounts(replay) == ["n is a new nested tensor."]
+    assert replay.steps[0].to_dict()["tensors"][0]["sizes"] is None
 
 
 def test_tensors_are_followed_into_functions_containers_and_modules(play):
@@ -234,7 +291,11 @@ def test_watching_changes_nothing(save, capsys):
         ("x.view(4, -1)", "cannot hold 6 elements"),
         ("x[0].expand(2, 3).add_(1)", "overlap: "),
         ("w[1:] += w[:-1]", "shares elements: "),
-        ("w.requires_grad_()[1:].add_(1)", "shares storage: "),
+        ("w[1:] = w[:-1]", "shares elements: w[1:][0] and w[:-1][1] are the same memory"),
+        ("x.t().view(-1)", "over 24 bytes, a view of x\n"),
+        ("w.requires_grad_(); w += 1", "w is a leaf that requires grad, so autograd lets it"),
+        ("w.requires_grad_()[1:].add_(1)", "[1:] is a view of w, a leaf that requires grad"),
+        ("i = torch.inference_mode()(torch.ones)(2); i += 1", "i was made under inference_mode"),
         ("h = w.requires_grad_().exp(); h += 1; h.sum().backward()", "saved h at version 0, and"),
     ],
 )
@@ -244,6 +305,7 @@ def test_an_error_about_layout_is_explained_once(play, form, statement, text):
     replay = play(start + form.format(statement))
     (step,) = (step for step in replay.steps if step.account.startswith("raises RuntimeError"))
     assert text in step.why
+    assert "unusual" not in step.why
     assert replay.error_line == (3 if form == "{}" else 0)
 
 

@@ -57,6 +57,13 @@ class Script(ast.NodeTransformer):
         assert isinstance(tree, ast.Module)
         self.code: CodeType = compile(tree, filename, "exec", dont_inherit=True, optimize=0)
 
+    def running(self, line: int, last_done: int) -> Statement | None:
+        """The statement at a line. Of several with semicolons between, the next to end."""
+        pair = self.statements[max(last_done, 0) : last_done + 2]
+        if [(each.line, each.kind in ("simple", "print")) for each in pair] == [(line, True)] * 2:
+            return pair[1]
+        return self.at_line.get(line)
+
     def printing(self, line: int) -> Statement | None:
         """The `print` statement that a line is part of."""
         statement = self.at_line.get(line)
@@ -78,6 +85,9 @@ class Script(ast.NodeTransformer):
                 report = self._report(node, self._simple(node))
                 if _writes_a_view(node):
                     node.value = self._operand(node.value)
+                    self._watch_target(
+                        node.targets[0] if isinstance(node, ast.Assign) else node.target
+                    )
                     return [node, report]
                 return [self.generic_visit(node), report]
             case ast.ImportFrom() | ast.Assert():
@@ -120,6 +130,13 @@ class Script(ast.NodeTransformer):
         if isinstance(node, ast.Name):
             return node
         return _hook("operand", ast.Constant(ast.unparse(node)), self.visit(node))
+
+    def _watch_target(self, node: ast.expr) -> None:
+        """Python never makes the `x[1:]` of `x[1:] = y`, so only its index can be reported."""
+        if isinstance(node, ast.Subscript):
+            texts = (ast.Constant(ast.unparse(each)) for each in (node, node.value))
+            node.slice = _hook("indexing", *texts, node.slice)
+            node.value = node.value if _path(node.value) else self._operand(node.value)
 
     def _simple(self, node: ast.stmt) -> Statement:
         value, last = getattr(node, "value", None), node.end_lineno or node.lineno

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +75,7 @@ class Observer:
                 }
             origin = self._resolve([statement.origin], local)[0]
             is_empty = statement.origin == "*" or (self.torch and self.torch.is_unwritten(origin))
-            self._observe_real(search, bool(is_empty), seen)
+            self._observe_real(search, bool(is_empty), seen, statement.kind == "entry")
         function = local.depth, local.function
         effects = self._names.update(seen, self.timeline.numbered, function, mentioned, assigned)
         fields = outcome(effects)
@@ -154,24 +155,34 @@ class Observer:
                 self.first_names.setdefault(number, name.path)
         self.heap.observe(tensors, seen)
 
-    def _observe_real(self, search: Search, is_empty: bool, seen: Observed) -> None:
-        names, tensors = search.names, search.tensors
-        addresses = this_torch.addresses(tensors)
+    def _observe_real(
+        self, search: Search, is_empty: bool, seen: Observed, is_entry: bool = False
+    ) -> None:
+        addresses = this_torch.addresses(search.tensors)
         if search.spare:
-            named = set(addresses)
-            spare = this_torch.addresses([tensor for _, tensor in search.spare])
-            for (name, tensor), address in zip(search.spare, spare, strict=True):
-                if address not in named:
-                    named.add(address)
-                    names.append(name)
-                    tensors.append(tensor)
-                    addresses.append(address)
-        held = dict(zip(names, addresses, strict=True))
+            self._name_spares(search, addresses)
+        held = dict(zip(search.names, addresses, strict=True))
         changes, self._addresses = _changes(self._addresses, held), held
-        by_address = dict(zip(addresses, tensors, strict=True)) if changes else {}
+        by_address = dict(zip(addresses, search.tensors, strict=True)) if changes else {}
+        named = [(name, address) for name, address in changes.items() if address]
+        by_address = {address: by_address[address] for _, address in named}
+        strays = search.strays(by_address, named) if named else {}
+        if is_entry and sys.version_info < (3, 11):  # The caller's stack still has the arguments.
+            strays = {address: count - 1 for address, count in strays.items()}
         bound = {name: by_address.get(address or 0) for name, address in changes.items()}
         storages = {probes.untyped(storage)._cdata for storage in search.storages}
-        self.real().observe(bound, storages, is_empty, seen)
+        self.real().observe(bound, strays, storages, is_empty, seen)
+
+    def _name_spares(self, search: Search, addresses: list[int]) -> None:
+        """One that has been given its name keeps it, even once it has another."""
+        named = set(addresses)
+        spare = this_torch.addresses([tensor for _, tensor in search.spare])
+        for (name, tensor), address in zip(search.spare, spare, strict=True):
+            if address not in named or self._addresses.get(name) == address:
+                named.add(address)
+                search.names.append(name)
+                search.tensors.append(tensor)
+                addresses.append(address)
 
 
 def _variable(path: str) -> str:

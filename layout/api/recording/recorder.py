@@ -69,6 +69,12 @@ class Hooks:
             recorder.note_shape(text, arguments)
         return arguments
 
+    def indexing(self, text: str, whole: str, index: Any) -> Any:
+        """`text`, which is `whole[index]`, is about to be written."""
+        if recorder := self._listening():
+            recorder.note_target(text, whole, index)
+        return index
+
     def _listening(self) -> Recorder | None:
         if _is_compiling() or not self.recorder:
             return None
@@ -85,7 +91,7 @@ class Recorder:
         self._steps = self._observer.timeline.steps
         self._main = os.getpid(), threading.get_ident()
         self._lock = threading.RLock()
-        self._line = 0
+        self._line, self._last_done = 0, -1
         self._is_running = False
         self._printed = self._unseen = ""
         """Output that is not yet a step, and the end of what the user has not been shown."""
@@ -134,7 +140,7 @@ class Recorder:
     # What the script reports
 
     def statement_done(self, frame: FrameType, index: int) -> None:
-        statement = self.script.statements[index]
+        statement, self._last_done = self.script.statements[index], index
         if self._simulators.are_in_call:
             return
         with self._at_work():
@@ -155,7 +161,7 @@ class Recorder:
         if not (error and places) or self._simulators.are_in_call:
             return 0
         line = places[-1][1]
-        statement = self.script.at_line.get(line)
+        statement = self.script.running(line, self._last_done)
         if statement and self._explained != (id(error), len(self._steps)):
             with self._at_work():
                 self._catch_up()
@@ -183,6 +189,10 @@ class Recorder:
             shape = arguments[0]
         is_plain = all(type(size) is int for size in shape)
         self._attempt.viewed, self._attempt.shape = text, list(shape) if is_plain else None
+
+    def note_target(self, text: str, whole: str, index: Any) -> None:
+        parts = index if type(index) is tuple else (index,)
+        self._attempt.target = (text, whole, parts) if all(map(failures.is_basic, parts)) else None
 
     # Running it
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import islice
@@ -19,6 +19,8 @@ _DEEPEST = 24
 _PLAIN = frozenset((int, float, complex, bool, str, bytes, range, type(None)))
 _OWN_MODULES = ("__main__", "types")
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+_RNN_WEIGHTS = "_flat_weights"
+"""A recurrent module holds its parameters a second time, in this list."""
 
 _name = lru_cache(maxsize=1 << 16)(Name)
 """The same names come up after every statement, and finding one is quicker than making it."""
@@ -28,6 +30,7 @@ class Scope(NamedTuple):
     depth: int
     function: str
     variables: Mapping[str, Any]
+    """A copy."""
 
 
 class Search:
@@ -43,7 +46,7 @@ class Search:
         self.storages: list[Any] = []
         self._visited = set[int]()
         for self._depth, self._function, variables in scopes:
-            for name, value in list(variables.items()):
+            for name, value in variables.items():
                 kind = _KINDS[type(value)]
                 if kind == "tensor":  # The common case, which would be slower as a call.
                     self.names.append(_name(self._depth, self._function, name))
@@ -51,6 +54,24 @@ class Search:
                 elif kind and type(name) is str and not name.startswith("__"):
                     self._patience = PATIENCE
                     self._visit(name, value, kind, 0, False)
+
+    def strays(self, tensors: dict[int, Any], named: Iterable[tuple[Name, int]]) -> dict[int, int]:
+        """How many references to each of `tensors` are neither a name's nor a recorder's.
+
+        `named` has each of their names, with its key in `tensors`.
+        """
+        wanted = set(map(id, tensors.values()))
+        spare = [(name, id(tensor)) for name, tensor in self.spare if id(tensor) in wanted]
+        spare_names, spare_ids = dict(spare), Counter(each for _, each in spare)
+        # One reference is in `tensors`, and one is the argument. A spare has its own, and ours.
+        counts = {
+            key: sys.getrefcount(tensors[key]) - 2 - 2 * spare_ids[id(tensors[key])]
+            for key in tensors
+        }
+        for name, key in named:
+            # Ours are in `self.tensors` and, for a variable, in the copy of its scope.
+            counts[key] -= 1 if name in spare_names else 2 + name.path.isidentifier()
+        return counts
 
     def _visit(self, path: str, value: Any, kind: str, level: int, is_spare: bool) -> None:
         name = _name(self._depth, self._function, path)
@@ -69,6 +90,8 @@ class Search:
             self._visited.add(id(value))
             is_spare |= kind == "object" and type(value).__module__ not in _OWN_MODULES
             spell, members = _members(value, kind)
+            if kind == "module" and (again := _attributes(value).get(_RNN_WEIGHTS)):
+                self._visit(f"{path}.{_RNN_WEIGHTS}", again, _KINDS[type(again)], level + 1, True)
             for key, member in members:
                 self._patience -= 1
                 if self._patience < 0:
@@ -85,7 +108,7 @@ class Search:
 def scopes_of(frames: Sequence[FrameType], namespace: Mapping[str, Any]) -> list[Scope]:
     """`frames` are those of the script's functions, outermost first."""
     inner = (Scope(i, frame.f_code.co_name, locals_of(frame)) for i, frame in enumerate(frames, 1))
-    return [Scope(0, "", namespace), *inner]
+    return [Scope(0, "", dict(namespace)), *inner]
 
 
 def is_function(frame: FrameType) -> bool:
@@ -143,12 +166,16 @@ def _members(value: Any, kind: str) -> tuple[Any, Iterable[tuple[Any, Any]]]:
         return _subscript, (
             ((i, k), v) for i, (k, v) in enumerate(_copied(dict.items(value).__iter__))
         )
-    attributes = object.__getattribute__(value, "__dict__")
+    attributes = _attributes(value)
     if kind == "object":
         return _attribute, _copied(attributes.items().__iter__)
     tables = (attributes.get(name, {}) for name in _MODULE_TABLES)
     members = [member for table in tables for member in list(table.items())]
     return _attribute, members + [each for each in list(attributes.items()) if each[0][0] != "_"]
+
+
+def _attributes(value: object) -> Any:
+    return object.__getattribute__(value, "__dict__")
 
 
 def _copied(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:

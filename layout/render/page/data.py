@@ -28,6 +28,8 @@ class _Shape(NamedTuple):
     """Numbers that may need 64 bits go as digits, since JavaScript would round them."""
 
     sizes: tuple[str, ...]
+    sized: bool
+    """False where a subclass answers for the sizes."""
     strides: tuple[str, ...]
     offset: str
     nbytes: str
@@ -149,6 +151,7 @@ def _shape(tensor: TensorState, is_packed: bool) -> _Shape:
     )
     return _Shape(
         sizes=tuple(map(str, tensor.sizes)),
+        sized=tensor.has_sizes,
         strides=tuple(map(str, tensor.strides)),
         offset=str(tensor.storage_offset),
         nbytes=str(tensor.storage_nbytes),

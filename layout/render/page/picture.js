@@ -76,7 +76,7 @@ function drawTensor(card, tensor) {
     shape.drawn && (orders.map((row) => ORDERS[row.path]).join(" and ") || "not contiguous"),
   ];
   const facts = {
-    sizes: tuple(shape.sizes),
+    sizes: shape.sized && tuple(shape.sizes),
     strides: shape.strides.length && tuple(shape.strides),
     offset: shape.offset != 0 && `${shape.offset}`,
     version: tensor.version,

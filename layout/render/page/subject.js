@@ -8,7 +8,7 @@ function blocksAbout(step) {
   while (step.speaks && !step.subject.length && step.previous) step = step.previous;
   const steps = step.speaks ? [] : step.scene.steps;
   const affected = steps.flatMap((each) => each.tensors).filter((tensor) => tensor.effect);
-  const made = affected.filter((tensor) => ["new", "view"].includes(tensor.effect));
+  const made = affected.filter((tensor) => ["new", "found", "view"].includes(tensor.effect));
   const numbers = [...made, ...affected].map((tensor) => tensor.block);
   const mentioned = step.subject;
   return [
