@@ -87,7 +87,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if sys.stderr is None:  # `print` would fall back on standard output.
         sys.stderr = io.StringIO()
     if sys.stdout is None:
-        return _could_notrun_command("standard output is closed")
+        return _could_not_run("standard output is closed")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -100,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         raise
     except (LayoutError, ValueError, OverflowError, OSError) as error:
-        return 0 if _is_closed_pipe(error) else _could_notrun_command(str(error))
+        return 0 if _is_closed_pipe(error) else _could_not_run(str(error))
     except KeyboardInterrupt:
         return 130
 
@@ -122,7 +122,7 @@ def _flush(stream: TextIO) -> None:
         raise
 
 
-def _could_notrun_command(reason: str) -> int:
+def _could_not_run(reason: str) -> int:
     from layout.render.terminal import printable
 
     with suppress(OSError):

@@ -5,6 +5,7 @@ import time
 from cffi import FFI
 
 import layout
+from layout.memory.heap import QUARANTINE_BLOCKS
 
 RANKS = (3, 7, 9, 6, 3)
 
@@ -49,12 +50,17 @@ def unchecked_resize(shape, new):
     shape.size = new
 
 
-def measure(cycles: int = 3000, rounds: int = 9) -> tuple[float, float]:
-    """Seconds for one cycle through the ranks: ours, then the baseline's. The best round counts."""
+def measure(cycles: int = 300, rounds: int = 150) -> tuple[float, float]:
+    """Seconds for one cycle through the ranks: ours, then the baseline's. The best round counts.
+
+    Rounds are short, or only the quicker side would ever finish one undisturbed.
+    """
     ranks, ours, baseline = RANKS * cycles, [], []
     bare = ffi.new("struct Shape *")
     with layout.Simulator("2.13") as sim:
         shape = sim.sizes_and_strides()
+        for rank in RANKS * QUARANTINE_BLOCKS:  # Until the quarantine is full, `free` is cheaper.
+            shape.resize(rank)
         for _ in range(rounds):
             start = time.process_time()
             for rank in ranks:
