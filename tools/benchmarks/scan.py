@@ -33,7 +33,8 @@ with open(sys.argv[1], "rb") as file:
 _SCAN = """
 import sys
 from layout.cli import main
-status = main(["scan", "--core", *sys.argv[1:]])
+sys.argv[1:1] = ["scan", "--core"]
+status = main()
 # Unlike ru_maxrss, VmHWM owes nothing to the parent.
 print(open("/proc/self/status").read(), file=sys.stderr)
 sys.exit(status)
