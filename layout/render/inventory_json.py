@@ -69,8 +69,8 @@ def _tensors(inventory: Inventory) -> Callable[[slice], str]:
     def batch(which: slice) -> str:
         storages = rows["storage"][which]
         cells = np.empty((len(storages), 7), object)
-        cells[:, 0::2], cells[:, 1] = between[sort[which]], _numbers(rows["address"][which])
-        cells[:, 3], cells[:, 5] = _numbers(rows["storage_offset"][which]), _numbers(storages)
+        cells[:, 0::2], cells[:, 1] = between[sort[which]], _addresses(rows["address"][which])
+        cells[:, 3], cells[:, 5] = _numbers(rows["storage_offset"][which]), _addresses(storages)
         cells[storages == 0, 5] = "null"
         return "".join(cells.ravel().tolist())
 
@@ -89,8 +89,9 @@ def _storages(inventory: Inventory) -> Callable[[slice], str]:
         owners, starts = inventory.owners[which], inventory.starts[which]
         cells = np.empty((len(owners), 9), object)
         cells[:, 0::2] = between[sort[which]]
-        for column, name in enumerate(("storage", "storage_nbytes", "data_ptr", "address")):
-            cells[:, 2 * column + 1] = _numbers(rows[name][owners])
+        cells[:, 3] = _numbers(rows["storage_nbytes"][owners])
+        for place, name in ((1, "storage"), (5, "data_ptr"), (7, "address")):
+            cells[:, place] = _addresses(rows[name][owners])
         counts = inventory.counts[which]
         for i in np.flatnonzero(counts > 1).tolist():
             members = inventory.members[starts[i] : starts[i] + counts[i]]
@@ -105,9 +106,12 @@ def _between(examples: list[dict[str, Any]]) -> Column:
     return np.array([f",\n    {_dumps(row)}".split(_dumps(_BLANK)) for row in examples], object)
 
 
+def _addresses(column: Column) -> Column:
+    return np.fromiter(map(repr, column.tolist()), object, len(column))
+
+
 def _numbers(column: Column) -> Column:
-    texts = np.empty(len(column), object)
-    texts[:] = list(map(repr, column.tolist()))
-    if column.dtype.kind == "i":  # Addresses are unsigned.
-        texts[column == UNKNOWN] = '"unknown"'
-    return texts
+    """Offsets and sizes repeat, so each is spelled once."""
+    values, places = np.unique(column, return_inverse=True)
+    texts = ['"unknown"' if value == UNKNOWN else repr(value) for value in values.tolist()]
+    return np.array(texts, object)[places]
