@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layout.abi import ReleaseLike
 from layout.abi.folders import PathLike, typed_path
 from layout.errors import unknown_name
-from layout.verify import children, compiler
+from layout.verify import children, compiler, live
 from layout.verify.build import TorchBuild
 from layout.verify.locate import locate
 from layout.verify.result import CheckResult, Report
 from layout.verify.toolchain import NoCompiler, ProbeError
 
 Progress = Callable[[str], object]
+Check = Callable[[TorchBuild, Path], CheckResult]
 
 
 def _binary(build: TorchBuild, workdir: Path) -> CheckResult:
@@ -26,12 +28,10 @@ def _binary(build: TorchBuild, workdir: Path) -> CheckResult:
 
 
 def _live(build: TorchBuild, workdir: Path) -> CheckResult:
-    from layout.verify import live
-
     return live.check(build)
 
 
-CHECKS = {"compiler": compiler.check, "binary": _binary, "live": _live}
+CHECKS: dict[str, Check] = {"compiler": compiler.check, "binary": _binary, "live": _live}
 
 
 def verify(
@@ -55,8 +55,12 @@ def verify(
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         progress("finding the headers and the library")
         build = TorchBuild.at(locate(given, Path(scratch, "unpacked")), release, cxx11_abi)
+        chosen = {name: CHECKS[name] for name in names} if checks else _usual_checks(build)
         with children.interruptible(), ThreadPoolExecutor() as pool:
-            running = {pool.submit(_attempt, name, build, Path(scratch)): name for name in names}
+            running = {
+                pool.submit(_attempt, name, check, build, Path(scratch)): name
+                for name, check in chosen.items()
+            }
             shown = names
             progress(f"checking: {', '.join(names)}")
             while waiting := [name for future, name in running.items() if not future.done()]:
@@ -68,11 +72,18 @@ def verify(
     return Report(str(given or build.folder), build.version, build.release, build.is_known, results)
 
 
-def _attempt(name: str, build: TorchBuild, scratch: Path) -> CheckResult:
+def _usual_checks(build: TorchBuild) -> dict[str, Check]:
+    """To compile autograd's headers doubles the wait, and live tensors test those structs too."""
+    if build.is_known and not live.why_not_importable(build):
+        return CHECKS | {"compiler": partial(compiler.check, autograd=False)}
+    return CHECKS
+
+
+def _attempt(name: str, check: Check, build: TorchBuild, scratch: Path) -> CheckResult:
     workdir = scratch / name
     workdir.mkdir()
     try:
-        return CHECKS[name](build, workdir)
+        return check(build, workdir)
     except NoCompiler as error:
         return CheckResult(name, "not run", str(error))
     except ProbeError as error:

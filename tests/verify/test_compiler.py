@@ -6,7 +6,7 @@ import re
 import pytest
 
 from layout.render.lines import plain
-from layout.verify import Mismatch, verify
+from layout.verify import CheckResult, Mismatch, run, verify
 from layout.verify.report import report_dict, report_lines
 from tests.verify.builds import archive, copy_of_installed, files_in, patch, swap
 from tools.releases import records
@@ -82,5 +82,17 @@ def test_every_check_agrees_with_the_installed_torch(cli):
     body = json.loads(out)
     found = {check["name"]: check["status"] for check in body["checks"]}
     assert found == {"compiler": "agree", "binary": "agree", "live": "agree"}
-    assert body["measured"]["structs"]["AutogradMeta"]["size"] == 184
+    assert "autograd's are left to the live check" in body["checks"][0]["summary"]
+    assert "AutogradMeta" not in body["measured"]["structs"]
     assert (status, body["schema"], body["release"], err) == (0, 1, "2.13", "")
+
+
+def test_asked_for_by_name_it_compiles_autograd_too(cli):
+    status, out, _ = cli("verify", "--check", "compiler", "--json")
+    assert (status, json.loads(out)["measured"]["structs"]["AutogradMeta"]["size"]) == (0, 184)
+
+
+def test_against_another_release_it_compiles_autograd_too(monkeypatch):
+    for name in ("binary", "live"):
+        monkeypatch.setitem(run.CHECKS, name, lambda *_, name=name: CheckResult(name, "agree", ""))
+    assert "AutogradMeta" in verify(release="2.12").checks[0].measured.structs

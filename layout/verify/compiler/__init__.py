@@ -14,7 +14,7 @@ from layout.verify.toolchain import ProbeError, compile_cpp, compiler_name, is_c
 NAME = "compiler"
 
 
-def measure(build: TorchBuild, workdir: Path) -> Measured:
+def measure(build: TorchBuild, workdir: Path, autograd: bool = True) -> Measured:
     """Compile the probe against the build's headers, and read the compiler's account of them."""
     from elftools.common.exceptions import DWARFError, ELFError
 
@@ -26,7 +26,7 @@ def measure(build: TorchBuild, workdir: Path) -> Measured:
     # Linking resolves ELF's relocations, which are slow to apply here. Apple's linker would
     # leave the debug information out, and a Mach-O object's needs no relocating.
     kind = ("-c", "-gdwarf-4") if platform == "macos-arm64" else ("-shared", "-fPIC", "-g")
-    flags = (*kind, whole_classes, "-fno-access-control")
+    flags = (*kind, whole_classes, "-fno-access-control", f"-DWANTS_AUTOGRAD={autograd:d}")
     output = workdir / "probe.o"
     with as_file(files(__name__) / "probe.cpp") as source:
         compile_cpp(build, source, output, *flags)
@@ -36,11 +36,11 @@ def measure(build: TorchBuild, workdir: Path) -> Measured:
         raise ProbeError(f"cannot read what {compiler_name(platform)} wrote: {error}") from error
 
 
-def check(build: TorchBuild, workdir: Path) -> CheckResult:
+def check(build: TorchBuild, workdir: Path, autograd: bool = True) -> CheckResult:
     """Compare the build's headers with its release's declarations."""
     if build.include is None:
         return CheckResult(NAME, "not run", "no headers: include/c10/core/TensorImpl.h is missing")
-    real = measure(build, workdir)
+    real = measure(build, workdir, autograd)
     mismatches = compare(build.release, real)
     structs = [build.release.struct(name) for name in covered(build.release, real)]
     summary = (
@@ -48,7 +48,9 @@ def check(build: TorchBuild, workdir: Path) -> CheckResult:
         f"{sum(map(len, real.enums.values()))} enum values, by "
         + compiler_name(build.release.platform)
     )
-    if len(structs) < len(build.release.struct_names):
+    if not autograd:
+        summary += "; autograd's are left to the live check (`--check compiler` compiles them too)"
+    elif len(structs) < len(build.release.struct_names):
         summary += "; autograd's are left out, as include/torch/csrc/autograd is missing"
     status: Status = "mismatch" if mismatches else "agree"
     return CheckResult(NAME, status, summary, mismatches, measured=real)

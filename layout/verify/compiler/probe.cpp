@@ -17,7 +17,7 @@
 #define HAS_CONSTANT_NODE
 #endif
 
-#if __has_include(<torch/csrc/autograd/variable.h>)
+#if WANTS_AUTOGRAD && __has_include(<torch/csrc/autograd/variable.h>)
 #include <torch/csrc/autograd/variable.h>
 #if __has_include(<torch/csrc/autograd/node.h>)
 #include <torch/csrc/autograd/node.h>

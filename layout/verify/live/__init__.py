@@ -32,7 +32,7 @@ def check_and_find(build: TorchBuild) -> tuple[CheckResult, dict[str, Any]]:
 
     On Windows this also gives the places where it found each struct's fields.
     """
-    if reason := _why_not_importable(build):
+    if reason := why_not_importable(build):
         return CheckResult(NAME, "not run", reason), {}
     with TemporaryDirectory(prefix="c10-layout-") as scratch:
         log = Path(scratch, "log.jsonl")
@@ -55,7 +55,7 @@ def _result(lines: list[dict[str, Any]], ending: str) -> CheckResult:
     return CheckResult(NAME, "mismatch" if mismatches else "failed", summary, mismatches)
 
 
-def _why_not_importable(build: TorchBuild) -> str | None:
+def why_not_importable(build: TorchBuild) -> str | None:
     folder, platform = build.folder, build.release.platform
     if platform != platforms.host():
         return f"needs this torch to be installed, and verify to be run, on {platform}"
