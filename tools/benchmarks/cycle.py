@@ -38,14 +38,15 @@ def one_run(tree: Path) -> float:
     return float(seconds)
 
 
-def measure(rounds: int = 5) -> tuple[float, float]:
-    """Seconds for one cycle: ours, then the released commit's. The best round counts."""
+def measure(rounds: int = 11) -> tuple[float, float]:
+    """Seconds for one cycle: ours, then the released commit's, in the round of the median ratio.
+
+    A shared machine's speed drifts, so only times that were taken back to back are compared.
+    """
     archive = subprocess.check_output(["git", "archive", RELEASED, "layout", "cdefs"], cwd=ROOT)
     with TemporaryDirectory() as scratch, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         released = Path(scratch).resolve()
         tar.extractall(released, filter="data")
         (released / "cdefs").rename(released / "layout_cdefs")
-        ours, theirs = zip(
-            *((one_run(ROOT), one_run(released)) for _ in range(rounds)), strict=True
-        )
-    return min(ours), min(theirs)
+        pairs = [(one_run(ROOT), one_run(released)) for _ in range(rounds)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[rounds // 2]
