@@ -133,7 +133,7 @@ class Vtables:
             near = near[values < ends[starts.searchsorted(values, "right") - 1]]
             found.append(np.array([8 * near + start, words[1:][near], words[near]], np.uint64))
         table = np.hstack(found)
-        return table[:, table[1].argsort()]
+        return np.asarray(table.take(table[1].argsort(), axis=1))
 
     def _blocks(self, mappings: list[MappedFile]) -> Iterator[tuple[int, bytes]]:
         target, searched = self._source.target, set()

@@ -9,7 +9,6 @@ from itertools import pairwise, repeat
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from layout.abi.catalog import measured_version
@@ -85,15 +84,17 @@ class CoreFile(Target):
 
     def _rows(self, offsets: NDArray[np.int64], size: int) -> NDArray[np.uint8]:
         """`size` bytes at each offset in the file, with one call for each run of nearby rows."""
-        offsets, wanted = np.unique(offsets, return_inverse=True)
+        order = offsets.argsort(kind="stable")  # Which is quick on what is nearly in order.
+        offsets, places = offsets[order], np.empty_like(offsets)
         opens_run = np.diff(offsets, prepend=-(2**62)) > size + _NEARBY
         firsts = offsets[opens_run]
         lengths = offsets[np.roll(opens_run, -1)] + size - firsts
         data = b"".join(map(os.pread, repeat(self._fd), lengths.tolist(), firsts.tolist()))
         if len(data) != lengths.sum():
             raise LayoutError(f"{self.name} shrank while it was being read")
-        places = offsets + (np.cumsum(lengths) - lengths - firsts)[np.cumsum(opens_run) - 1]
-        return np.asarray(sliding_window_view(np.frombuffer(data, np.uint8), size)[places[wanted]])
+        places[order] = offsets + (np.cumsum(lengths) - lengths - firsts)[np.cumsum(opens_run) - 1]
+        records = np.ndarray(len(data) - size + 1, f"V{size}", data, 0, (1,))
+        return records[places].view(np.uint8).reshape(-1, size)
 
     def _stored(self, address: int, size: int) -> bytes:
         if segment := self.segment_at(address):

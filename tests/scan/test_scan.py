@@ -218,7 +218,7 @@ def test_since_refuses_other_files(dump, cli, tmp_path, text, message):
 
 
 def test_the_data_of_a_large_storage_is_not_read(process, dump, sim, monkeypatch):
-    for name, value in {"_CHUNK": 2**12, "_STRIPE": 2**14, "_WORTH_SKIPPING": 2**12}.items():
+    for name, value in {"_CHUNK": 2**12, "_AHEAD": 24, "_WORTH_SKIPPING": 2**12}.items():
         monkeypatch.setattr(search, name, value)
     tensors = [sim.empty((2**20,), "uint8"), sim.empty((3,))]
     first = process.add(tensors[0])
@@ -273,7 +273,7 @@ def test_the_decoder_is_not_given_endless_work(process, dump, sim, monkeypatch):
 
 
 def test_no_tensor_is_lost_at_the_edge_of_a_chunk_or_a_batch(process, dump, sim, monkeypatch):
-    for name, value in {"_CHUNK": 512, "_STRIPE": 2048, "_BATCH": 3}.items():
+    for name, value in {"_CHUNK": 512, "_AHEAD": 4, "_BATCH": 3}.items():
         monkeypatch.setattr(search, name, value)
     tensors = [sim.empty((n,)) for n in range(1, 60)]
     expected = [(process.add(tensor), tensor.sizes(), ()) for tensor in tensors]
