@@ -280,6 +280,24 @@ def test_no_tensor_is_lost_at_the_edge_of_a_chunk_or_a_batch(process, dump, sim,
     assert [(t.address, t.sizes, t.problems) for t in layout.scan(core=dump()).tensors] == expected
 
 
+def test_a_crowded_heap_is_not_searched_far_ahead(process, dump, sim, monkeypatch):
+    """What is found ahead waits in memory until it is judged."""
+    for name, value in {"_CHUNK": 2**12, "_HELD": 2**13, "_HELPERS": 1}.items():
+        monkeypatch.setattr(search, name, value)
+    tensors = [sim.empty((1,)) for _ in range(400)]
+    addresses = [process.add(tensor) for tensor in tensors]
+    map_ahead, leads = search.map_ahead, []
+
+    def watched(work, jobs, helpers, lead):
+        for result in map_ahead(work, jobs, helpers, lead):
+            leads.append((len(result[0].addresses), lead(result)))
+            yield result
+
+    monkeypatch.setattr(search, "map_ahead", watched)
+    assert [tensor.address for tensor in layout.scan(core=dump()).tensors] == addresses
+    assert max(leads)[1] < 10 < min(leads)[1]
+
+
 def test_a_terminal_gets_a_progress_bar(dump):
     ours, terminal = pty.openpty()
     command = [sys.executable, "-m", "layout", "scan", "--core", dump(), "--json"]
