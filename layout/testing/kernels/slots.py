@@ -127,13 +127,13 @@ class Slot:
         return bool(GUARD + placement.end * self.itemsize <= memory.untyped_storage().nbytes())
 
     def _lay(self, placement: Placement, values: Any, with_decoys: bool) -> None:
-        nbytes = 2 * GUARD + max(self._room, placement.room) * self.itemsize
-        words = -(-nbytes // 16) * 2  # Compared as words, and viewed as any dtype.
+        words = _words_in(2 * GUARD + max(self._room, placement.room) * self.itemsize)
         if self._memory is None or len(self._memory) != words:
             self._memory = torch.empty(words, dtype=torch.int64, device=values.device)
-            self._before = torch.empty_like(self._memory)
+            self._before, self._holds = torch.empty_like(self._memory), None
         pattern = fillers.decoys(self.values, self._serial) if with_decoys else self._poison
-        elements, start = self._memory.view(self.dtype), GUARD // self.itemsize
+        stale = slice(self._stale_words(placement, with_decoys))
+        elements, start = self._memory[stale].view(self.dtype), GUARD // self.itemsize
         # The pattern starts afresh at both places where a kernel may think that the data does.
         for part in elements.tensor_split([start, start + placement.offset]):
             fillers.fill(part, pattern)
@@ -141,7 +141,14 @@ class Slot:
         source = _stored(values, placement)
         order = sorted(range(values.dim()), key=lambda d: -stored.strides[d])  # It is faster.
         self.read(self._memory, stored).permute(order).copy_(source.permute(order))
-        self._before.copy_(self._memory)
+        self._before[stale].copy_(self._memory[stale])
+
+    def _stale_words(self, placement: Placement, with_decoys: bool) -> int | None:
+        """Past both the old elements and the new, an intact filler can stay. None if none can."""
+        held = self._holds
+        if not held or held[0].offset != placement.offset or held[2] != with_decoys:
+            return None
+        return _words_in(GUARD + max(held[0].end, placement.end) * self.itemsize)
 
     def _as_given(self) -> Placement:
         """The example's layout, with a small offset of the same alignment in place of its own."""
@@ -165,6 +172,11 @@ class Slot:
             return f"{text}.copy_({name})"
         index = ", ".join(":1" if size == 1 else ":" for size in sizes)
         return f"{text}.copy_({name}[{index}]).expand({placement.sizes})"
+
+
+def _words_in(nbytes: int) -> int:
+    """Memory is compared as words. An even number of them can be viewed as any dtype."""
+    return -(-nbytes // 16) * 2
 
 
 def _stored(values: Any, placement: Placement) -> Any:
