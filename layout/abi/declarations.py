@@ -167,7 +167,8 @@ def _parse(declaration: Declaration) -> FFI:
 def measure(declaration: Declaration) -> Struct:
     """The field table of a declaration."""
     ffi = _parse(declaration)
-    ctype: Any = ffi.typeof(declaration.name)
+    pointer: Any = ffi.typeof(f"{declaration.name} *")
+    ctype = pointer.item
     placed = dict(ctype.fields)
     nested = {each.name: measure(each) for each in declaration.nested}
 
@@ -194,7 +195,7 @@ def measure(declaration: Declaration) -> Struct:
         ffi.alignof(ctype),
         declaration.doc,
         tuple(field(member) for member in _MEMBER.finditer(declaration.body)),
-        ffi.typeof(f"{declaration.name} *"),
+        pointer,
     )
 
 
