@@ -12,7 +12,7 @@ from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumn
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.objects import is_a, is_held, is_in_bytes_object
-from layout.scanning.rows import ROW, ScannedTensor
+from layout.scanning.rows import Rows, ScannedTensor
 from layout.scanning.vtables import TargetSource
 
 _WIDEST = 16
@@ -98,9 +98,9 @@ class Candidates(TensorColumns):
 
     # What they are
 
-    def rows(self) -> Column:
-        """A ROW for each candidate, less the two fields that are places in lists."""
-        tensors, storages, rows = self.tensors, self.storages, np.zeros(len(self._kinds), ROW)
+    def rows(self) -> Rows:
+        """A row for each candidate, less the two fields that are places in lists."""
+        tensors, storages, rows = self.tensors, self.storages, Rows.zeros(len(self._kinds))
         rows["address"], rows["kind"] = tensors.address, self._kinds
         rows["storage"], rows["storage_offset"] = tensors["storage_"], self.storage_offset
         rows["data_ptr"] = data = storages["data_ptr_.ptr_.data_"] * self.has_storage
@@ -116,7 +116,7 @@ class Candidates(TensorColumns):
             rows["grad"], rows["base"] = self.metas["grad_"] * self.has_meta, self.bases
         return rows
 
-    def _add_holders(self, rows: Column) -> None:
+    def _add_holders(self, rows: Rows) -> None:
         """A Python object outlives its last variable for as long as C++ holds its tensor."""
         pyobj, count = self.tensors[self.release.pyobj], self.tensors[self.release.strong_count]
         rows["has_python_object"] = has_object = pyobj > 1

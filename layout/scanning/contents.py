@@ -17,7 +17,7 @@ from layout.errors import MemoryFault
 from layout.scanning import suspects
 from layout.scanning.candidates import Candidates
 from layout.scanning.nodes import are_live_nodes
-from layout.scanning.rows import ROW, ScannedTensor
+from layout.scanning.rows import Rows, ScannedTensor
 from layout.scanning.search import HeapSearch, Progress
 from layout.scanning.vtables import TargetSource, Vtables
 
@@ -29,7 +29,7 @@ _PAUSES = (0.02, 0.2)
 """The seconds that a running process gets to finish a change, before each further look."""
 _BATCH = 16384
 _HEALTHY, _UNUSUAL, _WRONG = range(3)
-_NO_ROWS = np.empty(0, ROW), np.empty(0, np.int64)
+_NO_ROWS = Rows.zeros(0), np.empty(0, np.int64)
 
 
 class HeapContents:
@@ -59,14 +59,14 @@ class HeapContents:
             rows = self._settled(rows, verdicts)
         addresses, kinds = np.hstack(nodes)
         if target.is_running:  # Whatever has been freed since it was found is left out.
-            rows = rows[search.kinds_at(rows["address"]) == rows["kind"]]
+            rows = rows.take(search.kinds_at(rows["address"]) == rows["kind"])
             kinds = kinds[search.kinds_at(addresses) == kinds]
             self.problems = {at: self.problems[at] for at in _among(rows, self.problems)}
-        self.rows: Column = rows
+        self.rows = rows
         self.templates, self.devices = [*self._templates], [*self._devices]
         self.graph_nodes = _by_class(source, vptrs, kinds)
 
-    def _judge(self, gather: Gather, addresses: Column, kinds: Column) -> tuple[Column, Column]:
+    def _judge(self, gather: Gather, addresses: Column, kinds: Column) -> tuple[Rows, Column]:
         """The rows of those that are live, and how each of them looks."""
         batch = Candidates(self.source, gather, addresses, kinds, self._class_names)
         self.rejected += len(addresses)
@@ -86,9 +86,9 @@ class HeapContents:
         is_data &= (rows["data_ptr"] != 0) & (batch.tensors["sizes_strides_policy_"] == 0)
         self._search.skip(rows["data_ptr"][is_data], rows["used_bytes"][is_data])
         verdicts = np.where(wrong, _WRONG, suspects.is_unusual(batch) * _UNUSUAL)
-        return (rows, verdicts) if live.all() else (rows[live], verdicts[live])
+        return (rows, verdicts) if live.all() else (rows.take(live), verdicts[live])
 
-    def _settled(self, rows: Column, verdicts: Column) -> Column:
+    def _settled(self, rows: Rows, verdicts: Column) -> Rows:
         """Let the decoder say what is wrong with the suspects.
 
         A running process may be caught in the middle of a change. So its suspects are judged again,
@@ -100,24 +100,24 @@ class HeapContents:
             if not self.problems:
                 break
             is_troubled = np.isin(rows["address"], np.array([*self.problems], np.uint64))
-            settled.append(rows[~is_troubled])
+            settled.append(rows.take(~is_troubled))
             time.sleep(pause)
             rows, verdicts = self._judge_afresh(rows["address"][is_troubled])
             again = self._examine(rows, verdicts)
             self.problems = {
                 at: each for at, each in self.problems.items() if again.get(at) == each
             }
-        rows = np.concatenate([*settled, rows])
-        return rows[rows["address"].argsort()] if settled else rows
+        rows = Rows.joined([*settled, rows])
+        return rows.take(rows["address"].argsort()) if settled else rows
 
-    def _judge_afresh(self, addresses: Column) -> tuple[Column, Column]:
+    def _judge_afresh(self, addresses: Column) -> tuple[Rows, Column]:
         kinds = self._search.kinds_at(addresses)
         remains = (kinds >= 0) & (kinds < len(self._class_names))
         addresses, kinds, gather = addresses[remains], kinds[remains], self._search.gather_afresh
         batches = (slice(start, start + _BATCH) for start in range(0, len(kinds), _BATCH))
         return _joined([_NO_ROWS, *(self._judge(gather, addresses[b], kinds[b]) for b in batches)])
 
-    def _examine(self, rows: Column, verdicts: Column) -> dict[int, tuple[str, ...]]:
+    def _examine(self, rows: Rows, verdicts: Column) -> dict[int, tuple[str, ...]]:
         """Each suspect's problems. This also fills in the shapes that were too long for a batch."""
         found, budget, templates = {}, _DECODER_BUDGET, [*self._templates]
         queue = [*np.flatnonzero(verdicts == _WRONG), *np.flatnonzero(verdicts == _UNUSUAL)]
@@ -125,20 +125,19 @@ class HeapContents:
             if budget <= 0:
                 self._note_unexamined(len(queue) - done)
                 break
-            row = rows[i]
             try:
-                snapshot = decode_tensor(self.source, int(row["address"]))
+                snapshot = decode_tensor(self.source, int(rows["address"][i]))
             except MemoryFault:  # A running process has unmapped it, so it will be left out.
                 continue
             budget -= sum(len(region.data) for region in snapshot.regions)
             budget -= sum(map(len, snapshot.problems))
-            is_emptied = not row["data_ptr"]
+            is_emptied = not rows["data_ptr"][i]
             problems = [p for p in snapshot.problems if not (is_emptied and p.endswith(EMPTIED))]
             if problems:
                 found[snapshot.address] = tuple(problems)
-            shaped = templates[row["template"]]
+            shaped = templates[rows["template"][i]]
             shaped = shaped._replace(sizes=snapshot.sizes, strides=snapshot.strides)
-            row["template"] = _number(self._templates, shaped)
+            rows["template"][i] = _number(self._templates, shaped)
         return dict(sorted(found.items()))
 
     def _note_unexamined(self, count: int) -> None:
@@ -157,14 +156,12 @@ def _by_class(source: TargetSource, vptrs: list[int], kinds: Column) -> dict[str
     return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
 
 
-def _joined(judged: list[tuple[Column, Column]]) -> tuple[Column, Column]:
+def _joined(judged: list[tuple[Rows, Column]]) -> tuple[Rows, Column]:
     rows, verdicts = zip(*judged, strict=True)
-    # Joining bytes is many times as quick as joining records field by field.
-    data = np.concatenate([each.view(np.uint8) for each in rows])
-    return data.view(ROW), np.concatenate(verdicts)
+    return Rows.joined(rows), np.concatenate(verdicts)
 
 
-def _among(rows: Column, addresses: dict[int, _T]) -> list[int]:
+def _among(rows: Rows, addresses: dict[int, _T]) -> list[int]:
     wanted = np.array([*addresses], np.uint64)
     return list(map(int, wanted[np.isin(wanted, rows["address"])]))
 

@@ -54,7 +54,7 @@ class Inventory:
         self.storage_count, self.storage_bytes = len(held), sum(held.tolist())
 
     def tensors(self, which: slice | Column = slice(None)) -> list[ScannedTensor]:
-        rows, problems = self.rows[which], self.contents.problems
+        rows, problems = self.rows.take(which), self.contents.problems
         addresses, templates = rows["address"].tolist(), self.contents.templates
         own = zip(
             _numbers(rows["storage_offset"]),
@@ -75,14 +75,15 @@ class Inventory:
         return self.tensors(self._numbers_of(np.array(addresses, np.uint64)))
 
     def storages(self, which: slice | Column = slice(None)) -> list[ScannedStorage]:
-        owners, starts = self.rows[self.owners[which]], self.starts[which]
+        owners, starts = self.rows.take(self.owners[which]), self.starts[which]
         spans = map(slice, starts.tolist(), (starts + self.counts[which]).tolist())
+        members = self.rows["address"][self.members]
         fields = zip(
             owners["storage"].tolist(),
             [self.contents.devices[number] or None for number in owners["storage_device"].tolist()],
             _numbers(owners["storage_nbytes"]),
             owners["data_ptr"].tolist(),
-            map(self._member_addresses.__getitem__, spans),
+            [tuple(members[span].tolist()) for span in spans],
             map(HELD_AS.__getitem__, self.held_as[which].tolist()),
             map(DATA.__getitem__, self.data[which].tolist()),
             strict=True,
@@ -130,13 +131,9 @@ class Inventory:
         totals = (Total(value, *total) for value, total in sums.items())
         return sorted(totals, key=lambda t: (-t.storage_bytes, -t.tensors, str(t.value)))
 
-    @cached_property
-    def _member_addresses(self) -> tuple[int, ...]:
-        return tuple(self.rows["address"][self.members].tolist())
-
     def _numbers_of(self, addresses: Column) -> Column:
         """The number of the tensor at each address, or -1."""
-        known, numbers = self.rows["address"].copy(), np.full(len(addresses), -1)
+        known, numbers = self.rows["address"], np.full(len(addresses), -1)
         given = np.flatnonzero(addresses)
         near = known.searchsorted(addresses[given]) % max(len(known), 1)
         numbers[given] = np.where(known[near] == addresses[given], near, -1)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from layout.decode.columns import Column
 from layout.decode.snapshot import Number
 
 ROLES = ("parameter", "gradient", "graph", "other")
@@ -54,11 +57,38 @@ class Total(NamedTuple):
     storage_bytes: int
 
 
-ROW = np.dtype(
-    [(name, "u8") for name in ("address", "storage", "data_ptr", "grad", "base")]
-    + [(name, "i8") for name in ("storage_offset", "storage_nbytes", "used_bytes")]
-    + [("kind", "i4"), ("template", "i4"), ("cpp_references", "i4"), ("storage_device", "i2")]
-    + [(name, "?") for name in ("has_python_object", "in_python", "requires_grad", "has_grad_fn")]
-    + [(name, "?") for name in ("is_contiguous", "is_foreign")]
-)
+_COLUMNS = {
+    **dict.fromkeys(("address", "storage", "data_ptr", "grad", "base"), "u8"),
+    **dict.fromkeys(("storage_offset", "storage_nbytes", "used_bytes"), "i8"),
+    **dict.fromkeys(("kind", "template", "cpp_references", "storage_device"), "i4"),
+    **dict.fromkeys(("has_python_object", "in_python", "requires_grad", "has_grad_fn"), "?"),
+    **dict.fromkeys(("is_contiguous", "is_foreign"), "?"),
+}
 """`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""
+
+
+class Rows:
+    """A row for each tensor. They are kept by column, since that is how they are read."""
+
+    def __init__(self, columns: dict[str, Column]) -> None:
+        self._columns = columns
+
+    @classmethod
+    def zeros(cls, count: int) -> Rows:
+        return cls({name: np.zeros(count, dtype) for name, dtype in _COLUMNS.items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
+        return cls({name: np.concatenate([part[name] for part in parts]) for name in _COLUMNS})
+
+    def __len__(self) -> int:
+        return len(self["address"])
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name]
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        self[name][:] = values
+
+    def take(self, which: slice | Column) -> Rows:
+        return Rows({name: column[which] for name, column in self._columns.items()})
