@@ -99,7 +99,7 @@ class Candidates(TensorColumns):
     # What they are
 
     def rows(self) -> Rows:
-        """A row for each candidate, less the two fields that are places in lists."""
+        """A row for each candidate, less its verdict, its template and its storage's device."""
         tensors, storages, rows = self.tensors, self.storages, Rows.zeros(len(self._kinds))
         rows["address"], rows["kind"] = tensors.address, self._kinds
         rows["storage"], rows["storage_offset"] = tensors["storage_"], self.storage_offset

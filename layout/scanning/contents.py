@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from itertools import starmap
 from typing import TypeVar
 
 import numpy as np
@@ -29,7 +30,6 @@ _PAUSES = (0.02, 0.2)
 """The seconds that a running process gets to finish a change, before each further look."""
 _BATCH = 16384
 _HEALTHY, _UNUSUAL, _WRONG = range(3)
-_NO_ROWS = Rows.zeros(0), np.empty(0, np.int64)
 
 
 class HeapContents:
@@ -46,18 +46,12 @@ class HeapContents:
         vptrs = [*vtables.tensors, *(vtables.nodes if autograd.is_decoded(source.release) else ())]
         self._search = search = HeapSearch(target, vptrs, source.release.struct("TensorImpl").size)
 
-        judged, nodes = [_NO_ROWS], [np.empty((2, 0), np.uint64)]
-        for addresses, kinds in search.batches(progress):
-            is_tensor = kinds < len(self._class_names)
-            judged.append(self._judge(search.gather, addresses[is_tensor], kinds[is_tensor]))
-            if not is_tensor.all():
-                matches = np.array([addresses, kinds], np.uint64)[:, ~is_tensor]
-                nodes.append(matches[:, are_live_nodes(source.release, search.gather, matches[0])])
-        rows, verdicts = _joined(judged)
+        self._nodes = [np.empty((2, 0), np.uint64)]
+        rows = Rows.joined(starmap(self._sort_out, search.batches(progress)))
         self.problems: dict[int, tuple[str, ...]] = {}
-        if verdicts.any():
-            rows = self._settled(rows, verdicts)
-        addresses, kinds = np.hstack(nodes)
+        if rows["verdict"].any():
+            rows = self._settled(rows)
+        addresses, kinds = np.hstack(self._nodes)
         if target.is_running:  # Whatever has been freed since it was found is left out.
             rows = rows.take(search.kinds_at(rows["address"]) == rows["kind"])
             kinds = kinds[search.kinds_at(addresses) == kinds]
@@ -66,12 +60,20 @@ class HeapContents:
         self.templates, self.devices = [*self._templates], [*self._devices]
         self.graph_nodes = _by_class(source, vptrs, kinds)
 
-    def _judge(self, gather: Gather, addresses: Column, kinds: Column) -> tuple[Rows, Column]:
-        """The rows of those that are live, and how each of them looks."""
+    def _sort_out(self, addresses: Column, kinds: Column) -> Rows:
+        """The live tensors among some matches. The live graph nodes are put aside."""
+        gather, is_tensor = self._search.gather, kinds < len(self._class_names)
+        if not is_tensor.all():
+            nodes = np.array([addresses, kinds], np.uint64)[:, ~is_tensor]
+            self._nodes.append(nodes[:, are_live_nodes(self.source.release, gather, nodes[0])])
+        return self._judge(gather, addresses[is_tensor], kinds[is_tensor])
+
+    def _judge(self, gather: Gather, addresses: Column, kinds: Column) -> Rows:
+        """The rows of those that are live, each with a verdict on how it looks."""
         batch = Candidates(self.source, gather, addresses, kinds, self._class_names)
         self.rejected += len(addresses)
         if not len(addresses) or not batch.is_live.any():
-            return _NO_ROWS
+            return Rows.zeros(0)
         rows, templates = batch.rows(), batch.templates()
         wrong = suspects.looks_wrong(batch, templates)
         live = batch.is_live & ~suspects.is_split(batch, wrong)
@@ -85,42 +87,44 @@ class HeapContents:
         is_data = live & ~wrong & ~rows["is_foreign"] & batch.is_stored_on("cpu")
         is_data &= (rows["data_ptr"] != 0) & (batch.tensors["sizes_strides_policy_"] == 0)
         self._search.skip(rows["data_ptr"][is_data], rows["used_bytes"][is_data])
-        verdicts = np.where(wrong, _WRONG, suspects.is_unusual(batch) * _UNUSUAL)
-        return (rows, verdicts) if live.all() else (rows.take(live), verdicts[live])
+        rows["verdict"] = np.where(wrong, _WRONG, suspects.is_unusual(batch) * _UNUSUAL)
+        return rows if live.all() else rows.take(live)
 
-    def _settled(self, rows: Rows, verdicts: Column) -> Rows:
+    def _settled(self, rows: Rows) -> Rows:
         """Let the decoder say what is wrong with the suspects.
 
         A running process may be caught in the middle of a change. So its suspects are judged again,
         and a problem counts only if it is the same each time.
         """
         settled = []
-        self.problems = self._examine(rows, verdicts)
+        self.problems = self._examine(rows)
         for pause in _PAUSES if self.source.target.is_running else ():
             if not self.problems:
                 break
             is_troubled = np.isin(rows["address"], np.array([*self.problems], np.uint64))
             settled.append(rows.take(~is_troubled))
             time.sleep(pause)
-            rows, verdicts = self._judge_afresh(rows["address"][is_troubled])
-            again = self._examine(rows, verdicts)
+            rows = self._judge_afresh(rows["address"][is_troubled])
+            again = self._examine(rows)
             self.problems = {
                 at: each for at, each in self.problems.items() if again.get(at) == each
             }
+        if not settled:
+            return rows
         rows = Rows.joined([*settled, rows])
-        return rows.take(rows["address"].argsort()) if settled else rows
+        return rows.take(rows["address"].argsort())
 
-    def _judge_afresh(self, addresses: Column) -> tuple[Rows, Column]:
+    def _judge_afresh(self, addresses: Column) -> Rows:
         kinds = self._search.kinds_at(addresses)
         remains = (kinds >= 0) & (kinds < len(self._class_names))
         addresses, kinds, gather = addresses[remains], kinds[remains], self._search.gather_afresh
         batches = (slice(start, start + _BATCH) for start in range(0, len(kinds), _BATCH))
-        return _joined([_NO_ROWS, *(self._judge(gather, addresses[b], kinds[b]) for b in batches)])
+        return Rows.joined(self._judge(gather, addresses[b], kinds[b]) for b in batches)
 
-    def _examine(self, rows: Rows, verdicts: Column) -> dict[int, tuple[str, ...]]:
+    def _examine(self, rows: Rows) -> dict[int, tuple[str, ...]]:
         """Each suspect's problems. This also fills in the shapes that were too long for a batch."""
         found, budget, templates = {}, _DECODER_BUDGET, [*self._templates]
-        queue = [*np.flatnonzero(verdicts == _WRONG), *np.flatnonzero(verdicts == _UNUSUAL)]
+        queue = [i for each in (_WRONG, _UNUSUAL) for i in np.flatnonzero(rows["verdict"] == each)]
         for done, i in enumerate(queue):
             if budget <= 0:
                 self._note_unexamined(len(queue) - done)
@@ -154,11 +158,6 @@ def _by_class(source: TargetSource, vptrs: list[int], kinds: Column) -> dict[str
         if count and source.is_a(vptr, classes.GRAPH_NODE):
             counts[autograd.node_name(str(source.dynamic_type(vptr)))] += count
     return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
-
-
-def _joined(judged: list[tuple[Rows, Column]]) -> tuple[Rows, Column]:
-    rows, verdicts = zip(*judged, strict=True)
-    return Rows.joined(rows), np.concatenate(verdicts)
 
 
 def _among(rows: Rows, addresses: dict[int, _T]) -> list[int]:

@@ -51,7 +51,7 @@ class Inventory:
         self.starts, self.counts, self.held = starts[ranking], counts[ranking], held[ranking]
         self._storage_roles, self.held_as = roles[ranking], held_as[ranking]
         self.owners = self.members[self.starts]
-        self.storage_count, self.storage_bytes = len(held), sum(held.tolist())
+        self.storage_count, self.storage_bytes = len(held), int(held.sum(dtype=object))
 
     def tensors(self, which: slice | Column = slice(None)) -> list[ScannedTensor]:
         rows, problems = self.rows.take(which), self.contents.problems

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +63,7 @@ _COLUMNS = {
     **dict.fromkeys(("kind", "template", "cpp_references", "storage_device"), "i4"),
     **dict.fromkeys(("has_python_object", "in_python", "requires_grad", "has_grad_fn"), "?"),
     **dict.fromkeys(("is_contiguous", "is_foreign"), "?"),
+    "verdict": "i1",
 }
 """`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""
 
@@ -78,8 +79,13 @@ class Rows:
         return cls({name: np.zeros(count, dtype) for name, dtype in _COLUMNS.items()})
 
     @classmethod
-    def joined(cls, parts: Sequence[Rows]) -> Rows:
-        return cls({name: np.concatenate([part[name] for part in parts]) for name in _COLUMNS})
+    def joined(cls, parts: Iterable[Rows]) -> Rows:
+        """Each part is let go as it comes, so that no row is in memory twice."""
+        data = {name: bytearray() for name in _COLUMNS}
+        for part in parts:
+            for name in data:
+                data[name] += part[name].data
+        return cls({name: np.frombuffer(data[name], dtype) for name, dtype in _COLUMNS.items()})
 
     def __len__(self) -> int:
         return len(self["address"])
