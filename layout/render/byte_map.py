@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import textwrap
 from collections.abc import Iterator
 from itertools import cycle
@@ -29,6 +30,8 @@ _FIELD_COLUMN = 30
 _ARRAY_ROWS = 32
 """A longer array shows its two ends, and says how much lies between."""
 _COLOURS = ("cyan", "green", "magenta", "yellow")
+_HEX = re.compile(r"\b0x[0-9a-f]+")
+_PAD = "\0"
 
 
 def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
@@ -75,8 +78,13 @@ def summary(snapshot: Snapshot) -> str:
 
 
 def _wrapped(text: str, style: str) -> Iterator[Text]:
-    for line in textwrap.wrap(printable(text), WIDTH, subsequent_indent="  "):
-        yield Text(line, style)
+    for line in textwrap.wrap(_padded(text), WIDTH, subsequent_indent="  "):
+        yield Text(line.replace(_PAD, ""), style)
+
+
+def _padded(text: str) -> str:
+    """Each address takes the room of a long one, so that malloc has no say in where lines break."""
+    return _HEX.sub(lambda address: address[0].ljust(len("0x7fffffffffff"), _PAD), printable(text))
 
 
 def _region(snapshot: Snapshot, region: Region, explain: bool) -> Iterator[Text]:
@@ -107,16 +115,14 @@ def _rows(
         label = "(padding)"
     else:
         value = meaning(snapshot.release, field, region.data, lambda to: _pointee(snapshot, to))
-        label = f"{label} {'' if value.startswith('->') else '= '}{printable(value)}"
+        label = f"{label} {'' if value.startswith('->') else '= '}{value}"
     room = WIDTH - _FIELD_COLUMN
-    right = [
-        Text(line, style)
-        for line in textwrap.wrap(
-            label, room, initial_indent=indent, subsequent_indent=indent + "  "
-        )
-    ]
+    lines = textwrap.wrap(
+        _padded(label), room, initial_indent=indent, subsequent_indent=indent + "  "
+    )
+    right = [Text(line.replace(_PAD, ""), style) for line in lines]
     if field.doc and cell.state != "dead":
-        if len(right) == 1 and len(right[0]) + 2 + len(field.doc) <= room:
+        if len(lines) == 1 and len(lines[0]) + 2 + len(field.doc) <= room:
             right[0] = Text.assemble(right[0], (f"  {field.doc}", "dim italic"))
         elif explain:
             deeper = indent + "    "
