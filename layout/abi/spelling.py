@@ -1,30 +1,9 @@
-"""How reports and exports write counts and lists, and a field's place, width and type."""
+"""Write a field's place, width and type, for reports and exports."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from layout.abi.fields import Field
-
-
-def counted(number: int, unit: str, ending: str = "s") -> str:
-    return f"{number:,} {unit}{'' if number == 1 else ending}"
-
-
-def listed(numbers: Sequence[object], most: int = 16) -> str:
-    """A shape as a tuple, cut short if it is long."""
-    end = f", ... {len(numbers) - most} more" if len(numbers) > most else "," * (len(numbers) == 1)
-    return f"({', '.join(map(str, numbers[:most]))}{end})"
-
-
-def joined(items: Sequence[str], word: str = "and") -> str:
-    """`a, b and c`."""
-    return f" {word} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
-
-
-def in_bytes(nbytes: object) -> str:
-    """A size, which may be an expression."""
-    return counted(nbytes, "byte") if isinstance(nbytes, int) else f"{nbytes} bytes"
+from layout.wording import counted
 
 
 def position(field: Field, start: int = 0) -> str:

@@ -7,7 +7,6 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from layout import hooks
-from layout.abi.spelling import listed
 from layout.aten import alternatives, printing
 from layout.aten.copies import Copies
 from layout.aten.numbers import Numbers
@@ -21,6 +20,7 @@ from layout.errors import CheckError, LayoutError
 from layout.rules import formats, geometry
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.rules.words import signed
+from layout.wording import listed
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from layout.abi.spelling import counted, listed
 from layout.decode.snapshot import StorageSnapshot
 from layout.decode.walker import get
 from layout.errors import CheckError
@@ -14,6 +13,7 @@ from layout.explanation.subject import Subject
 from layout.rules import contiguity, geometry, obstacles, overlap, views
 from layout.rules.formats import DIM_ORDER
 from layout.rules.key_set import CONJUGATE, NEGATIVE
+from layout.wording import counted, listed
 
 _LAZY_KEYS = {CONJUGATE: ("conjugate", "resolve_conj"), NEGATIVE: ("negative", "resolve_neg")}
 _SLOW_PATH = {"has_data_ptr_check_", "has_mutable_data_ptr_check_"}

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from layout.abi.spelling import in_bytes, listed
 from layout.decode.snapshot import TensorSnapshot
 from layout.rules import contiguity
 from layout.rules.geometry import Geometry
 from layout.rules.overlap import Index, Placed
+from layout.wording import in_bytes, listed
 
 
 class Subject:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import cast
 
-from layout.abi.spelling import in_bytes, joined
 from layout.explanation.report import Finding
 from layout.explanation.subject import Subject
 from layout.rules import overlap, pinning
+from layout.wording import in_bytes, joined
 
 MOST_PAIRS = 200
 """How many pairs of tensors are compared. Pairs that lie far apart do not count."""

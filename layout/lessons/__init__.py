@@ -32,7 +32,9 @@ def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = Fal
     script = load(path)
     played = run(script, f"Lesson {path.stem}", abi.release(release), (), MAX_STEPS, real_addresses)
     bytes_first = path.stem not in _TOLD_IN_PICTURES
-    return dataclasses.replace(played, script=script.folded(), bytes_first=bytes_first)
+    return dataclasses.replace(
+        played, sources={str(path): script.folded()}, bytes_first=bytes_first
+    )
 
 
 def script_of(name: str) -> Path:

@@ -11,7 +11,6 @@ from itertools import cycle
 from rich.text import Text
 
 from layout.abi import Field
-from layout.abi.spelling import listed
 from layout.abi.unproven import doubted_fields
 from layout.decode.cells import Cell, cells
 from layout.decode.meanings import meaning
@@ -25,6 +24,7 @@ from layout.decode.snapshot import (
 )
 from layout.render.one_line import one_line
 from layout.render.terminal import WIDTH, printable
+from layout.wording import listed
 
 _FIELD_COLUMN = 30
 _ARRAY_ROWS = 32

@@ -10,11 +10,12 @@ from typing import Any
 
 from layout.abi import Field, Release
 from layout.abi.changes import Change, kinds
-from layout.abi.spelling import counted, declared_type, position, width
+from layout.abi.spelling import declared_type, position, width
 from layout.abi.unproven import unproven_in
 from layout.render.lines import Line, hanging
 from layout.render.struct_table import field_dict, unproven_lines
 from layout.render.terminal import WIDTH
+from layout.wording import counted
 
 _VALUES = ("trait", "abi", "platform")
 _STYLES = {"added": "green", "removed": "red"}

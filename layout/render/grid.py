@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from layout.abi.spelling import counted, listed
 from layout.render.lines import Line
 from layout.render.terminal import WIDTH
 from layout.render.values import cell_text
 from layout.timeline.tensors import TensorState, Values
+from layout.wording import counted, listed
 
 _ROWS, _COLUMNS, _SLICES = 4, 12, 3
 _GAP = "  "

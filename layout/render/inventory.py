@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from layout.abi import classes
-from layout.abi.spelling import counted, listed
 from layout.decode.columns import Column
 from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
 from layout.scanning.growth import Summary
 from layout.scanning.inventory import Inventory
 from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
+from layout.wording import counted, listed
 
 TOP = 10
 """How many rows each table has, unless more are asked for."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from layout.abi import classes
-from layout.abi.spelling import listed
 from layout.decode.snapshot import TensorSnapshot
 from layout.rules.key_set import CONJUGATE, NEGATIVE
+from layout.wording import listed
 
 if TYPE_CHECKING:
     from layout.scanning.rows import ScannedTensor

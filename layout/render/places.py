@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from layout.abi.spelling import counted
 from layout.render.one_line import shape_line
 from layout.scanning.places import Place
+from layout.wording import counted
 
 _MOST = 10
 

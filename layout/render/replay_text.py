@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from layout.abi.spelling import counted
 from layout.abi.unproven import caveats
 from layout.render.grid import grid_lines
 from layout.render.lines import Line, hanging
@@ -14,6 +13,7 @@ from layout.timeline.account import NO_CHANGE
 from layout.timeline.steps import BlockState, Change, Replay, Row, Step, field_name
 from layout.timeline.tensors import TensorState
 from layout.timeline.timeline import tally
+from layout.wording import counted
 
 _INDENT = " " * 6
 _CHANGES_LISTED = 24
@@ -107,7 +107,7 @@ class Reader:
             yield from _step(replay, part.start)
 
     def _heading(self, step: Step) -> Line:
-        code = self._replay.script.get(step.line, "").expandtabs().strip()
+        code = self._replay.sources.get(step.file, {}).get(step.line, "").expandtabs().strip()
         return [(f"line {step.line}: ", "dim"), (code, "bold cyan")] if step.line else []
 
     def _lead(self, step: Step) -> Iterator[Line]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from layout.abi import Field, Release, Struct
 from layout.abi.gaps import Gap, gaps, with_gaps
-from layout.abi.spelling import counted, declaration, declared_type
+from layout.abi.spelling import declaration, declared_type
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
+from layout.wording import counted
 
 CACHE_LINE = 64
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from layout.abi.spelling import listed
 from layout.abi.traits import Traits
 from layout.errors import CheckError, LimitExceeded, TypeCheckError
 from layout.rules import contiguity
 from layout.rules.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
+from layout.wording import listed
 
 MAX_SORTED_RANK = 1024
 """Torch's way of ordering the dimensions of a copy takes quadratic time."""

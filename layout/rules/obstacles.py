@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import mul
 
-from layout.abi.spelling import listed
 from layout.rules.geometry import Geometry
+from layout.wording import listed
 
 
 def to_contiguity(view: Geometry) -> str | None:

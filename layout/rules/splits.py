@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any
 
-from layout.abi.spelling import listed
 from layout.errors import CheckError, LimitExceeded
 from layout.rules import views
 from layout.rules.arguments import int64, int64s, is_sequence, wrap_dim
 from layout.rules.geometry import Geometry
+from layout.wording import listed
 
 MAX_PIECES = 65_536
 

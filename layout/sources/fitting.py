@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from layout.abi import catalog, folders, versions
 from layout.abi.release import Release, release_of
-from layout.abi.spelling import joined
 from layout.decode.source import Source
 from layout.errors import UnsupportedRelease
 from layout.sources import probes
 from layout.sources.memory import ProcessMemory
+from layout.wording import joined
 
 _DIFFERENCES_LISTED = 5
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from layout.abi.spelling import counted
 from layout.api.inspect import inspect
 from layout.c10.handle import Handle
 from layout.decode.snapshot import Snapshot, StorageSnapshot, Symbolic, TensorSnapshot
@@ -14,6 +13,7 @@ from layout.rules.constants import CUSTOM_SIZES
 from layout.rules.contiguity import FLAGS
 from layout.testing.failure import columns, failure
 from layout.testing.strides import significant_strides
+from layout.wording import counted
 
 __tracebackhide__ = True
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from layout.abi import Release, ReleaseLike
-from layout.abi.spelling import counted
 from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
 from layout.c10.handle import Handle
@@ -20,6 +19,7 @@ from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.errors import LayoutError
 from layout.memory.block import Block
 from layout.testing.failure import failure
+from layout.wording import counted
 
 _LISTED = 20
 

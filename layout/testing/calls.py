@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
-from layout.abi.spelling import counted
 from layout.api.inspect import inspect
 from layout.api.simulator import Simulator
 from layout.api.tracing import tracing
@@ -14,6 +13,7 @@ from layout.c10.handle import Handle
 from layout.errors import unknown_name
 from layout.memory.events import LIBC_CALLS, Event
 from layout.testing.failure import columns, failure
+from layout.wording import counted
 
 __tracebackhide__ = True
 

@@ -7,10 +7,11 @@ from importlib import import_module
 
 from layout import abi
 from layout.abi import Release, ReleaseLike, Struct, versions
-from layout.abi.spelling import counted, position
+from layout.abi.spelling import position
 from layout.errors import UnknownName, UnsupportedRelease
 from layout.sources import this_torch
 from layout.testing.failure import columns, failure
+from layout.wording import counted
 
 __tracebackhide__ = True
 

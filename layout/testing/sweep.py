@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from layout import abi
 from layout.abi import Release, ReleaseLike
-from layout.abi.spelling import counted
 from layout.api.simulator import Simulator
 from layout.errors import MemoryFault
 from layout.memory.events import Event
 from layout.testing.audit import AuditedSimulator, Problem
 from layout.testing.calls import ALLOCATIONS
 from layout.testing.failure import report
+from layout.wording import counted
 
 
 @dataclass(frozen=True)

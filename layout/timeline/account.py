@@ -8,11 +8,11 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from layout.abi.spelling import in_bytes, joined, listed
 from layout.rules.contiguity import is_packed
 from layout.rules.formats import CONTIGUOUS
 from layout.timeline.names import METADATA, Effects
 from layout.timeline.tensors import Name, TensorState
+from layout.wording import in_bytes, joined, listed
 
 _SPELLED_OUT = 2
 """Of more tensors than this with the same effect, one sentence speaks for all."""

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from layout.abi.spelling import counted
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Trace
 from layout.timeline.account import opening, outcome
@@ -17,6 +16,7 @@ from layout.timeline.reasons import Reason, reason
 from layout.timeline.steps import MAX_STEPS, Replay, Span, Step, field_name
 from layout.timeline.tensors import Name, shows_unwritten, tensor_state
 from layout.timeline.timeline import Timeline
+from layout.wording import counted
 
 
 class HeapSteps:
@@ -200,12 +200,12 @@ def replay_of(trace: Trace, real_addresses: bool = False) -> Replay:
         if len(timeline.steps) > MAX_STEPS:
             break
     end_statement()
-    steps = tuple(timeline.steps[:MAX_STEPS])
+    steps = tuple(replace(step, file=file) for step in timeline.steps[:MAX_STEPS])
     lines = [step.line for step in steps if step.line]
     numbers = range(min(lines, default=1), max(lines, default=0) + 1)
     script = {number: linecache.getline(file, number).rstrip() for number in numbers}
     cut = len(timeline.steps) > MAX_STEPS
-    return Replay("A trace", trace.release, steps, script, {}, real_addresses, cut=cut)
+    return Replay("A trace", trace.release, steps, {file: script}, {}, real_addresses, cut=cut)
 
 
 def _groups(events: Sequence[Event], call: Call | None) -> Iterator[tuple[Reason, list[Event]]]:

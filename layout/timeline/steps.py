@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 from layout import hooks
 from layout.abi import Release
+from layout.timeline.copies import Copy, Place
 from layout.timeline.tensors import Name, TensorState
 
 MAX_STEPS = 5000
@@ -102,6 +104,12 @@ class Step:
     changes: tuple[Change, ...] = ()
     blocks: tuple[BlockState, ...] = dataclasses.field(default=(), repr=False)
     """The blocks that it touched, as it left them."""
+    file: str = ""
+    """The file that `line` is in."""
+    did: tuple[str, ...] = ()
+    """Which of `view`, `copy` and `write` its statement did. Only the last step of one says."""
+    culprit: Place | None = None
+    """If a backward pass failed here over a write in place, the line that wrote."""
     thrown: str = ""
     """What a simulated call threw."""
     stands_alone: bool = False
@@ -118,11 +126,12 @@ class Step:
     """Those, and every other named tensor that a picture must now update or drop."""
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("op", "line", "text", "method", "branch", "why", "account")
+        plain = ("op", "file", "line", "text", "method", "branch", "why", "account")
         about = ("number", "kind", "nbytes", "segment", "freed")
         return {
             **{name: getattr(self, name) for name in plain},
             "tensors": [tensor.to_dict() for tensor in self.tensors],
+            "culprit": self.culprit and self.culprit._asdict(),
             "source": self.source and self.source._asdict(),
             "dest": self.dest and self.dest._asdict(),
             "changes": [
@@ -144,8 +153,8 @@ class Replay:
     title: str
     release: Release
     steps: tuple[Step, ...]
-    script: dict[int, str] = dataclasses.field(default_factory=dict)
-    """The lines to show, by number."""
+    sources: dict[str, dict[int, str]] = dataclasses.field(default_factory=dict)
+    """The lines to show, by file and number. The script itself comes first."""
     variables: dict[int, str] = dataclasses.field(default_factory=dict)
     """The first name that the script gave to each block, by the block's number."""
     real_addresses: bool = False
@@ -153,8 +162,12 @@ class Replay:
     """The traceback, if the script raised."""
     cut: bool = False
     """Whether the script was stopped because it reached the limit on steps."""
-    error_line: int = 0
-    """The line of the script that raised."""
+    raised_at: Place | None = None
+    """The line of the user's code that raised."""
+    copies: list[Copy] = dataclasses.field(default_factory=list)
+    """The lines that copied, the most bytes first."""
+    notes: tuple[str, ...] = ()
+    """What could not be watched, and why."""
     bytes_first: bool = False
     """Whether the bytes are the subject, so that a view of the replay opens on them."""
 
@@ -177,6 +190,15 @@ class Replay:
             return self.error
         return f"The replay was cut at {len(self.steps):,} steps. `trace --max-steps N` shows more."
 
+    def file_name(self, file: str) -> str:
+        """A short name for one of `sources`: as much of its path as tells it from the others."""
+        parts = file.split(os.sep)
+        others = [other.split(os.sep) for other in self.sources if other != file]
+        count = 2 if parts[-1] == "__init__.py" else 1
+        while count < len(parts) and any(other[-count:] == parts[-count:] for other in others):
+            count += 1
+        return "/".join(parts[-count:])
+
     def blocks_at(self, count: int) -> dict[int, BlockState]:
         """The live blocks after the first `count` steps, by number."""
         latest = {block.number: block for step in self.steps[:count] for block in step.blocks}
@@ -189,7 +211,14 @@ class Replay:
 
     def to_dict(self) -> dict[str, Any]:
         steps = [step.to_dict() for step in self.steps]
-        return {"title": self.title, "steps": steps, "error": self.error or None, "cut": self.cut}
+        return {
+            "title": self.title,
+            "steps": steps,
+            "error": self.error or None,
+            "cut": self.cut,
+            "copies": [dataclasses.asdict(copy) for copy in self.copies],
+            "notes": list(self.notes),
+        }
 
     def to_html(self) -> str:
         """One self-contained page."""

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from layout.abi.spelling import counted
 from layout.render.lines import Line, hanging
 from layout.render.struct_table import described, struct_dict, struct_lines, unproven_lines
 from layout.verify.result import CheckResult, Mismatch, Report
+from layout.wording import counted
 
 SHOWN = 12
 """How many mismatches the text lists for one enum, which an insertion renumbers wholesale."""

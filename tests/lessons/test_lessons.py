@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -36,8 +37,10 @@ def test_every_lesson_plays_on_every_release(name, release):
     assert "Question: " in narration(name, release)
     assert replay.bytes_first or narration(name, release) == narration(name, "2.13")
     assert all(step.account or (step.why and step.method) for step in actions(replay))
-    assert not any("print(" in replay.script[step.line] for step in actions(replay) if step.blocks)
-    assert all(step.line in replay.script for step in replay.steps)
+    assert not any(
+        "print(" in replay.sources[step.file][step.line] for step in actions(replay) if step.blocks
+    )
+    assert all(step.line in replay.sources[step.file] for step in replay.steps)
 
 
 @pytest.mark.parametrize("name", LESSONS)
@@ -92,7 +95,9 @@ def test_a_printed_lesson_can_be_changed_and_traced(cli, tmp_path: Path):
     path = tmp_path / "mine.py"
     source = cli("lesson", "resize", "--source")[1]
     path.write_text(source)
-    assert layout.replay(path, "2.13").steps == lesson("resize", "2.13").steps
+    assert [replace(s, file="") for s in layout.replay(path, "2.13").steps] == [
+        replace(s, file="") for s in lesson("resize", "2.13").steps
+    ]
     path.write_text(source.replace("s.resize(7)", "s.resize(9)"))
     assert "Answer: 144," in cli("trace", path)[1]
 

@@ -306,12 +306,12 @@ def test_an_error_about_layout_is_explained_once(play, form, statement, text):
     (step,) = (step for step in replay.steps if step.account.startswith("raises RuntimeError"))
     assert text in step.why
     assert "unusual" not in step.why
-    assert replay.error_line == (3 if form == "{}" else 0)
+    assert (replay.raised_at and replay.raised_at.line) == (3 if form == "{}" else None)
 
 
 def test_another_error_is_only_a_traceback(play):
     replay = play("x = torch.zeros(2, 3)\nx @ x")
-    assert (effects(replay), replay.error_line) == (["x new"], 3)
+    assert (effects(replay), replay.raised_at.line) == (["x new"], 3)
     assert "cannot be multiplied" in replay.error
 
 

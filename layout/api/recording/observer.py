@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from layout.abi.spelling import counted
 from layout.api.recording import failures
 from layout.api.recording.instrument import Statement
 from layout.api.recording.variables import Scope, Search
@@ -19,6 +18,7 @@ from layout.timeline.names import Names, Observed
 from layout.timeline.steps import Step
 from layout.timeline.tensors import Name, TensorState
 from layout.timeline.timeline import Timeline
+from layout.wording import counted
 
 if TYPE_CHECKING:
     from layout.timeline.torch_steps import TorchSteps

@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
@@ -19,6 +20,7 @@ from layout.api.recording.observer import Observer
 from layout.api.recording.simulators import Simulators, used_simulators
 from layout.memory.events import Trace
 from layout.sources import this_torch
+from layout.timeline.copies import Place
 from layout.timeline.steps import Replay
 
 _LONGEST_PARTIAL_LINE = 200
@@ -125,12 +127,12 @@ class Recorder:
         return Replay(
             title,
             self._simulators.release or real or release,
-            tuple(self._steps[: self._limit]),
-            self.script.lines,
+            tuple(replace(s, file=self.script.filename) for s in self._steps[: self._limit]),
+            {self.script.filename: self.script.lines},
             observer.first_names,
             real_addresses=self._real_addresses,
             error="" if cut else observer.heap.mirror.without_addresses(error),
-            error_line=0 if cut else line,
+            raised_at=Place(self.script.filename, line) if line and not cut else None,
             cut=cut,
         )
 

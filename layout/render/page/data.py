@@ -99,9 +99,10 @@ def page_data(replay: Replay) -> dict[str, Any]:
     packer, steps = _Packer(replay), replay.steps
     if replay.ending:
         op = "error" if replay.error else "cut"
-        steps = (*steps, Step(op, replay.error_line, replay.ending, statement=-1))
+        file, line = replay.raised_at or ("", 0)
+        steps = (*steps, Step(op, line, replay.ending, file=file, statement=-1))
     return {
-        "script": list(replay.script.items()),
+        "script": list(next(iter(replay.sources.values()), {}).items()),
         "bytesFirst": replay.bytes_first,
         "realAddresses": replay.real_addresses,
         "fresh": FRESH,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from layout.abi.spelling import counted
 from layout.testing.failure import report
 from layout.testing.kernels.layouts import Argument
+from layout.wording import counted
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from typing import Any
 
 import torch
 
-from layout.abi.spelling import counted
 from layout.testing.kernels import fillers
 from layout.testing.kernels.layouts import ALIGNMENT, Argument, Placement, placements
+from layout.wording import counted
 
 GUARD = 1 << 16  # Bytes.
 

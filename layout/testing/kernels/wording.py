@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from layout.abi.spelling import joined
 from layout.testing.failure import report
 from layout.testing.kernels.diagnosis import Cause
 from layout.testing.kernels.layouts import LAYOUTS, Argument, Placement
 from layout.testing.kernels.outcomes import Key, Outcome, error_text, is_gradient, name_of
 from layout.testing.kernels.report import Finding
 from layout.testing.kernels.slots import Slot
+from layout.wording import joined
 
 
 @dataclass(frozen=True)

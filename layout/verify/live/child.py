@@ -13,13 +13,13 @@ from typing import Any, TextIO
 
 from layout import abi
 from layout.abi import Release, versions
-from layout.abi.spelling import counted
 from layout.decode.objects import decode_tensor
 from layout.decode.source import Source
 from layout.errors import LayoutError
 from layout.sources import probes
 from layout.sources.memory import ProcessMemory
 from layout.verify.live import autograd, handover
+from layout.wording import counted
 
 
 class Log:

@@ -1,0 +1,29 @@
+"""The copies that a run made, as data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Copy:
+    """All the copies of one kind that one operator made on one line."""
+
+    file: str
+    line: int
+    operator: str
+    count: int
+    nbytes: int
+    """Of all `count` together."""
+    kind: str
+    """`layout` only rearranges, `conversion` changes dtype or device, `explicit` was asked for."""
+    text: str
+    """A sentence on what was copied, and why."""
