@@ -21,6 +21,9 @@ class Traits:
     negation_checks_overflow: bool
     has_sym_bool: bool
     has_expect_size: bool
+    has_expect_true: bool
+    has_guard_size_oblivious: bool
+    has_guard_or_default: bool
     has_inline_fast_paths: bool
     has_float_comparisons: bool
     has_sizes_and_strides_equality: bool

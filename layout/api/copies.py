@@ -38,6 +38,8 @@ def from_torch(machine: Machine, real: object) -> Tensor:
 
 def to_torch(tensor: Tensor) -> Any:
     view, storage, name = tensor.geometry(), tensor.unsafe_storage(), tensor.dtype()
+    if tensor.is_fake():
+        view = tensor.concrete(view)
     tensor.check_strided(view)
     nbytes, data = storage.nbytes(), b""
     if tensor.device() != "meta":
@@ -70,7 +72,7 @@ def _why_no_twin(snapshot: TensorSnapshot) -> str | None:
 
 
 def _resolved(data: bytes, snapshot: TensorSnapshot) -> bytes | bytearray:
-    """A conjugate or negative view changes values as they are read. A twin stores the result."""
+    """The values that a twin stores: those that a conjugate or negative view shows."""
     keys, count = snapshot.dispatch_keys, len(data) // snapshot.itemsize
     if not count or not {key_set.CONJUGATE, key_set.NEGATIVE} & set(keys):
         return data

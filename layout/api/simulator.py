@@ -16,11 +16,13 @@ from layout.api import torch_names
 from layout.api.heap import Heap
 from layout.api.tracing import tracing
 from layout.aten import alternatives, factories, fills
+from layout.aten.spellings import DeviceName
 from layout.aten.tensor import Tensor
 from layout.c10 import undefined_tensor
 from layout.c10.handle import checked
 from layout.c10.machine import Machine
 from layout.c10.marks import public
+from layout.c10.python_sym_int import SymbolicInt
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_bool import SymBool
@@ -33,6 +35,7 @@ from layout.memory.block import OwnsMemory
 from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
 from layout.rules import arguments, formats, geometry, key_set
+from layout.rules.symbolic import any_symbolic
 
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
@@ -168,7 +171,7 @@ class Simulator(OwnsMemory):
 
         alternatives.refuse_autograd(requires_grad)
         if isinstance(data, Tensor):
-            data, dtype = data.walkable(data.geometry()).read(), dtype or data.dtype
+            data, dtype = data.walkable(data.geometry()).read(), dtype or data.dtype()
         wanted = None if dtype is None else self._dtype(dtype)
         array, name, strides = array_likes.read(data, wanted, self.machine.heap.check_room)
         if strides:
@@ -214,7 +217,10 @@ class Simulator(OwnsMemory):
         dtype: object = None,
         **options: Any,
     ) -> Tensor:
-        start, end = (0, start) if end is None else (start, end)
+        bounds = (0, start, step) if end is None else (start, end, step)
+        start, end, step = (
+            each.to_python() if isinstance(each, SymInt) else each for each in bounds
+        )
         count, name = fills.range_of(start, end, step, dtype and self._dtype(dtype).name)
         return fills.with_range(self.empty(count, dtype=name, **options), start, step)
 
@@ -259,6 +265,10 @@ class Simulator(OwnsMemory):
 
         return copies.from_torch(self.machine, tensor)
 
+    def device(self, name: object, index: int | None = None) -> DeviceName:
+        """As `torch.device`, to compare with a tensor's."""
+        return DeviceName(str(self._device(name if index is None else f"{name}:{index}")))
+
     @public("sim.undefined", "Gives the one static object that every undefined tensor points at.")
     def undefined(self) -> Tensor:
         return undefined_tensor.undefined(Tensor, self.machine)
@@ -290,7 +300,7 @@ class Simulator(OwnsMemory):
             self.machine.close()  # A leak report would only hide the real error.
 
     def __repr__(self) -> str:
-        return f"<{'closed ' * self.machine.closed}Simulator of torch {self.release}>"
+        return f"<{'closed ' if self.machine.closed else ''}Simulator of torch {self.release}>"
 
     def __getattr__(self, name: str) -> Any:
         """Torch's constants, such as `float32`, and its functions, such as `transpose`."""
@@ -308,20 +318,14 @@ class Simulator(OwnsMemory):
         return key_set.simulated_device(self.release, "cpu" if device is None else device)
 
     def _dimensions(self, shape: Any) -> list[Any]:
-        """Plain integers, except for the SymInts that really hold a node."""
+        """A shape as the plain and symbolic numbers that the rules work on."""
         if isinstance(shape, str):
             from layout.api.shapes import parse_shape
 
             shape = parse_shape(shape, self.symbol)
-        elif isinstance(shape, Integral | SymInt):
+        elif isinstance(shape, Integral | SymInt | SymbolicInt):
             shape = [shape]
-        sizes = [self._dimension(size) for size in arguments.per_dimension(shape)]
-        if SymInt in map(type, sizes):
+        sizes = arguments.sym_int64s(shape)
+        if any_symbolic(sizes):
             check_symbolic_rank(len(sizes))
-            return sizes
         return geometry.passed(sizes, self.machine.traits)
-
-    def _dimension(self, size: Any) -> Any:
-        if not isinstance(size, SymInt):
-            return arguments.int64(size)
-        return size if checked(self.machine, size, SymInt).has_node() else size.expect_int()

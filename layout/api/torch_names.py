@@ -28,6 +28,9 @@ _FUNCTIONS = """
 FUNCTIONS = tuple(_FUNCTIONS.split())
 """`torch.transpose(x, 0, 1)` is `x.transpose(0, 1)`, and so with each of these."""
 
+_METHODS = {"numel": "nelement"}
+"""The method `numel` is C++'s, which has no answer for a symbolic tensor."""
+
 _KEYWORDS = {"split_size_or_sections": "split_size"}
 
 _OTHERWISE = (
@@ -56,7 +59,7 @@ def look_up(sim: Any, name: str) -> Any:
 @cache
 def _function(name: str) -> Any:
     def function(sim: Any, input: Tensor, *args: Any, **kwargs: Any) -> Any:
-        member = getattr(checked(sim.machine, input, Tensor), name)
+        member = getattr(checked(sim.machine, input, Tensor), _METHODS.get(name, name))
         kwargs = {_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
         return member if isinstance(member, Tensor) else member(*args, **kwargs)
 

@@ -23,7 +23,6 @@ _GROUPS = (
     ("_base _is_view is_set_to", "layout.explain(a, b) says what two tensors share"),
     ("float double half bfloat16 long int short char byte bool type type_as", "use .to(dtype)"),
     ("cuda cpu is_cuda is_cpu is_meta get_device", "use .to('cuda:0'), .to('cpu') and .device"),
-    ("device", "name a device with a string, such as 'cuda:0'"),
     ("is_sparse indices values to_sparse to_dense", "use sim.empty(layout=...) and .layout"),
     ("from_numpy as_tensor asarray Tensor FloatTensor LongTensor", "use sim.tensor, which copies"),
     ("new new_empty new_zeros new_ones new_full new_tensor", "use sim.empty or another factory"),

@@ -10,6 +10,7 @@ from layout.aten.base import TensorBase
 from layout.aten.operators import method
 from layout.aten.spellings import is_device
 from layout.aten.views import Views
+from layout.c10.symbolic_contiguity import SymbolicContiguity
 from layout.errors import CheckError
 from layout.rules import formats, geometry, key_set, views
 from layout.rules.formats import CONTIGUOUS, PRESERVE
@@ -28,13 +29,13 @@ class Copies(Views):
     @method("Tensor::reshape", _RESHAPED)
     def reshape(self, *args: Any, shape: Iterable[int] | None = None) -> Self:
         base = self.geometry()
-        sizes = geometry.infer_size(self.sizes_given(args, shape), self.numel())
+        sizes = geometry.infer_size(self.sizes_given(args, shape), self.any_numel())
         view = geometry.view(base, sizes)
         return self.copied(CONTIGUOUS).view(sizes) if view is None else self.alias(view)
 
     @method("Tensor::reshape_as", _RESHAPED)
     def reshape_as(self, other: Views) -> Self:
-        return self.reshape(self.peer(other, type(self)).sizes())
+        return self.reshape(self.peer(other, type(self)).any_sizes())
 
     @method("Tensor::flatten", "Merges dimensions, and copies only if their strides forbid a view.")
     def flatten(self, start_dim: int = 0, end_dim: int = -1) -> Self:
@@ -48,15 +49,12 @@ class Copies(Views):
     def ravel(self) -> Self:
         return self.contiguous().view(-1)
 
-    @method(
-        "Tensor::contiguous",
-        "Another reference to this tensor if it is contiguous already, and otherwise a copy.",
-    )
+    @method("Tensor::contiguous", "This tensor if it is contiguous already, and otherwise a copy.")
     def contiguous(self, memory_format: object = CONTIGUOUS) -> Self:
-        self.geometry()
+        self.unsafe_storage()
         format_ = formats.named(memory_format)
-        if self.is_contiguous(format_):
-            return self.copy()
+        if self._is_contiguous_or_false(CONTIGUOUS if format_ == PRESERVE else format_):
+            return self
         if format_ == PRESERVE:
             raise CheckError("contiguous needs a format to aim for, which preserve_format is not")
         return self.copied(format_)
@@ -75,7 +73,7 @@ class Copies(Views):
         copy: bool = False,
         non_blocking: bool = False,
     ) -> Self:
-        """Unlike `contiguous`, this goes by the order of the strides, and does not mind gaps.
+        """Convert a tensor. A memory format goes by the order of the strides, and allows gaps.
 
         By position come a device, a dtype or a tensor to be like; then `non_blocking` and `copy`.
         """
@@ -93,14 +91,15 @@ class Copies(Views):
             now[0] if dtype is None else release.dtypes.named(dtype),
             now[1] if device is None else key_set.simulated_device(release, device),
         )
-        if wanted == now and not copy and format_ in (PRESERVE, self.suggest_memory_format()):
+        is_alike = wanted == now and not copy
+        if is_alike and (format_ == PRESERVE or format_ == self.suggest_memory_format()):
             return self
         return self.copied(format_, *wanted)
 
     @method("Tensor::repeat", "Unlike expand, this copies: each repeat gets memory of its own.")
     def repeat(self, *args: Any, repeats: Iterable[int] | None = None) -> Self:
         sizes, tiles = views.repeated(self.geometry(), self.sizes_given(args, repeats))
-        options = self.data_type(), self.device_default(), CONTIGUOUS
+        options = self.data_type(), self.device_default(), CONTIGUOUS, self.is_fake()
         result = factories.empty(type(self), self.machine, sizes, *options)
         result.copy_elements(self, tiles)
         return result
@@ -112,3 +111,8 @@ class Copies(Views):
     @method("Tensor::resolve_neg", _RESOLVED)
     def resolve_neg(self) -> Self:
         return self.clone() if self.has_key(NEGATIVE) else self
+
+    def _is_contiguous_or_false(self, format_: str) -> bool:
+        if self.is_symbolic():
+            return SymbolicContiguity(self.symbolic_shape_meta()).is_surely_packed(format_)
+        return self.is_contiguous(format_)

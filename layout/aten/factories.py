@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
+from layout.c10 import allocator
 from layout.c10.machine import Machine
 from layout.c10.marks import internal
+from layout.c10.python_sym_int import SymbolicInt
 from layout.c10.storage_impl import Storage
 from layout.c10.sym_int import SymInt
+from layout.c10.sym_node import SymNode
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError
 from layout.rules import arguments, contiguity, formats, geometry, key_set
 from layout.rules.constants import CUSTOM_STRIDES
 from layout.rules.geometry import Geometry
+from layout.rules.symbolic import any_symbolic, sym_max
 
 _Tensor = TypeVar("_Tensor", bound=TensorImpl)
 
@@ -35,19 +40,21 @@ def empty(
     dtype: DType,
     device: Device,
     memory_format: str,
+    is_fake: bool = False,
 ) -> _Tensor:
-    _check_not_negative(sizes)
-    if not _is_symbolic(sizes):
-        nbytes: Any = geometry.contiguous_nbytes(sizes, dtype.itemsize)
-    else:
+    """A packed tensor. It has no data if `is_fake`, or if a size is symbolic."""
+    _expect_sizes(machine, sizes)
+    traits, is_symbolic = machine.traits, any_symbolic(sizes)
+    if is_symbolic:
         nbytes = math.prod(sizes) * dtype.itemsize
-    tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
-    if _is_symbolic(sizes) and (
-        machine.traits.symbolic_restride_is_broken or not machine.traits.restrides_symbolic
-    ):
-        tensor.set_sizes_and_strides(sizes, _strides_for(memory_format, sizes))
+    else:
+        nbytes = geometry.contiguous_nbytes(sizes, dtype.itemsize)
+    tensor = _over_new_storage(kind, machine, nbytes, dtype, device, is_fake or is_symbolic)
+    if is_symbolic and (traits.symbolic_restride_is_broken or not traits.restrides_symbolic):
+        strides = _strides_for(memory_format, sizes)
+        tensor.set_sizes_and_strides(sym_ints(machine, sizes), sym_ints(machine, strides))
         return tensor
-    tensor.set_sizes_contiguous(sizes)
+    tensor.set_sizes_contiguous(sym_ints(machine, sizes) if is_symbolic else sizes)
     if memory_format != formats.CONTIGUOUS:
         tensor.empty_tensor_restride(memory_format)
     return tensor
@@ -60,24 +67,32 @@ def empty_strided(
     strides: list[Any],
     dtype: DType,
     device: Device,
+    is_fake: bool = False,
 ) -> _Tensor:
-    _check_not_negative(sizes)
+    _expect_sizes(machine, sizes)
     arguments.same_rank(sizes, strides)
-    if not _is_symbolic([*sizes, *strides]):
-        geometry.inline(strides)
-        view = Geometry(sizes, strides, 0)
-        if device.type == "meta":
-            nbytes: Any = geometry.meta_nbytes(view, dtype.itemsize, machine.traits)
-        else:
-            nbytes = geometry.storage_nbytes(view, dtype.itemsize)
-    elif any(_known(size) == 0 for size in sizes):
-        nbytes = 0
+    view = Geometry(sizes, geometry.inline(strides), 0)
+    if (is_symbolic := view.is_symbolic()) or device.type == "meta":
+        nbytes = geometry.meta_nbytes(view, dtype.itemsize, machine.traits)
     else:
-        reach = sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-        nbytes = (reach + 1) * dtype.itemsize
-    tensor = _over_new_storage(kind, machine, nbytes, dtype, device)
+        nbytes = geometry.storage_nbytes(view, dtype.itemsize)
+    tensor = _over_new_storage(kind, machine, nbytes, dtype, device, is_fake or is_symbolic)
+    if is_symbolic:
+        sizes, strides = sym_ints(machine, sizes), sym_ints(machine, strides)
     tensor.set_sizes_and_strides(sizes, strides)
     return tensor
+
+
+def sym_ints(machine: Machine, numbers: Iterable[Any]) -> list[SymInt]:
+    """The rules' numbers as C++'s SymInts, which is where a symbolic one gets its node."""
+    return [SymInt.convert(machine, number) for number in numbers]
+
+
+def fake_nbytes(machine: Machine, nbytes: Any) -> SymInt:
+    """A storage's size as a node, even if it is plain. Such a storage is given no data."""
+    if isinstance(nbytes, int):
+        return SymInt.from_node(SymNode.make(machine, machine.symbols.constant(nbytes)))
+    return SymInt.convert(machine, nbytes)
 
 
 def empty_storageless(
@@ -89,9 +104,9 @@ def empty_storageless(
     layout: str,
 ) -> _Tensor:
     """The TensorImpl base of a sparse or mkldnn tensor. The subclass's own members are left out."""
-    _check_not_negative(sizes)
-    if _is_symbolic(sizes):
+    if any_symbolic(sizes):
         raise CheckError(f"a simulated {layout} tensor cannot have symbolic sizes")
+    _expect_sizes(machine, sizes)
     if layout == "sparse_csr" and len(sizes) < 2:
         raise CheckError("a sparse_csr tensor needs at least two dimensions")
     if layout == "mkldnn" and device.type != "cpu":
@@ -120,9 +135,11 @@ def _construct_subclass(tensor: TensorImpl, sizes: list[Any], layout: str) -> No
 
 
 def _over_new_storage(
-    kind: type[_Tensor], machine: Machine, nbytes: Any, dtype: DType, device: Device
+    kind: type[_Tensor], machine: Machine, nbytes: Any, dtype: DType, device: Device, is_fake: bool
 ) -> _Tensor:
     keys = key_set.for_tensor(machine.release, device)
+    if is_fake and (any_symbolic([nbytes]) or allocator.holds_bytes(machine, device)):
+        nbytes = fake_nbytes(machine, nbytes)
     storage = Storage.create(machine, nbytes, device, resizable=True)
     return kind.make(machine, storage, keys, dtype, device)
 
@@ -130,22 +147,14 @@ def _over_new_storage(
 def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
     if memory_format != formats.CONTIGUOUS:
         return formats.channels_last_strides(memory_format, sizes)
-    return [math.prod(sizes[d + 1 :]) for d in range(len(sizes))]
+    strides = [1] * len(sizes)
+    for d in reversed(range(len(sizes) - 1)):
+        strides[d] = strides[d + 1] * sym_max(sizes[d + 1], 1)
+    return strides
 
 
-def _is_symbolic(values: list[Any]) -> bool:
-    return SymInt in map(type, values)
-
-
-def _known(size: Any) -> Any:
-    """A size's value or hint, without recording a guard. None if it has neither."""
-    if not isinstance(size, SymInt):
-        return size
-    plain = size.maybe_as_int()
-    return size.unowned_node().term().hint if plain is None else plain
-
-
-def _check_not_negative(sizes: list[Any]) -> None:
+def _expect_sizes(machine: Machine, sizes: list[Any]) -> None:
     for size in sizes:
-        if (_known(size) or 0) < 0:
-            raise CheckError(f"a size cannot be negative, as {_known(size)} is")
+        if machine.traits.has_expect_size and isinstance(size, SymbolicInt):
+            machine.symbols.expect_size(size.term)
+    geometry.expect_not_negative("a size", sizes)

@@ -35,10 +35,10 @@ class Numbers(TensorBase):
 
     @method("Tensor::item", _READS)
     def item(self) -> Any:
-        if self.numel() != 1:
+        if (numel := self.any_numel()) != 1:
             raise CheckError(
                 f"only a tensor with one element is a number or a truth value, and this one has "
-                f"{self.numel()}; use .tolist() or .numpy()"
+                f"{numel}; use .tolist() or .numpy()"
             )
         return self.stored().squeezed().read().item()
 
@@ -48,7 +48,7 @@ class Numbers(TensorBase):
 
     @method("Tensor::equal", "Compares the sizes, and then the values. Strides do not matter.")
     def equal(self, other: Numbers) -> bool:
-        if self.sizes() != self.peer(other, type(self)).sizes():
+        if [*self.any_sizes()] != [*self.peer(other, type(self)).any_sizes()]:
             return False
         first, second = (each.walkable(each.geometry()).squeezed() for each in (self, other))
         return bool((first.read() == second.read()).all())
@@ -71,7 +71,7 @@ class Numbers(TensorBase):
 
     @method("Tensor::item", _READS)
     def __index__(self) -> int:
-        if self.numel() != 1 or not isinstance(number := self.item(), int):
+        if self.any_numel() != 1 or not isinstance(number := self.item(), int):
             raise TypeError("only a tensor with one element, which is an integer, can be an index")
         return int(number)
 
@@ -84,12 +84,12 @@ class Numbers(TensorBase):
     __hash__ = object.__hash__  # As in torch, so that a tensor can be a key.
 
     def compared(self, compare: Callable[[Any, Any], Any], other: Any) -> Numbers:
-        """Only for single elements: an operator over many would have rules of layout of its own."""
+        """Compare single elements. An operator over many would have rules of layout of its own."""
         from layout.aten import array_likes
 
         is_tensor = isinstance(other, TensorBase)
         tensors = [self, self.peer(other, type(self))] if is_tensor else [self]
-        if any(each.numel() != 1 or each.data_type() != self.data_type() for each in tensors):
+        if any(each.any_numel() != 1 or each.data_type() != self.data_type() for each in tensors):
             raise TypeError(
                 "a simulator compares only single elements of one dtype. Use a.equal(b) for the "
                 "values, a.address == b.address for the TensorImpl, or compare their .numpy()"

@@ -52,7 +52,7 @@ def in_place(name: str, rule: Rule[_Args]) -> Callable[Concatenate[_Tensor, _Arg
             raise CheckError(f"{name} is not simulated for a conjugate or negative view")
         if result is not base:
             self.check_strided(result, even_meta=True)
-            self.set_geometry(*result)
+            self.take_geometry(result)
         self.bump_version()
         return self
 

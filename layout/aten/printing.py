@@ -25,7 +25,7 @@ def text(tensor: TensorBase, sizes: Sequence[int]) -> str:
     dtype, device = tensor.data_type().name, tensor.device_default()
     body = _values(tensor, sizes)
     is_bare = body in ("...", "[]")  # Then the values tell neither the shape nor the dtype.
-    remarks = [f"device='{device}'"] * (device.type != "cpu")
+    remarks = [] if device.type == "cpu" else [f"device='{device}'"]
     if is_bare and (body, len(sizes)) != ("[]", 1):
         remarks.append(f"size={tuple(sizes)}")
     if dtype not in _UNSTATED_DTYPES[: 1 if is_bare else None]:

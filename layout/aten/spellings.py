@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 from functools import cache
+from importlib import import_module
 from typing import Any
 
+from layout.c10.sym_int import SymInt
 from layout.rules.key_set import DEVICES
 
 
@@ -28,41 +30,69 @@ class Size(tuple[Any, ...]):
         return f"torch.Size([{', '.join(map(str, self))}])"
 
 
-class Constant(str):
-    """A dtype, a layout or a memory format. It equals its plain name, and torch's own object."""
+class Name(str):
+    """What a C++ accessor gives for a dtype or the like: a string that equals its Constant."""
+
+    __slots__ = ()
+
+
+class Constant:
+    """A dtype, a layout or a memory format. It equals and hashes as torch's own object does."""
+
+    def __init__(self, name: str) -> None:
+        self._name = Name(name)
 
     def __call__(self) -> str:
-        return str.__str__(self)
+        return self._name
 
     def __eq__(self, other: object) -> bool:
-        return str(other) in (self(), str(self))
+        if isinstance(other, Name):
+            return other == self._name
+        is_constant = isinstance(other, Constant) or type(other).__module__ == "torch"
+        return is_constant and repr(other) == repr(self)
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+    def __hash__(self) -> int:
+        """A set of torch's objects finds this only by their hash, so this imports torch."""
+        torch = _torch()
+        try:
+            return hash(self._in_torch(torch))
+        except AttributeError:  # There is no torch, or it is too old to have this.
+            return hash(self._name)
 
-    __hash__ = str.__hash__
+    def _in_torch(self, torch: Any) -> object:
+        return getattr(torch, repr(self).removeprefix("torch."))
 
     def __repr__(self) -> str:
-        return f"torch.{self()}"
-
-    __str__ = __repr__
+        return "torch._mkldnn" if self._name == "mkldnn" else f"torch.{self._name}"
 
 
 class DeviceName(Constant):
     @property
     def type(self) -> str:
-        return self().partition(":")[0]
+        return self._name.partition(":")[0]
 
     @property
-    def index(self) -> int | None:  # type: ignore[override]
-        number = self().partition(":")[2]
+    def index(self) -> int | None:
+        number = self._name.partition(":")[2]
         return int(number) if number else None
+
+    def _in_torch(self, torch: Any) -> object:
+        return torch.device(self._name)
 
     def __repr__(self) -> str:
         index = "" if self.index is None else f", index={self.index}"
         return f"device(type={self.type!r}{index})"
 
-    __str__ = Constant.__call__
+    def __str__(self) -> str:
+        return str(self._name)
+
+
+@cache
+def _torch() -> Any:
+    try:
+        return import_module("torch")
+    except ImportError:
+        return None
 
 
 class Count(int):
@@ -74,10 +104,16 @@ constant = cache(Constant)
 """One object for each name, so that `x.dtype is sim.float32`."""
 
 
+def int_or_copy(number: SymInt) -> SymInt | int:
+    """A SymInt as torch's Python side hands it out: a plain one becomes an int."""
+    plain = number.plain()
+    return number.copy() if plain is None else plain
+
+
 def is_dtype(argument: object) -> bool:
     """Whether an argument that could be a size names a dtype instead."""
-    if isinstance(argument, str):
-        return argument.strip()[:1].isalpha()
+    if isinstance(argument, str | Constant):
+        return str(argument).strip()[:1].isalpha()
     return isinstance(argument, type) or any(c.__name__ == "dtype" for c in type(argument).__mro__)
 
 

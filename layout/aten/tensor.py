@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from layout import hooks
-from layout.aten import alternatives, printing
+from layout.aten import alternatives, factories, printing
 from layout.aten.copies import Copies
 from layout.aten.numbers import Numbers
-from layout.aten.spellings import Constant, Count, DeviceName, Size, constant
+from layout.aten.spellings import Constant, Count, DeviceName, Name, Size, constant, int_or_copy
+from layout.aten.untyped_storage import UntypedStorage
 from layout.aten.writes import Writes
 from layout.c10 import allocator
 from layout.c10.marks import public
 from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError, LayoutError
-from layout.rules import formats, geometry
+from layout.rules import arguments, formats, geometry
 from layout.rules.key_set import CONJUGATE, NEGATIVE
+from layout.rules.symbolic import any_symbolic, guard_or_false, sym_max
 from layout.rules.words import signed
 from layout.wording import listed
 
@@ -51,7 +54,7 @@ class Tensor(Numbers, Copies, Writes):
             raise TypeError(
                 "a tensor with no dimensions has no length, and nothing to iterate over"
             )
-        return int(self.shape[0])
+        return int(self.any_sizes()[0])
 
     @public("Tensor::unbind", "Each turn of the loop will make a view at the next index.")
     def __iter__(self) -> Iterator[Tensor]:
@@ -66,8 +69,12 @@ class Tensor(Numbers, Copies, Writes):
     ) -> Tensor:
         base, sizes = self.geometry(), geometry.inline(self.sizes_given(args, size))
         format_ = None if memory_format is None else formats.named(memory_format)
-        changed = sizes != list(base.sizes)
-        if changed:
+        changed = len(sizes) != len(base.sizes) or not all(
+            guard_or_false(new == old) for new, old in zip(sizes, base.sizes, strict=True)
+        )
+        if changed and (self.is_fake() or any_symbolic(sizes)):
+            self._resize_symbolic(sizes, base.offset)
+        elif changed:
             self._check_room_to_resize(sizes)
             self.set_sizes_contiguous(sizes)
             self._grow_storage()
@@ -77,25 +84,49 @@ class Tensor(Numbers, Copies, Writes):
             self.bump_version()
         return self
 
-    # Torch's spellings of what TensorImpl can answer
+    # Torch's spellings of what TensorImpl can answer. On a symbolic tensor they answer as a fake
+    # tensor does, where the C++ accessors throw.
 
-    @public("TensorImpl::size")
-    def size(self, dim: int | None = None) -> int | tuple[int, ...]:
-        """One size or, as in torch, all of them."""
-        return Size(self.sizes()) if dim is None else super().size(dim)
+    @public("TensorImpl::sym_size")
+    def size(self, dim: int | None = None) -> Any:
+        """Gives one size or, as in torch, all of them."""
+        if self.is_symbolic():
+            answer = _spelled(self.symbolic_shape_meta().sizes().elements(), dim)
+        else:
+            answer = super().size(dim)
+        return Size(answer) if dim is None else answer
+
+    @public("TensorImpl::sym_strides")
+    def stride(self, dim: int | None = None) -> Any:
+        """Gives one stride or, as in torch, all of them."""
+        if self.is_symbolic():
+            return _spelled(self.symbolic_shape_meta().strides().elements(), dim)
+        return super().stride(dim)
+
+    @public("TensorImpl::sym_numel")
+    def nelement(self) -> Any:
+        """Gives the number of elements. Unlike C++'s `numel`, it works on a symbolic tensor."""
+        if self.is_symbolic():
+            return _spelled([self.symbolic_shape_meta().numel()], 0)
+        return self.numel()
 
     @property
     @public("TensorImpl::sym_sizes")
-    def shape(self) -> Size:
-        """A symbolic tensor's are SymInts."""
-        return Size(self.sym_sizes() if self.is_symbolic() else self.sizes())
+    def shape(self) -> Any:
+        return self.size()
+
+    @public("TensorImpl::storage", "Gives the storage's one Python object, which holds one count.")
+    def untyped_storage(self) -> UntypedStorage:
+        return UntypedStorage.of(self.unsafe_storage())
+
+    @public("Tensor::suggest_memory_format", "Gives the format for an operator's output.")
+    def suggest_memory_format(self, channels_last_strides_exact_match: bool = False) -> str:
+        return Name(super().suggest_memory_format(channels_last_strides_exact_match))
 
     ndim = property(TensorImpl.dim)
     _version = property(TensorImpl.version)
     ndimension = TensorImpl.dim
-    nelement = TensorImpl.numel
     element_size = TensorImpl.itemsize
-    untyped_storage = TensorImpl.storage
 
     @property
     @public("TensorImpl::dtype")
@@ -110,7 +141,7 @@ class Tensor(Numbers, Copies, Writes):
     @property
     @public("TensorImpl::device")
     def device(self) -> Any:
-        """The undefined tensor has none. It gives only the method, which says so."""
+        """The device. The undefined tensor has none, and gives only the method that says so."""
         has_device = getattr(self.fields.device_opt_, self.machine.traits.optional_flag)
         return DeviceName(super().device()) if has_device else super().device
 
@@ -152,19 +183,22 @@ class Tensor(Numbers, Copies, Writes):
         return hooks.display.to_torch(self)
 
     def __repr__(self) -> str:
-        """This makes no public call, so that printing never shows in a trace."""
+        """Print as torch does. This makes no public call, so that it never shows in a trace."""
         try:
             self.check()
             if self.fields.storage_ and not self.is_symbolic():
                 return printing.text(self, self.stored_geometry().sizes)
-            shape = "symbolic" if self.is_symbolic() else listed(self.stored_geometry().sizes)
-            return f"<Tensor at {self.this:#x}, {self.data_type().name} {shape}>"
+            sizes: Any = self.stored_geometry().sizes
+            if self.is_symbolic():
+                sizes = [size.text() for size in self.symbolic_shape_meta().sizes().elements()]
+            return f"<Tensor at {self.this:#x}, {self.data_type().name} {listed(sizes)}>"
         except LayoutError:  # It is destroyed, or its bytes are garbage.
             return super().__repr__()
 
     def __format__(self, spec: str) -> str:
         """A tensor with no dimensions is formatted as its number."""
-        if not self.is_gone() and self.has_values() and not self.stored_geometry().sizes:
+        is_plain = not (self.is_gone() or self.is_symbolic())
+        if is_plain and self.has_values() and not self.stored_geometry().sizes:
             return format(self.stored(self.stored_geometry()).read().item(), spec)
         return super().__format__(spec)
 
@@ -180,6 +214,24 @@ class Tensor(Numbers, Copies, Writes):
         def __getattr__(self, name):
             raise alternatives.missing("a simulated tensor", name)
 
+    def _resize_symbolic(self, sizes: list[int], offset: int) -> None:
+        """Resize where a number is symbolic. Real data grows to a plain size, which is guarded."""
+        geometry.expect_not_negative("a size", sizes)
+        machine, storage = self.machine, self.unsafe_storage()
+        numel = math.prod(sizes)
+        needed = (offset + numel) * self.itemsize()
+        grows = not guard_or_false((numel == 0) | (needed <= storage.sym_nbytes().to_python()))
+        holds_data = self.has_values()
+        if grows and holds_data:
+            machine.heap.check_room(needed := int(needed))
+        is_symbolic = self.is_symbolic() or any_symbolic(sizes)
+        self.set_sizes_contiguous(factories.sym_ints(machine, sizes) if is_symbolic else sizes)
+        if grows and holds_data:
+            storage.resize_(needed)
+        elif grows:
+            needed = sym_max(needed, storage.sym_nbytes().to_python())
+            storage.set_nbytes(factories.fake_nbytes(machine, needed))
+
     def _grow_storage(self) -> None:
         """Make room for a contiguous shape. An empty one needs none, whatever its offset."""
         view, storage, itemsize = self.geometry(), self.unsafe_storage(), self.itemsize()
@@ -193,7 +245,7 @@ class Tensor(Numbers, Copies, Writes):
             storage.resize_(needed)
 
     def _check_room_to_resize(self, sizes: list[int]) -> None:
-        """The simulator's own limit is checked up front, so that its refusal changes nothing."""
+        """Check the simulator's own limit up front, so that its refusal changes nothing."""
         storage = self.unsafe_storage()
         if storage.resizable() and allocator.holds_bytes(self.machine, self.device_default()):
             try:
@@ -202,6 +254,13 @@ class Tensor(Numbers, Copies, Writes):
                 return  # Torch throws too, but only once it has changed the shape.
             if 0 not in sizes and nbytes > storage.nbytes():
                 self.machine.heap.check_room(nbytes)
+
+
+def _spelled(numbers: list[SymInt], dim: int | None) -> Any:
+    """One of a symbolic tensor's numbers, or all. As in Python's torch, a plain one is an int."""
+    if dim is None:
+        return tuple(map(int_or_copy, numbers))
+    return int_or_copy(numbers[arguments.wrap_dim(dim, len(numbers), scalar_has_one=False)])
 
 
 for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *_UNARY):

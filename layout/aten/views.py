@@ -13,6 +13,7 @@ from layout.errors import CheckError, TypeCheckError
 from layout.rules import geometry, indexing, splits, views
 from layout.rules.geometry import Geometry
 from layout.rules.key_set import CONJUGATE, NEGATIVE
+from layout.rules.symbolic import any_symbolic
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -76,7 +77,7 @@ class Views(TensorBase):
 
     @method("Tensor::expand_as", _REPEATED)
     def expand_as(self, other: Views) -> Self:
-        return self.expand(self.peer(other, type(self)).sizes())
+        return self.expand(self.peer(other, type(self)).any_sizes())
 
     @property
     @method("Tensor::variable_data", "Like detach, but with a version counter of its own.")
@@ -87,7 +88,8 @@ class Views(TensorBase):
         result = self.geometry()
         for result in indexing.steps(result, index):  # noqa: B020
             self.check_strided(result)
-            self.compute_numel(result.sizes)
+            if not any_symbolic(result.sizes):
+                self.compute_numel(result.sizes)
         return result
 
     # Another shape. These never look at the storage's size.
@@ -104,12 +106,12 @@ class Views(TensorBase):
             return self._retyped(self.machine.release.dtypes.named(dtype))
         if dtype is not None:
             raise TypeError("view takes a shape or a dtype, and not both")
-        sizes = geometry.infer_size(self.sizes_given(args, size), self.numel())
+        sizes = geometry.infer_size(self.sizes_given(args, size), self.any_numel())
         return self.alias(views.view(base, sizes))
 
     @method("Tensor::view_as", "A view in another tensor's shape.")
     def view_as(self, other: Views) -> Self:
-        return self.view(self.peer(other, type(self)).sizes())
+        return self.view(self.peer(other, type(self)).any_sizes())
 
     @method("Tensor::unflatten", "A view with one dimension split into several.")
     def unflatten(self, dim: int, sizes: Iterable[int]) -> Self:
@@ -195,11 +197,9 @@ class Views(TensorBase):
         return self.has_key(NEGATIVE)
 
     def _part(self, which: int) -> Self:
-        """Conjugation leaves the real part alone, and negates the imaginary one."""
-        dtype, flips = (
-            self._part_type(),
-            (CONJUGATE, NEGATIVE)[: which + 1] * self.has_key(CONJUGATE),
-        )
+        """The real or the imaginary part. Conjugation negates only the imaginary one."""
+        dtype = self._part_type()
+        flips = (CONJUGATE, NEGATIVE)[: which + 1] if self.has_key(CONJUGATE) else ()
         pairs = self.alias(views.as_real(self.geometry()), dtype, self._flipped(*flips))
         return pairs.select(-1, which)
 

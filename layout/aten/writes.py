@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any
 
 from layout.aten.base import TensorBase
@@ -13,6 +14,7 @@ from layout.rules import assignment, views
 from layout.rules.formats import CONTIGUOUS
 from layout.rules.geometry import Geometry
 from layout.rules.key_set import CONJUGATE, NEGATIVE
+from layout.rules.symbolic import statically_known_true
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,7 +32,7 @@ class Writes(Views):
             self._fill(self.indexed(index), number, copies)
             return
         to, view = self.indexed(index), self.peer(value, type(self)).geometry()
-        if list(view.sizes) == list(to.sizes):
+        if _same_shape(view, to):
             self._copy(to, value, view)
         elif not view.sizes:
             self._fill_from(to, value)
@@ -78,16 +80,19 @@ class Writes(Views):
 
     @branch(write=_IN_PLACE)
     def _fill(self, to: Geometry, number: Any, copies: bool) -> None:
-        """A true fill may write an element twice. A copy may not, even from one number."""
-        counter = self.version_counter()
+        """Write one number everywhere. A true fill may write an element twice; a copy may not."""
+        counter, has_values = self.version_counter(), self.has_values()
+        to = self.concrete(to) if has_values else to
         if copies and self.device_default().type != "meta":
             assignment.refuse_repeats(to)
-        if self.has_values() and 0 not in to.sizes:
+        if has_values and 0 not in to.sizes:
             self.walkable(assignment.without_repeats(to)).write(number)
         counter.bump()
 
     @branch(write=_IN_PLACE)
     def _copy(self, to: Geometry, source: TensorBase, view: Geometry) -> None:
+        if self.has_values() and (to.is_symbolic() or view.is_symbolic()):
+            to, view = self.concrete(to), source.concrete(view)
         counter, broadcast = self.version_counter(), views.broadcast(view, to.sizes)
         shares = source.fields.storage_ == self.fields.storage_
         is_same = shares and _reading(self, to) == _reading(source, view)
@@ -103,6 +108,11 @@ class Writes(Views):
 
 
 def _reading(tensor: TensorBase, view: Geometry) -> tuple[object, ...]:
-    """All that decides what a view reads from a storage."""
+    """All that decides what a view reads from a storage, in a form that compares with no guard."""
     keys = map(tensor.has_key, (CONJUGATE, NEGATIVE))
-    return [*view.sizes], [*view.strides], view.offset, tensor.data_type(), *keys
+    return repr([[*view.sizes], [*view.strides], view.offset]), tensor.data_type(), *keys
+
+
+def _same_shape(a: Geometry, b: Geometry) -> bool:
+    equal = map(operator.eq, a.sizes, b.sizes)
+    return len(a.sizes) == len(b.sizes) and all(map(statically_known_true, equal))

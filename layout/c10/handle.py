@@ -91,7 +91,7 @@ class Handle(OwnsMemory):
         return [
             name
             for name, member in members.items()
-            if name in ("address", "raw", "word")
+            if name in ("address", "check_range", "raw", "word")
             or hasattr(getattr(member, "fget", member), "is_public")
         ]
 

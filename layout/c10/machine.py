@@ -17,6 +17,7 @@ from layout.memory.events import Frame
 from layout.memory.heap import MAX_BYTES, CheckedHeap
 from layout.memory.interrupts import Interrupts
 from layout.memory.observer import Observer
+from layout.wording import counted
 
 if TYPE_CHECKING:
     from layout.c10.handle import Handle
@@ -59,6 +60,8 @@ class Machine(OwnsMemory):
         self.owned: dict[int, Any] = {BORROWED: None}
         self.collected: deque[_PendingDestructor] = deque()
         self.statics: dict[str, int] = {}
+        self.python_objects: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        """By address, the handle that stands for a storage's one Python object."""
         self._keys = count(1)
         self._dynamic_types: dict[int, str] = {}
         self._interrupts = Interrupts()
@@ -205,7 +208,7 @@ class Machine(OwnsMemory):
         if leaks:
             lines = [f"\n  {block}" for block in leaks[:_LEAKS_LISTED]]
             more = "\n  ..." if len(leaks) > _LEAKS_LISTED else ""
-            headline = f"leak: {len(leaks)} block{'s' * (len(leaks) > 1)} never freed"
+            headline = f"leak: {counted(len(leaks), 'block')} never freed"
             faults.append(MemoryFault(headline + "".join(lines) + more, leaks[0].address))
         if self.heap.observer:
             self.heap.observer.closing()

@@ -148,6 +148,12 @@ class Storage(Counted):
             self._size().destruct()
         self._data_ptr().destruct()
 
+    def is_fake(self) -> bool:
+        """Whether its size is a node, and so no data was allocated."""
+        return (
+            words.is_pointer(self.fields.size_bytes_.data_) and not self.fields.data_ptr_.ptr_.data_
+        )
+
     def _size(self) -> SymInt:
         return self.member(SymInt, "size_bytes_")
 

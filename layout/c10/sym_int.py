@@ -9,11 +9,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any
 
 from layout.c10.handle import checked
 from layout.c10.machine import Machine
 from layout.c10.marks import constructor, internal, public
+from layout.c10.python_sym_int import SymbolicInt
 from layout.c10.sym_float import SymFloat
 from layout.c10.sym_node import ConstantSymNode, SymNode
 from layout.c10.sym_number import SymNumber
@@ -45,6 +46,7 @@ _ARITHMETIC: dict[str, tuple[str, Callable[[int, int], int]]] = {
 """For each operator, the node's method and the plain function. They round differently."""
 
 _SAME_WORD = "The copy ends up with the same word, so if that is a pointer both share one node."
+_FLOORS = "A node's division rounds down, as Python's // does."
 
 
 class SymInt(SymNumber):
@@ -86,7 +88,9 @@ class SymInt(SymNumber):
 
     @classmethod
     def convert(cls, machine: Machine, value: Any) -> SymInt:
-        """C++'s implicit conversion from an integer."""
+        """C++'s implicit conversion from an integer, or pybind11's from Python's SymInt."""
+        if isinstance(value, SymbolicInt):
+            return cls.from_node(SymNode.make(machine, value.term))
         if isinstance(value, SymInt):
             return checked(machine, value, SymInt)
         return cls.of(machine, arguments.int64(value))
@@ -147,6 +151,11 @@ class SymInt(SymNumber):
 
     # What the word holds
 
+    @staticmethod
+    def check_range(value: int) -> bool:
+        """Whether a SymInt holds this integer in its own word, with no node."""
+        return not words.is_pointer(arguments.int64(value))
+
     @property
     def word(self) -> int:
         """The 64 bits, as an unsigned number."""
@@ -183,8 +192,7 @@ class SymInt(SymNumber):
         machine.release.require(machine.traits.has_expect_size, "SymInt::expect_size")
         if (plain := self.plain()) is not None:
             return plain >= 0
-        symbols = machine.symbols
-        return symbols.assume(symbols.apply("ge", self.unowned_node().term(), symbols.constant(0)))
+        return machine.symbols.expect_size(self.unowned_node().term())
 
     @public("SymInt::operator SymFloat")
     def to_sym_float(self) -> SymFloat:
@@ -192,7 +200,7 @@ class SymInt(SymNumber):
             return SymFloat.from_node(self.unowned_node().apply("sym_float"))
         return SymFloat.of(self.machine, float(plain))
 
-    __int__ = guard_int
+    __int__ = __index__ = guard_int
 
     @public("SymInt::operator!=")
     def __bool__(self) -> bool:
@@ -212,10 +220,13 @@ class SymInt(SymNumber):
     def __rmod__(self, other: Any) -> Any:
         return self._remainder(other, self)
 
-    def __floordiv__(self, other: Any) -> NoReturn:
-        raise TypeError("a SymInt has C++'s operators, so its integer division is `/`")
+    @public("SymInt::operator/", _FLOORS)
+    def __floordiv__(self, other: Any) -> Any:
+        return self._floor_quotient(self, other)
 
-    __rfloordiv__ = __floordiv__
+    @public("SymInt::operator/", _FLOORS)
+    def __rfloordiv__(self, other: Any) -> Any:
+        return self._floor_quotient(other, self)
 
     @public("operator-", "Negates. INT64_MIN has no opposite, and stays as it is.")
     def __neg__(self) -> SymInt:
@@ -241,6 +252,13 @@ class SymInt(SymNumber):
         if not (_is_integer(left) and _is_integer(right)):
             return NotImplemented
         return self.operate("mod", left, right)
+
+    def _floor_quotient(self, left: Any, right: Any) -> Any:
+        if not (_is_integer(left) and _is_integer(right)):
+            return NotImplemented
+        if not any(isinstance(each, SymInt) and each.is_symbolic() for each in (left, right)):
+            raise TypeError("a plain SymInt has C++'s operators, so its integer division is `/`")
+        return self.operate("div", left, right)
 
     def _in_place(self, op: str, other: Any) -> Any:
         if not _is_integer(other):
@@ -274,6 +292,15 @@ class SymInt(SymNumber):
 
     def _require_operator(self, what: str) -> None:
         self.machine.release.require(self.machine.traits.has_full_arithmetic, f"{what} for SymInt")
+
+    def to_python(self) -> Any:
+        """An int or a SymbolicInt, for an operator that is running on this SymInt's simulator."""
+        self.check()
+        if not self.machine.in_call:
+            raise ValueError("this SymInt belongs to another simulator")
+        if (plain := self.plain()) is not None:
+            return plain
+        return SymbolicInt.unless_plain(self.machine.symbols, self.unowned_node().term())
 
     # The tagged word
 

@@ -75,6 +75,12 @@ class SymNode(Counted):
         self.virtual("guard")
         return self.machine.symbols.guard(self.term())
 
+    @branch(virtual="Only the node knows its hint, and what has been assumed about its symbols.")
+    def asked(self, question: str) -> Term:
+        """The term, by way of the virtual call with which a SymBool asks `question`."""
+        self.virtual(question)
+        return self.term()
+
     def destruct_target(self) -> None:
         self.machine.symbols.terms.pop(self.this, None)
 

@@ -21,7 +21,7 @@ def _operator(op: str, sign: str, reflected: bool = False) -> Any:
     def method(self: SymNumber, other: Any) -> Any:
         return self.operate(op, other, self) if reflected else self.operate(op, self, other)
 
-    name = f"__{'r' * reflected}{op.replace('div', 'truediv')}__"
+    name = f"__{'r' if reflected else ''}{op.replace('div', 'truediv')}__"
     return public("{0}::operator" + sign, _FAST_PATH)(_named(name, method))
 
 

@@ -51,14 +51,17 @@ class SymValue(Handle):
         plain = self.plain()
         return self.to_sym_node() if plain is None else base.wrap(plain)
 
+    def text(self) -> str:
+        """The value or the expression. Unlike `str`, this is no call that a trace would show."""
+        return self.unowned_node().text() if self.has_node() else str(self.plain())
+
     def __repr__(self) -> str:
         if self.is_gone():
             return super().__repr__()
         try:
-            shown = self.unowned_node().text() if self.has_node() else self.plain()
+            return f"{type(self).__name__}({self.text()})"
         except (LayoutError, ValueError):  # Its bytes are garbage.
             return super().__repr__()
-        return f"{type(self).__name__}({shown})"
 
     def binary(
         self, op: str, other: Self, plain: Callable[[Any, Any], Any], result: type[_Result]

@@ -25,8 +25,8 @@ _LIKE_2D, _LIKE_3D = STRIDES_LIKE_FLAG[CHANNELS_LAST], STRIDES_LIKE_FLAG[CHANNEL
 
 
 def _guard_or(default: bool, truth: SymBool | bool) -> bool:
-    """Guard if there is a hint to guard on, and otherwise answer `default`."""
-    return bool(truth) if isinstance(truth, bool) or truth.has_hint() else default
+    """Guard if there is a hint to guard on. A truth that nothing decides gives `default`."""
+    return truth if isinstance(truth, bool) else truth.guard_or(default)
 
 
 class SymbolicContiguity:
@@ -39,7 +39,7 @@ class SymbolicContiguity:
         self._sizes, self._strides = shape.sizes().elements(), shape.strides().elements()
 
     def compute_all(self) -> dict[str, Any]:
-        """Without storing any. At rank 4, they are worked out as the arguments of one call."""
+        """Work out every flag, and store none. At rank 4 they are the arguments of one call."""
         order = FLAGS
         if len(self._sizes) == 4 and self.machine.release.runtime.evaluates_right_to_left:
             order = (*CONTIGUOUS_FLAG.values(), DENSE_FLAG, _LIKE_3D, _LIKE_2D)
@@ -67,15 +67,24 @@ class SymbolicContiguity:
             return self._unless(self._flag_afresh(_PACKED_3D), self._strides_like, CHANNELS_LAST)
         return self._unless(self._flag(_LIKE_2D), self._strides_like, CHANNELS_LAST_3D)
 
+    def is_surely_packed(self, memory_format: str) -> bool:
+        """Whether `contiguous` may skip its copy. With no hint to go by, it makes one."""
+        name = CONTIGUOUS_FLAG[memory_format]
+        can_work_out = self._traits.contiguity_expressions or self._all_hinted()
+        if can_work_out or not self._shape.is_missing(name):
+            return _guard_or(False, self._flag(name))
+        order = contiguity.dim_order(memory_format, len(self._sizes))
+        return order is not None and self._can_show_packed(order, zero_may_count_as_one=True)
+
     def _unless(self, rival: Any, test: Callable[[str], Any], memory_format: str) -> Any:
-        """At rank 5, a flag is false if its rival is true."""
+        """Work out a flag of rank 5, which is false if its rival is true."""
         if _guard_or(False, rival):
             return False
         own = test(memory_format)
         return own if rival is False else ~rival & own
 
     def _flag_afresh(self, name: str) -> Any:
-        """In places upstream works out a flag that it already has, guards and all, and drops it."""
+        """Give a flag. Here upstream first works it out again, guards and all, and drops that."""
         if self._traits.lazy_symbolic_facts and not self._shape.is_missing(name):
             self.compute(name)
         return self._flag(name)
@@ -122,7 +131,8 @@ class SymbolicContiguity:
 
     def _can_show_packed(self, order: Sequence[int], zero_may_count_as_one: bool) -> bool:
         """The usual test, except that whatever has no hint counts against it."""
-        expected = [SymInt.of(self.machine, 1)] * (1 + zero_may_count_as_one)
+        one = SymInt.of(self.machine, 1)
+        expected = [one, one] if zero_may_count_as_one else [one]
         for d in order:
             size, stride = self._sizes[d], self._strides[d]
             if _guard_or(False, size.sym_eq(1)):

@@ -125,7 +125,7 @@ class SymbolicShapeMeta(Handle):
     def refresh_contiguous(self) -> None:
         if self._is_lazy():
             keeps = self.machine.traits.materialized_sizes_outlive_restride
-            self.fields.available_ &= _bit("numel_") | _MATERIALIZED * keeps
+            self.fields.available_ &= _bit("numel_") | (_MATERIALIZED if keeps else 0)
             for name in FLAGS:
                 self._store(name, False)
         elif self.machine.traits.stores_flags_together:

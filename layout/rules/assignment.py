@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
+from itertools import takewhile
 
 from layout.errors import CheckError
 from layout.rules import contiguity
 from layout.rules.geometry import Geometry
+from layout.rules.symbolic import guard_or_false
 
 
 def refuse_repeats(to: Geometry) -> None:
-    """A stride of 0 is the only overlap within a tensor that torch sees."""
+    """Refuse a stride of 0, which is the only overlap within a tensor that torch sees."""
     for d, (size, stride) in enumerate(zip(to.sizes, to.strides, strict=True)):
-        if size > 1 and stride == 0 and 0 not in to.sizes:
+        if guard_or_false(stride == 0) and guard_or_false(size > 1) and not _is_empty(to):
             raise CheckError(
                 f"dimension {d} has stride 0, so its {size} elements overlap and cannot be written "
                 "one by one; clone() the tensor first"
@@ -20,7 +22,9 @@ def refuse_repeats(to: Geometry) -> None:
 
 
 def refuse_partial_overlap(to: Geometry, to_size: int, source: Geometry, source_size: int) -> None:
-    """Two views of one storage, with their item sizes. Torch compares only those without gaps."""
+    """Refuse a copy between overlapping views. Torch compares only plain ones without gaps."""
+    if to.is_symbolic() or source.is_symbolic():
+        return
     if 0 in to.sizes or not (_is_dense(to) and _is_dense(source)):
         return
     (start, end), (source_start, source_end) = _span(to, to_size), _span(source, source_size)
@@ -37,8 +41,13 @@ def without_repeats(view: Geometry) -> Geometry:
 
 def without_leading_ones(view: Geometry) -> Geometry:
     """What assignment by index does to a value before it broadcasts it."""
-    first = next((d for d, size in enumerate(view.sizes) if size != 1), len(view.sizes))
+    ones = takewhile(guard_or_false, (size == 1 for size in view.sizes))
+    first = len(list(ones))
     return view.pick(range(first, len(view.sizes)))
+
+
+def _is_empty(view: Geometry) -> bool:
+    return any(guard_or_false(size == 0) for size in view.sizes)
 
 
 def _is_dense(view: Geometry) -> bool:

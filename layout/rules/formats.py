@@ -19,7 +19,7 @@ DIM_ORDER = {CHANNELS_LAST: (1, 3, 2, 0), CHANNELS_LAST_3D: (1, 4, 3, 2, 0)}
 
 
 def named(spelling: object) -> str:
-    """Accepts `channels_last`, `channels-last`, `contiguous` and torch's own objects."""
+    """A format's name, from `channels_last`, `channels-last`, `contiguous` or torch's object."""
     formats = (CONTIGUOUS, CHANNELS_LAST, CHANNELS_LAST_3D, PRESERVE)
     name = str(spelling).strip().lower().removeprefix("torch.").replace("-", "_")
     for each in formats:
@@ -35,7 +35,7 @@ def times(a: Any, b: Any) -> Any:
 
 
 def channels_last_strides(memory_format: str, sizes: Sequence[Any]) -> list[Any]:
-    """Unlike contiguous strides, these do not treat a size of 0 as 1, nor check for overflow."""
+    """A format's strides. Unlike contiguous ones, they do not count 0 as 1, and may overflow."""
     if memory_format not in DIM_ORDER:
         raise CheckError(f"{memory_format} says nothing about strides")
     order = DIM_ORDER[memory_format]

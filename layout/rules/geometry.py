@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from layout.abi.traits import Traits
 from layout.errors import CheckError, LimitExceeded, TypeCheckError
 from layout.rules import contiguity
+from layout.rules.symbolic import (
+    Truth,
+    any_symbolic,
+    expect_true,
+    guard_or_false,
+    is_special_case,
+    least_plain,
+    statically_known_true,
+    sym_max,
+    wrapped,
+)
 from layout.rules.words import INT64_MAX, MIN_INLINE, UINT64_MAX, signed, unsigned
 from layout.wording import listed
 
 MAX_SORTED_RANK = 1024
 """Torch's way of ordering the dimensions of a copy takes quadratic time."""
+
+Decider = Callable[[Truth], bool]
 
 
 class Geometry(NamedTuple):
@@ -25,6 +39,9 @@ class Geometry(NamedTuple):
     def pick(self, dims: Sequence[int]) -> Geometry:
         return Geometry([self.sizes[d] for d in dims], [self.strides[d] for d in dims], self.offset)
 
+    def is_symbolic(self) -> bool:
+        return any_symbolic([*self.sizes, *self.strides, self.offset])
+
 
 class Operand(Geometry):
     """A geometry with its release's traits, for the rules that have changed over the years."""
@@ -33,16 +50,16 @@ class Operand(Geometry):
 
 
 def passed(numbers: list[int], traits: Traits) -> list[int]:
-    """Python hands sizes to C++ as SymInts, and an old SymInt cannot hold every int64_t."""
-    if not traits.promotes_negative and min(numbers, default=0) < MIN_INLINE:
-        raise TypeCheckError(f"{min(numbers)} is below -2^62, which a SymInt cannot hold")
+    """Refuse sizes that Python cannot hand to C++, as an old SymInt cannot hold every int64_t."""
+    if not traits.promotes_negative and least_plain(numbers) < MIN_INLINE:
+        raise TypeCheckError(f"{least_plain(numbers)} is below -2^62, which a SymInt cannot hold")
     return numbers
 
 
 def inline(numbers: list[int]) -> list[int]:
-    """Torch passes sizes as SymInts, and its kernels refuse one that has moved to the heap."""
-    if min(numbers, default=0) < MIN_INLINE:
-        raise CheckError(f"{min(numbers)} is below -2^62, which no size or stride may be")
+    """Refuse a plain number whose SymInt has moved to the heap, as torch's kernels do."""
+    if least_plain(numbers) < MIN_INLINE:
+        raise CheckError(f"{least_plain(numbers)} is below -2^62, which no size or stride may be")
     return numbers
 
 
@@ -54,7 +71,7 @@ def storage_nbytes(view: Geometry, itemsize: int) -> int:
     reach = sum(unsigned(size - 1) * unsigned(stride) for size, stride in steps)
     nbytes = (unsigned(view.offset + 1) + reach) * itemsize
     if nbytes > INT64_MAX:
-        cause = ", as a negative stride makes it do" * (min(view.strides, default=0) < 0)
+        cause = ", as a negative stride makes it do" if least_plain(view.strides) < 0 else ""
         raise CheckError(f"the storage size overflows for sizes {listed(view.sizes)}{cause}")
     return nbytes
 
@@ -71,20 +88,26 @@ def contiguous_nbytes(sizes: Sequence[int], itemsize: int, offset: int = 0) -> i
 
 
 def meta_nbytes(view: Geometry, itemsize: int, traits: Traits) -> int:
-    """The same for the meta device, which counts in SymInts. Those wrap instead of throwing."""
-    if 0 in view.sizes:
+    """The bytes that a meta or a symbolic tensor needs. SymInts wrap, instead of throwing."""
+    if any(is_special_case(size == 0) for size in view.sizes):
         return 0
     steps = zip(view.sizes, view.strides, strict=True)
-    reaches = [signed((size - 1) * stride) for size, stride in steps]
-    sums = [signed(total) for total in accumulate(reaches, initial=view.offset + 1)]
+    reaches = [wrapped((size - 1) * stride) for size, stride in steps]
+    sums = [wrapped(total) for total in accumulate(reaches, initial=view.offset + 1)]
     if not traits.promotes_negative:
         inline([*reaches, *sums])
-    return signed(sums[-1] * itemsize)
+    return wrapped(sums[-1] * itemsize)
 
 
 def check_signs(view: Geometry) -> None:
     if min(view.offset, *view.strides, 0) < 0:
         raise CheckError("strides and the storage offset cannot be negative")
+
+
+def expect_not_negative(what: str, numbers: Sequence[int]) -> None:
+    for number in numbers:
+        if not expect_true(number >= 0):
+            raise CheckError(f"{what} cannot be negative, as {number} is")
 
 
 def check_bounds(view: Geometry, itemsize: int, held: int, wraps: bool = False) -> int:
@@ -100,16 +123,20 @@ def check_bounds(view: Geometry, itemsize: int, held: int, wraps: bool = False) 
 
 def infer_size(shape: Sequence[int], numel: int) -> list[int]:
     """`shape`, with its -1 replaced by whatever gives `numel` elements."""
-    if shape.count(-1) > 1 or min(shape, default=0) < -1:
-        raise CheckError(f"a shape may have one -1 and no other negative size: {listed(shape)}")
-    known = 1
-    for size in shape:
-        known = signed(known * abs(size))
-    if -1 not in shape and known == numel:
-        return list(shape)
-    if -1 in shape and known > 0 and numel % known == 0:
-        return [numel // known if size == -1 else size for size in shape]
-    if known == numel == 0:
+    sizes, missing, known = list(shape), None, 1
+    for d, size in enumerate(shape):
+        if missing is None and guard_or_false(size == -1):
+            missing = d
+        elif expect_true(size >= 0):
+            known = wrapped(known * size)
+        else:
+            raise CheckError(f"a shape may have one -1 and no other negative size: {listed(shape)}")
+    if missing is None and expect_true(known == numel):
+        return sizes
+    if missing is not None and expect_true(known > 0) and expect_true(numel % known == 0):
+        sizes[missing] = numel // known
+        return sizes
+    if statically_known_true((known == 0) & (numel == 0)):
         raise CheckError(f"the -1 in {listed(shape)} could be anything, as there are no elements")
     raise CheckError(f"the shape {listed(shape)} cannot hold {numel} elements")
 
@@ -117,30 +144,40 @@ def infer_size(shape: Sequence[int], numel: int) -> list[int]:
 def view(base: Geometry, sizes: Sequence[int]) -> Geometry | None:
     """The same elements under new sizes; None if no strides can do that.
 
+    Strides that are found without a question need no guard for it. To find none, all are asked.
+    """
+    return view_by(is_special_case, base, sizes) or view_by(guard_or_false, base, sizes)
+
+
+def view_by(holds: Decider, base: Geometry, sizes: Sequence[int]) -> Geometry | None:
+    """`view`, with `holds` to decide each symbolic branch.
+
     The old dimensions fall into chunks, each evenly spaced in memory. A new dimension may split or
     merge dimensions within a chunk, but may not straddle two.
     """
     strides = [1] * len(sizes)
-    if 0 in base.sizes:  # With no elements, any strides will do.
+    if any(guard_or_false(size == 0) for size in base.sizes):  # Then any strides will do.
         for d in reversed(range(len(sizes) - 1)):
-            strides[d] = signed(max(sizes[d + 1], 1) * strides[d + 1])
-        same = list(base.sizes) == list(sizes)
+            strides[d] = wrapped(sym_max(sizes[d + 1], 1) * strides[d + 1])
+        same = _same_sizes(base.sizes, sizes)
         return Geometry(sizes, base.strides if same else strides, base.offset)
-    new = len(sizes) - 1
-    for count, step in _chunks(base):
+    new, chunks = len(sizes) - 1, _chunks(holds, base)
+    for number, (count, step) in enumerate(chunks, start=1):
+        # The two shapes have as many elements, so the last chunk is sure to fit what is left.
+        is_sure = number == len(chunks) and any_symbolic([*base.sizes, *sizes])
         covered = 1
-        while new >= 0 and (covered < count or sizes[new] == 1):
-            strides[new] = signed(covered * step)
-            covered = signed(covered * sizes[new])
+        while new >= 0 and (is_sure or not holds(covered >= count) or holds(sizes[new] == 1)):
+            strides[new] = wrapped(covered * step)
+            covered = wrapped(covered * sizes[new])
             new -= 1
-        if covered != count:
+        if not (is_sure or holds(covered == count)):
             return None
     return Geometry(sizes, strides, base.offset) if new < 0 or not base.sizes else None
 
 
 def dense_strides(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
     """The strides of a copy in `preserve_format`: the same order, with no gaps or overlaps."""
-    if contiguity.flags(sizes, strides, math.prod(sizes))[contiguity.DENSE_FLAG]:
+    if _is_dense(sizes, strides):
         return list(strides)
     if len(sizes) > MAX_SORTED_RANK:
         raise LimitExceeded(
@@ -153,24 +190,55 @@ def dense_strides(sizes: Sequence[int], strides: Sequence[int]) -> list[int]:
         moving = start
         for inner in reversed(range(start)):
             a, b = order[inner], order[moving]
-            if 0 in (strides[a], strides[b]):
+            if guard_or_false((strides[a] == 0) | (strides[b] == 0)):
                 continue
-            if strides[a] < strides[b]:
+            if guard_or_false(strides[a] < strides[b]):
                 break
-            if (strides[a], sizes[a]) > (strides[b], sizes[b]):
+            if guard_or_false((strides[a] > strides[b]) | (sizes[a] > sizes[b])):
                 order[inner], order[moving], moving = b, a, inner
     dense, step = [0] * len(sizes), 1
     for d in order:
-        dense[d], step = step, step * sizes[d]
+        dense[d], step = step, step * sym_max(sizes[d], 1)
     return dense
 
 
-def _chunks(base: Geometry) -> list[tuple[int, int]]:
+def _is_dense(sizes: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether a shape has no gaps or overlaps. Sorting symbolic strides would take guards."""
+    if not any_symbolic([*sizes, *strides]):
+        return contiguity.flags(sizes, strides, math.prod(sizes))[contiguity.DENSE_FLAG]
+    return (
+        _strides_follow_on(statically_known_true, sizes, strides)
+        or any(is_special_case(size == 0) for size in sizes)
+        or _strides_follow_on(is_special_case, sizes, strides)
+    )
+
+
+def _strides_follow_on(holds: Decider, sizes: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether, in some order, each stride is the product of the sizes before it.
+
+    Fresh strides count a size of 0 as 1, so the product is tried both ways.
+    """
+    left = [d for d, size in enumerate(sizes) if not holds(size == 1)]
+    exact = padded = 1
+    while left:
+        fitting = (d for d in left if holds((strides[d] == exact) | (strides[d] == padded)))
+        if (d := next(fitting, None)) is None:
+            return False
+        left.remove(d)
+        exact, padded = strides[d] * sizes[d], strides[d] * sym_max(sizes[d], 1)
+    return True
+
+
+def _same_sizes(old: Sequence[int], new: Sequence[int]) -> bool:
+    return len(old) == len(new) and all(map(is_special_case, map(operator.eq, old, new)))
+
+
+def _chunks(holds: Decider, base: Geometry) -> list[tuple[int, int]]:
     """The element count and the step of each evenly spaced run of dimensions, innermost first."""
     chunks: list[tuple[int, int]] = []
     for size, stride in zip(reversed(base.sizes), reversed(base.strides), strict=True):
-        if chunks and (size == 1 or stride == signed(chunks[-1][0] * chunks[-1][1])):
-            chunks[-1] = signed(chunks[-1][0] * size), chunks[-1][1]
+        if chunks and holds((size == 1) | (stride == wrapped(chunks[-1][0] * chunks[-1][1]))):
+            chunks[-1] = wrapped(chunks[-1][0] * size), chunks[-1][1]
         else:
             chunks.append((size, stride))
     return chunks

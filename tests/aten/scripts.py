@@ -22,9 +22,9 @@ def is_in_place(source):
     return bool(re.search(r"\] = |_\(", source))
 
 
-def run(module, source, t):
+def run(module, source, t, symbols=None):
     """The result, or else the error. The result of an assignment is `t`."""
-    names = {**_names(module), "t": t}
+    names = {**_names(module), **(symbols or {}), "t": t}
     try:
         if " = " in source:
             exec(source, names)

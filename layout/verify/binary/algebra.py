@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from layout.c10.symbols import Symbols, Term, Value
@@ -44,6 +45,12 @@ class SpelledSymbols(Symbols):
 
     def evaluate(self, expression: Spelling) -> Value | None:
         return expression.constant
+
+    def at_hints(self, expression: Spelling) -> Value | None:
+        return expression.constant
+
+    def infer(self, term: Term, from_two_up: Sequence[Spelling] = ()) -> None:
+        return None
 
     def record(self, term: Term) -> None:
         self.guards.append(str(term.expression))

@@ -135,6 +135,7 @@ STEP(value, 1, "{n}.as_int_unchecked()") ASK(SymInt, as_int_unchecked())
 STEP(value, 2, "{n}.expect_int()") ASK(SymInt, expect_int())
 STEP(value, 2, "{n}.guard_int()") ASK(SymInt, guard_int("", 0))
 STEP(value, 2, "{n}.expect_size()") ASK(SymInt, expect_size("", 0))
+STEP(value, 1, "{n}.check_range({int})") { say(N.check_range(number())); }
 STEP(value, -1, "{n}.is_heap_allocated()") ASK(SymInt, is_heap_allocated())
 STEP(value, -1, "{n}.has_hint()") ASK(SymInt, has_hint())
 STEP(value, -1, "{n}.maybe_as_int() is not None") ASK(SymInt, maybe_as_int().has_value())
@@ -180,6 +181,11 @@ STEP(value, 2, "{B} = {b} | {b}") ASSIGN(LET2(SymBool, a, b), a | b)
 STEP(value, 1, "{B} = ~{b}") ASSIGN(, ~variable<SymBool>())
 STEP(value, 1, "{B} = {b}.copy()") ASSIGN(, SymBool(variable<SymBool>()))
 STEP(value, 2, "{b}.guard_bool()") ASK(SymBool, guard_bool("", 0))
+STEP(value, 1, "{b}.expect_true()") ASK(SymBool, expect_true("", 0))
+STEP(value, 1, "{b}.guard_size_oblivious()") ASK(SymBool, guard_size_oblivious("", 0))
+STEP(value, 1, "{b}.statically_known_true()") ASK(SymBool, statically_known_true("", 0))
+STEP(value, 1, "{b}.guard_or_false()") ASK(SymBool, guard_or_false("", 0))
+STEP(value, 1, "{b}.guard_or_true()") ASK(SymBool, guard_or_true("", 0))
 STEP(value, 1, "{b}.expect_bool()") ASK(SymBool, expect_bool())
 STEP(value, 1, "str({b})") { say(variable<SymBool>()); }
 #else
@@ -253,6 +259,12 @@ const Tensor& without_python(const Tensor& tensor) {
 }
 
 #define T variable<Tensor>()
+// As from Python, one size or stride of a symbolic tensor is a SymInt.
+#define ONE_OF(symbolic, plain) {                                                                   \
+  auto& t = T; int64_t d = number();                                                                \
+  if (t->has_symbolic_sizes_strides()) say(t->symbolic[c10::maybe_wrap_dim(d, t->dim(), false)]);   \
+  else say(without_python(t)->plain(d));                                                            \
+}
 #define INTS(a) auto a##_list = list_of(number); c10::IntArrayRef a = a##_list
 #define SYM_INTS(a) auto a##_list = list_of(sym_int); c10::SymIntArrayRef a = a##_list
 
@@ -270,8 +282,8 @@ STEP(tensor, 1, "{t}.version()") { say(T->version_counter().current_version()); 
 STEP(tensor, 1, "{t}.set_custom_sizes_strides({policy})") { T->set_custom_sizes_strides(c10::TensorImpl::SizesStridesPolicy(number())); }
 STEP(tensor, 2, "{t}.sizes()") { say(without_python(T)->sizes()); }
 STEP(tensor, 2, "{t}.strides()") { say(without_python(T)->strides()); }
-STEP(tensor, 1, "{t}.size({any_dim})") { say(without_python(T)->size(number())); }
-STEP(tensor, 1, "{t}.stride({any_dim})") { say(without_python(T)->stride(number())); }
+STEP(tensor, 1, "{t}.size({any_dim})") ONE_OF(sym_sizes(), size)
+STEP(tensor, 1, "{t}.stride({any_dim})") ONE_OF(sym_strides(), stride)
 STEP(tensor, 1, "{t}.dim()") { say(T->dim()); }
 STEP(tensor, 2, "{t}.numel()") { say(T->numel()); }
 STEP(tensor, 1, "{t}.storage_offset()") { say(T->storage_offset()); }

@@ -25,7 +25,7 @@ THEMES: tuple[tuple[str, ...], ...] = (
 """An episode keeps to a few groups of operations, so that its objects build up a history."""
 
 _EXPORTED_THEMES = (("shape",), ("int", "value"), ("tensor", "plain"))
-_NOT_EXPORTED = re.compile(r"symbol|float|wrap_node|device=|str\(|\{[BbDFfV]\}")
+_NOT_EXPORTED = re.compile(r"symbol|float|wrap_node|check_range|device=|str\(|\{[BbDFfV]\}")
 """What the Windows driver cannot do, having no compiler to make a symbolic node with."""
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
