@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from layout.decode.snapshot import Snapshot
     from layout.lessons import lesson
     from layout.timeline.steps import Replay
+    from layout.tracing.operators.block import copies
 
 hooks.display = display
 
@@ -30,6 +31,7 @@ _HOMES = {
     "Replay": "layout.timeline.steps",
     "Simulator": "layout.api.simulator",
     "Snapshot": "layout.decode.snapshot",
+    "copies": "layout.tracing.operators.block",
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "explain": "layout.api.explain",
@@ -53,6 +55,7 @@ __all__ = [
     "Simulator",
     "Snapshot",
     "UnsupportedRelease",
+    "copies",
     "diff",
     "explain",
     "history",

@@ -18,6 +18,7 @@ def test_the_public_names():
         "Simulator",
         "Snapshot",
         "UnsupportedRelease",
+        "copies",
         "diff",
         "explain",
         "history",

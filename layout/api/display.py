@@ -6,9 +6,13 @@ from typing import Any
 def text(shown: Any) -> str:
     from layout.decode.snapshot import Snapshot
     from layout.explanation.report import Explanation
+    from layout.render.copies_table import copies_lines
     from layout.render.lines import plain
     from layout.render.replay_text import replay_lines
+    from layout.timeline.copies import Copies
 
+    if isinstance(shown, Copies):
+        return plain(copies_lines(shown))
     if isinstance(shown, Explanation):
         return plain([(line, "")] for line in shown.lines())
     return str(styled(shown).plain) if isinstance(shown, Snapshot) else plain(replay_lines(shown))
@@ -26,7 +30,7 @@ def widget(shown: Any) -> str:
     from layout.explanation.report import Explanation
     from layout.memory.events import Trace
     from layout.render import page
-    from layout.timeline.heap_steps import replay_of
+    from layout.tracing.simulated.heap_steps import replay_of
 
     if isinstance(shown, Explanation):
         return page.widget(shown.picture, text(shown))

@@ -2,46 +2,103 @@
 
 from __future__ import annotations
 
-import itertools
-import linecache
-import traceback
+import ast
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator
+from types import CodeType
 from typing import Any
 
 from IPython.core.error import UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
+from IPython.display import display
 
 from layout import abi
-from layout.api.recording.instrument import Script
-from layout.api.recording.recorder import Recorder
 from layout.errors import LayoutError
 from layout.timeline.steps import MAX_STEPS, Replay
+from layout.tracing.endings import Stop
+from layout.tracing.recorder import Recorder
+from layout.tracing.recording import Options, Progress, assembled
+from layout.tracing.script.output import Tee
+from layout.tracing.simulated.simulators import used_simulators
 
-_cells = itertools.count(1)
+_CALL = "get_ipython().run_cell_magic('c10_trace', "
+"""How IPython starts the line that it makes of such a cell."""
 
 
 def register(shell: Any) -> None:
-    parser = MagicArgumentParser("%%c10_trace")
-    parser.add_argument("--max-steps", type=int, default=MAX_STEPS)
-    parser.add_argument("--torch")
-    parser.add_argument("--real-addresses", action="store_true")
-
-    def c10_trace(line: str, cell: str) -> Replay:
+    def c10_trace(line: str, cell: str) -> Any:
         """Run the cell among the notebook's variables, and replay what it did to its tensors.
 
-        Takes --max-steps N, --torch RELEASE and --real-addresses, as `c10-layout trace` does.
+        Takes --max-steps N, --stop, --only NAME, --torch RELEASE and --real-addresses, as
+        `c10-layout trace` does.
         """
-        options = parser.parse_argstring(line)
-        filename, source = f"<traced cell {next(_cells)}>", shell.transform_cell(cell)
-        # Tracebacks and `inspect.getsource` look here.
-        linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
-        try:
-            script = Script(source, filename)
-            recorder = Recorder(script, options.max_steps, options.real_addresses)
-            release = abi.release(options.torch)
-            return recorder.run("A cell", release, shell.user_ns, shell.user_ns_hidden)
-        except SyntaxError as error:
-            raise UsageError("".join(traceback.format_exception_only(error)).rstrip()) from None
-        except (LayoutError, ValueError) as error:
-            raise UsageError(str(error)) from None
+        traced = _Cell(shell, _options(line), cell)
+        return (
+            traced.run_awaiting() if traced.code.co_flags & inspect.CO_COROUTINE else traced.run()
+        )
+
+    def await_if_needed(lines: list[str]) -> list[str]:
+        """A magic cannot await, so the line that calls it has to."""
+        if len(lines) == 1 and lines[0].startswith(_CALL):
+            _, cell = ast.literal_eval(f"({lines[0].removeprefix(_CALL)}")
+            if shell.should_run_async(cell, transformed_cell=shell.transform_cell(cell)):
+                return [f"await {lines[0]}"]
+        return lines
 
     shell.register_magic_function(c10_trace, "cell")
+    shell.input_transformers_post.append(await_if_needed)
+
+
+def _options(line: str) -> Options:
+    parser = MagicArgumentParser("%%c10_trace")
+    parser.add_argument("--max-steps", type=int, default=MAX_STEPS)
+    parser.add_argument("--stop", action="store_true")
+    parser.add_argument("--only", default="")
+    parser.add_argument("--torch")
+    parser.add_argument("--real-addresses", action="store_true")
+    given = parser.parse_argstring(line)
+    try:
+        about = abi.release(given.torch), given.max_steps, given.stop, given.only
+        return Options(*about, real_addresses=given.real_addresses)
+    except (LayoutError, ValueError) as error:
+        raise UsageError(str(error)) from None
+
+
+class _Cell:
+    def __init__(self, shell: Any, options: Options, cell: str) -> None:
+        source = shell.transform_cell(cell)
+        # Tracebacks and `inspect.getsource` find the cell under this name.
+        self._file = shell.compile.cache(source, shell.execution_count, raw_code=cell)
+        flags = shell.compile.flags | (ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if shell.autoawait else 0)
+        self.code: CodeType = compile(source, self._file, "exec", flags, dont_inherit=True)
+        self._shell, self._options, self._pieces = shell, options, list[Progress]()
+
+    def run(self) -> Replay:
+        with self._shown_if_it_fails() as recorder, recorder:
+            exec(self.code, self._shell.user_ns)
+        return self._replay()
+
+    async def run_awaiting(self) -> Replay:
+        with self._shown_if_it_fails() as recorder, recorder:
+            await eval(self.code, self._shell.user_ns)
+        return self._replay()
+
+    @contextlib.contextmanager
+    def _shown_if_it_fails(self) -> Iterator[Recorder]:
+        """The error then goes on, as that of any cell does."""
+        variables, output = self._shell.user_ns, Tee(sys.stdout)
+        simulators = used_simulators(variables, self.code.co_names)
+        about = self._options, self._file, variables, output, self._pieces.append
+        try:
+            with contextlib.redirect_stdout(output):
+                yield Recorder(*about, self._shell.user_ns_hidden, simulators)
+        except Stop:
+            print("The cell was stopped at the limit on steps.", file=sys.stderr)
+        except BaseException:
+            display(self._replay())
+            raise
+
+    def _replay(self) -> Replay:
+        return assembled("A cell", self._options, self._pieces)

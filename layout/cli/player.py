@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
 
 from layout.cli import options
 from layout.cli.keyboard import is_interactive, keyboard
@@ -39,27 +38,27 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def present(replay: Replay, args: Namespace, page: Path | None, to: TextIO | None = None) -> int:
-    """Show the replay as the options ask, and give the exit status. JSON goes `to` a stream."""
+def present(replay: Replay, args: Namespace, page: Path | None) -> int:
+    """Show the replay as the options ask, and give the exit status."""
     if page:
         write_page(page, replay.to_html(), replay.release)
     if args.json:
-        print(json_report(replay.release, replay.to_dict()), file=to, flush=True)
+        print(json_report(replay.release, replay.to_dict()))
     elif page:
-        print_lines(replay_text.ending_lines(replay))
+        print_lines(replay_text.warning_lines(replay))
     elif is_interactive():
         with keyboard() as keys:
             step_through(replay, keys, args.detail)
     else:
         print_lines(replay_text.replay_lines(replay, detail=args.detail))
-    return 1 if replay.error else 0
+    return replay.status
 
 
 def step_through(replay: Replay, keys: Iterable[str], detail: bool = False) -> None:
     """One key moves by a statement where that is closed, and by a step where it is open."""
     reader, keys = replay_text.Reader(replay), iter(keys)
     parts = reader.parts(detail)
-    lines = [replay.steps[part.start].line for part in parts]
+    lines = [replay.steps[part.start].place for part in parts]
     print_lines(replay_text.heading_lines(replay))
     shown, action = 0, "next"
     while parts and action != "quit":

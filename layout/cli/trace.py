@@ -1,62 +1,76 @@
 """Run a Python script that uses torch or layout.Simulator, and replay what it did to its tensors.
 
-On a terminal it steps by key; in a pipe it prints straight through. If the script raises, the
-steps up to there come first, then the error, and the exit status is 1.
+The script runs as `python` would run it, and its exit status is the command's. On a terminal the
+replay steps by key; in a pipe it prints straight through.
 
 examples:
   c10-layout trace mine.py
   c10-layout trace mine.py --detail
   c10-layout trace mine.py --html mine.html
-  c10-layout trace --max-steps 100 mine.py -- its own arguments
+  c10-layout trace --summary train.py -- its own arguments
+  c10-layout trace --only Attention.forward -m project.train
 """
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import AbstractContextManager, nullcontext
-from typing import TextIO
 
-from layout.api.replay import replay
+from layout.abi.folders import typed_path
 from layout.cli import options, player
 from layout.cli.pages import chosen_page
+from layout.render.copies_table import summary_lines
+from layout.render.lines import print_lines
 from layout.timeline.steps import MAX_STEPS
+from layout.tracing.recording import Options
+from layout.tracing.script.parent import Audience, traced
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("script", help="a Python file, which is run as `python` would run it")
-    parser.add_argument("arguments", nargs="*", default=[], help="for the script")
+    parser.add_argument("script", nargs="?", help="a Python file")
+    parser.add_argument("arguments", nargs="*", default=[], help="for the script, after --")
+    parser.add_argument("-m", dest="module", help="run a module, as `python -m` does")
+    parser.add_argument(
+        "--only", metavar="NAME", default="", help="record only this function, file or package"
+    )
+    parser.add_argument(
+        "--summary", action="store_true", help="record no steps, only the whole run's copies"
+    )
     parser.add_argument(
         "--max-steps",
         type=int,
         default=MAX_STEPS,
         metavar="N",
-        help=f"stop the script after this many steps (default: {MAX_STEPS})",
+        help=f"record at most so many steps; the script runs on (default: {MAX_STEPS})",
     )
+    parser.add_argument("--stop", action="store_true", help="end the script at that limit")
     player.add_arguments(parser)
 
 
 def run(args: Namespace) -> int:
-    page, release = chosen_page(args, args.script), options.chosen_release(args)
-    with _reserved_output() if args.json else nullcontext() as output:
-        result = replay(
-            args.script,
-            release,
-            args=args.arguments,
-            max_steps=args.max_steps,
-            real_addresses=args.real_addresses,
-        )
-        is_real = any(step.stands_alone for step in result.steps if step.blocks)
-        if args.torch and is_real and result.release != release:
-            note = f"--torch is for simulators; real tensors are the installed {result.release}'s"
-            print("note:", note, file=sys.stderr)
-        return player.present(result, args, page, output)
+    words = [*([] if args.script is None else [args.script]), *args.arguments]
+    if not (args.module or words):
+        raise ValueError("name a script, or a module with -m")
+    if args.summary and args.stop:
+        raise ValueError("--summary records no steps, so --stop has no limit to stop at")
+    target, *arguments = [args.module, *words] if args.module else words
+    target = target if args.module else str(typed_path(target))
+    page, release = chosen_page(args, None if args.module else target), options.chosen_release(args)
+    chosen = Options(
+        release, args.max_steps, args.stop, args.only.strip(), args.summary, args.real_addresses
+    )
+    reads_replay = not (args.summary or page or args.json)
+    audience = Audience(sys.stderr if args.json else sys.stdout, reads_replay, is_command=True)
+    replay = traced(target, bool(args.module), arguments, chosen, audience)
+    if args.stop and replay.cut:
+        _note(f"the script was stopped after {len(replay.steps):,} steps, before its end")
+    is_real = any(step.stands_alone for step in replay.steps if step.blocks)
+    if args.torch and is_real and replay.release != release:
+        _note(f"--torch is for simulators; real tensors are the installed {replay.release}'s")
+    if args.summary and not (page or args.json):
+        print_lines(summary_lines(replay))
+    else:
+        player.present(replay, args, page)
+    return replay.status
 
 
-def _reserved_output() -> AbstractContextManager[TextIO | None]:
-    """Standard output, for us alone. What the script prints after its end, as from a thread or
-    `atexit`, then goes to standard error. A caller who has redirected `sys.stdout` needs none."""
-    if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
-        return nullcontext()
-    output = os.fdopen(os.dup(1), "w", encoding="ascii")
-    os.dup2(2, 1)
-    return output
+def _note(text: str) -> None:
+    print("note:", text, file=sys.stderr)

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from layout import abi
 from layout.abi import ReleaseLike
-from layout.api.replay import load, run
 from layout.errors import unknown_name
-from layout.timeline.steps import MAX_STEPS, Replay
+from layout.timeline.steps import Replay
+from layout.tracing.recording import Options
+from layout.tracing.script.in_process import recorded
+from layout.tracing.script.statements import SourceFile
 
 LESSONS = {
     "strides": "a view is a new way to read the same storage, and when `view` must fail",
@@ -29,8 +31,9 @@ _TOLD_IN_PICTURES = ("strides", "contiguous", "aliasing")
 def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = False) -> Replay:
     """Run a lesson on one release, and give its replay."""
     path = script_of(name)
-    script = load(path)
-    played = run(script, f"Lesson {path.stem}", abi.release(release), (), MAX_STEPS, real_addresses)
+    script = SourceFile(str(path), path.read_text(encoding="utf-8").splitlines(keepends=True))
+    options = Options(abi.release(release), real_addresses=real_addresses)
+    played = recorded(path, f"Lesson {path.stem}", options)
     bytes_first = path.stem not in _TOLD_IN_PICTURES
     return dataclasses.replace(
         played, sources={str(path): script.folded()}, bytes_first=bytes_first

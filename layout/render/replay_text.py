@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from layout.abi.unproven import caveats
+from layout.render.copies_table import copies_lines
 from layout.render.grid import grid_lines
 from layout.render.lines import Line, hanging
 from layout.render.terminal import WIDTH
-from layout.timeline.account import NO_CHANGE
-from layout.timeline.steps import BlockState, Change, Replay, Row, Step, field_name
+from layout.timeline.repeats import repeats
+from layout.timeline.steps import (
+    NO_CHANGE,
+    BlockState,
+    Change,
+    Replay,
+    Row,
+    Step,
+    field_name,
+    tally,
+)
 from layout.timeline.tensors import TensorState
-from layout.timeline.timeline import tally
 from layout.wording import counted
 
 _INDENT = " " * 6
@@ -20,6 +30,7 @@ _CHANGES_LISTED = 24
 _GRIDS = 2
 _BRIEF_CHANGES = 4
 _ACCOUNT_COLUMN = 28
+_COPIES_LISTED = 12
 
 
 def replay_lines(replay: Replay, limit: int | None = None, detail: bool = False) -> Iterator[Line]:
@@ -41,7 +52,7 @@ def replay_lines(replay: Replay, limit: int | None = None, detail: bool = False)
 
 def heading_lines(replay: Replay) -> Iterator[Line]:
     yield [(f"{replay.heading}: {counted(len(replay.steps), 'step')}", "bold")]
-    if not any(step.blocks for step in replay.steps):
+    if not (replay.notes or any(step.blocks for step in replay.steps)):
         yield [("It named no tensor and used no simulator, so there are no bytes to show.", "dim")]
     simulated = {each.kind for step in replay.steps if step.method for each in step.blocks}
     for caveat in caveats(replay.release, simulated):
@@ -49,17 +60,36 @@ def heading_lines(replay: Replay) -> Iterator[Line]:
 
 
 def ending_lines(replay: Replay) -> Iterator[Line]:
+    if replay.copies:
+        yield from ([], [(f"The lines that copy{', up to the cut' if replay.cut else ''}", "bold")])
+        yield from copies_lines(replay.copies, replay.file_name, _COPIES_LISTED)
+    if replay.notes:
+        yield []
+    yield from _note_lines(replay)
     if replay.ending:
         yield []
         yield from ([(text, "bold red")] for text in replay.ending.split("\n"))
 
 
+def warning_lines(replay: Replay) -> Iterator[Line]:
+    """What to tell of a replay that went to a page. Python has printed any traceback itself."""
+    yield from _note_lines(replay)
+    ending = replace(replay, error="" if replay.raised_at else replay.error).ending
+    yield from ([(text, "bold red")] for text in ending.splitlines())
+
+
+def _note_lines(replay: Replay) -> Iterator[Line]:
+    for note in replay.notes:
+        yield from hanging("note: ", "dim", note)
+
+
 class Reader:
-    """Gives the text of a replay one part at a time: a closed statement, or else one step."""
+    """Gives the text of a replay one part at a time: a repeat, a closed statement or a step."""
 
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
         self._statement_of = {index: run for run in replay.statements for index in run}
+        self._repeats = {repeat.steps.start: repeat for repeat in repeats(replay)}
         self._before: dict[int, TensorState | None] = {}
         """How each changed tensor was a step earlier, by the `id` of its new state."""
         latest: dict[object, TensorState] = {}
@@ -69,11 +99,15 @@ class Reader:
             latest[tensor.key] = tensor
 
     def parts(self, detail: bool = False) -> list[range]:
-        return [
-            part
-            for run in self._replay.statements
-            for part in ([run] if not detail and self.is_closed(run) else _one_by_one(run))
-        ]
+        parts: list[range] = []
+        for run in self._replay.statements:
+            if detail:
+                parts += _one_by_one(run)
+            elif run.start in self._repeats:
+                parts.append(self._repeats[run.start].steps)
+            elif not parts or parts[-1].stop <= run.start:
+                parts += [run] if self.is_closed(run) else _one_by_one(run)
+        return parts
 
     def is_closed(self, run: range) -> bool:
         """Whether a statement is about tensors, so that its account can stand for its steps."""
@@ -89,15 +123,21 @@ class Reader:
         step, last = replay.steps[part.start], replay.steps[run[-1]]
         previous = replay.steps[part.start - 1] if part.start and not alone else None
         if step.op == "print":
-            yield from [[]] * (not previous or previous.op != "print" or _is_prose(previous))
+            if not previous or previous.op != "print" or _is_prose(previous):
+                yield []
             for text in step.text.expandtabs().split("\n"):
                 yield from [[(text, "")]] if len(text) <= WIDTH else hanging("", "", text)
             return
         yield []
+        if not detail and part.start in self._repeats:
+            yield from hanging("... ", "dim", self._repeats[part.start].text)
+            return
         is_closed = not detail and self.is_closed(run)
         if is_closed or (last.account and (alone or part.start == run.start)):
             yield from self._lead(last)
-        elif step.line and not (previous and previous.line == step.line and previous.op != "print"):
+        elif step.line and not (
+            previous and previous.place == step.place and previous.op != "print"
+        ):
             yield self._heading(step)
         if is_closed:
             yield from self._brief(run)
@@ -108,16 +148,19 @@ class Reader:
 
     def _heading(self, step: Step) -> Line:
         code = self._replay.sources.get(step.file, {}).get(step.line, "").expandtabs().strip()
-        return [(f"line {step.line}: ", "dim"), (code, "bold cyan")] if step.line else []
+        is_script = step.file == next(iter(self._replay.sources), "")
+        file = "" if is_script else f"{self._replay.file_name(step.file)}, "
+        return [(f"{file}line {step.line}: ", "dim"), (code, "bold cyan")] if step.line else []
 
     def _lead(self, step: Step) -> Iterator[Line]:
         """The line, the account, and the values of the tensors that it is about."""
         heading, account = self._heading(step), step.account or NO_CHANGE
         width = sum(len(text) for text, _ in heading)
         if width + 2 <= _ACCOUNT_COLUMN and len(account) <= WIDTH - _ACCOUNT_COLUMN:
-            yield [*heading, (" " * (_ACCOUNT_COLUMN - width) * bool(heading) + account, "")]
+            yield [*heading, ((" " * (_ACCOUNT_COLUMN - width) if heading else "") + account, "")]
         else:
-            yield from [heading] * bool(heading)
+            if heading:
+                yield heading
             yield from hanging(_INDENT, "", account)
         if step.stands_alone:
             for text in step.why.splitlines():
@@ -193,8 +236,8 @@ def memory_lines(replay: Replay, count: int) -> Iterator[Line]:
 def _rows(block: BlockState, rows: Sequence[Row]) -> Iterator[Line]:
     for row in rows:
         state = "" if row.state in ("live", "padding") else f" ({row.state})"
-        state += f" ({row.role})" * bool(row.role)
-        text = f"{field_name(row.path)}{state}{' = ' * bool(row.value)}{row.value}"
+        role, value = row.role and f" ({row.role})", row.value and f" = {row.value}"
+        text = f"{field_name(row.path)}{state}{role}{value}"
         yield from hanging(_bytes(row.span.start, block.data[row.span]), "dim", text)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from layout import hooks
+
 
 class Place(NamedTuple):
     """A line of the user's code."""
@@ -27,3 +29,10 @@ class Copy:
     """`layout` only rearranges, `conversion` changes dtype or device, `explicit` was asked for."""
     text: str
     """A sentence on what was copied, and why."""
+
+
+class Copies(list[Copy]):
+    """A list of them that prints as a table."""
+
+    def __repr__(self) -> str:
+        return hooks.display.text(self)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -67,18 +67,25 @@ class Labeller:
 class LazyRows(Sequence[Row]):
     """Rows that are labelled when they are read. Most of a long replay's never are."""
 
-    labeller: Labeller
-    region: Region
-    resolve: Resolver
+    release: Release
+    kind: str
+    is_struct: bool
+    data: bytes
+    pointees: Mapping[int, Pointee]
 
     def __iter__(self) -> Iterator[Row]:
-        return iter(self.labeller.rows(self.region, self.resolve))
+        return iter(self._rows())
 
     def __getitem__(self, index: Any) -> Any:
-        return self.labeller.rows(self.region, self.resolve)[index]
+        return self._rows()[index]
 
     def __len__(self) -> int:
-        return len(self.labeller.rows(self.region, self.resolve))
+        return len(self._rows())
+
+    def _rows(self) -> tuple[Row, ...]:
+        struct = self.release.struct(self.kind) if self.is_struct else None
+        region = Region(self.kind, "", 0, self.data, struct)
+        return Labeller(self.release).rows(region, self.pointees.get)
 
 
 @cache

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -12,10 +13,12 @@ from typing import Any, NamedTuple
 
 from layout import hooks
 from layout.abi import Release
-from layout.timeline.copies import Copy, Place
+from layout.memory.events import LIBC_CALLS
+from layout.timeline.copies import Copies, Place
 from layout.timeline.tensors import Name, TensorState
 
 MAX_STEPS = 5000
+NO_CHANGE = "No named tensor changed."
 SHOWN_BYTES = 2048
 """A replay keeps this much of each block."""
 
@@ -125,6 +128,10 @@ class Step:
     redrawn: tuple[TensorState, ...] = dataclasses.field(default=(), repr=False)
     """Those, and every other named tensor that a picture must now update or drop."""
 
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
+
     def to_dict(self) -> dict[str, Any]:
         plain = ("op", "file", "line", "text", "method", "branch", "why", "account")
         about = ("number", "kind", "nbytes", "segment", "freed")
@@ -146,6 +153,12 @@ class Step:
         }
 
 
+def tally(steps: Iterable[Step]) -> str:
+    """Count their libc calls and virtual calls: `4 malloc, 1 free`."""
+    ops = Counter(step.op for step in steps if step.op in (*LIBC_CALLS, "virtual"))
+    return ", ".join(f"{count} {op}" for op, count in ops.items())
+
+
 @dataclass(frozen=True, repr=False)
 class Replay:
     """A run, step by step. Print one to read it through; a notebook shows it as a page."""
@@ -161,10 +174,12 @@ class Replay:
     error: str = ""
     """The traceback, if the script raised."""
     cut: bool = False
-    """Whether the script was stopped because it reached the limit on steps."""
+    """Whether the recording ended at the limit on steps."""
+    status: int = 0
+    """The script's exit status. A signal's number has 128 added, as in a shell."""
     raised_at: Place | None = None
     """The line of the user's code that raised."""
-    copies: list[Copy] = dataclasses.field(default_factory=list)
+    copies: Copies = dataclasses.field(default_factory=Copies)
     """The lines that copied, the most bytes first."""
     notes: tuple[str, ...] = ()
     """What could not be watched, and why."""
@@ -186,9 +201,8 @@ class Replay:
     @property
     def ending(self) -> str:
         """Why the replay stops short of the script's end, if it does."""
-        if not self.cut:
-            return self.error
-        return f"The replay was cut at {len(self.steps):,} steps. `trace --max-steps N` shows more."
+        cut = f"The replay was cut at {len(self.steps):,} steps. `trace --max-steps N` shows more."
+        return "\n\n".join(filter(None, (cut if self.cut else "", self.error)))
 
     def file_name(self, file: str) -> str:
         """A short name for one of `sources`: as much of its path as tells it from the others."""
@@ -216,6 +230,7 @@ class Replay:
             "steps": steps,
             "error": self.error or None,
             "cut": self.cut,
+            "status": self.status,
             "copies": [dataclasses.asdict(copy) for copy in self.copies],
             "notes": list(self.notes),
         }

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 
 from layout.abi.rtti import Read
 from layout.decode.snapshot import Snapshot, TensorSnapshot
+from layout.timeline.describe import shows_unwritten, tensor_state
 from layout.timeline.rows import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
-from layout.timeline.tensors import TensorState, shows_unwritten, tensor_state
+from layout.timeline.tensors import TensorState
 
 Named = Mapping[str, tuple[Snapshot, Read | None]]
 """Snapshots by name. One that comes with a way to read its memory shows its values."""

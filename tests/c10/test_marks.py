@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import layout
-from layout.timeline.reasons import reason
+from layout.tracing.simulated.reasons import reason
 
 
 def explained(sim, work):

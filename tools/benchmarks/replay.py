@@ -25,4 +25,4 @@ def run(steps: int) -> int:
     with TemporaryDirectory() as folder:
         path = Path(folder, "endless.py")
         path.write_text(SCRIPT)
-        return len(layout.replay(path, "2.13", max_steps=steps).to_html().encode())
+        return len(layout.replay(path, "2.13", max_steps=steps, stop=True).to_html().encode())

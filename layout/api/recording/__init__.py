@@ -1,1 +1,0 @@
-"""Run a script, and add what each of its statements does to a timeline."""

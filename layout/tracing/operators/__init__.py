@@ -1,0 +1,1 @@
+"""Hear the operators that torch runs: what each read, wrote, made and copied."""

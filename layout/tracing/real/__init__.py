@@ -1,0 +1,1 @@
+"""Follow the structs of real tensors from one statement to the next."""

@@ -1,0 +1,334 @@
+"""Record a program as it runs. It comes first: a limit or a fault ends only the recording."""
+
+from __future__ import annotations
+
+import _imp
+import contextlib
+import gc
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Collection
+from itertools import islice
+from traceback import walk_tb
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Any
+
+from layout.errors import LayoutError
+from layout.memory.events import Trace
+from layout.timeline.copies import Place
+from layout.tracing.endings import Stop, error_of
+from layout.tracing.interrupts import is_interrupt
+from layout.tracing.places import line_from
+from layout.tracing.recording import Options, Progress
+from layout.tracing.scopes import Scopes
+from layout.tracing.script.events import Events
+from layout.tracing.script.follower import Follower, Pause, is_compiled_region
+from layout.tracing.script.output import Output
+from layout.tracing.script.selection import Selection
+from layout.tracing.simulated.simulators import Simulators
+from layout.tracing.timeline import Timeline
+
+if TYPE_CHECKING:
+    from layout.tracing.observer import Observer
+
+_OWN_DEPTH = 300
+_MOST_NOTES = 12
+_TABLE_SECONDS = 1.0
+"""How often a long statement's copies are sent, so that a crash loses few."""
+_NOWHERE = Place("", 0)
+
+
+class Recorder:
+    """Run the program in a `with` of this, with `main` as its globals. `send` gets the findings.
+
+    `hidden` are the globals that are not the user's, and `simulators` those from before.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        file: str,
+        main: dict[str, Any],
+        output: Output,
+        send: Callable[[Progress], None],
+        hidden: Collection[str] = (),
+        simulators: Collection[Any] = (),
+    ) -> None:
+        self._options, self._output, self._send = options, output, send
+        self._selection, self._timeline = Selection(options.only), Timeline()
+        self._selection.add(file)
+        self._follower = Follower(self, self._selection)
+        self._events = Events(self._follower, self._guarded, self._meet_torch)
+        self._main, self._hidden, self._file = main, hidden, file
+        self._simulators, self._older_simulators = Simulators(), simulators
+        self._older_traces: list[Trace] = []
+        self._observer: Observer | None = None
+        """Made when torch or a simulator turns up, since it loads numpy."""
+        self._news, self._notes = Progress(), set[str]()
+        self._sent_steps = self._sent_names = self._sent_copies = 0
+        self._sent_files: set[str] = set()
+        self._sent_at, self._explained = 0.0, (0, 0)
+        self._home, self._lock = (os.getpid(), threading.get_ident()), threading.RLock()
+        self._stack, self._is_recording, self._has_ended = contextlib.ExitStack(), False, False
+        self._torch: Any = None
+        """The witness of real torch."""
+
+    def __enter__(self) -> Recorder:
+        self._scopes = Scopes(self._selection, self._main, self._hidden, id(sys._getframe(1)))
+        traced = self._simulators.traced(
+            self._options.release, self._before_simulated_call, self._older_simulators
+        )
+        self._older_traces, self._is_recording = self._stack.enter_context(traced), True
+        if hasattr(os, "register_at_fork"):
+            method = weakref.WeakMethod(self._disconnect)
+            os.register_at_fork(after_in_child=lambda: (method() or (lambda: None))())
+        self._meet_torch()
+        if self._events.on_call or not self._options.summary:
+            self._stack.callback(self._events.close)
+            if not self._events.open():
+                self.note("no statement was followed, since a debugger or coverage run has them")
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self._home[0] != os.getpid():
+            return
+        is_connected = self._events.is_connected()
+        self._events.close()
+        if self._is_recording:
+            if not (is_connected or error or self._options.summary or self._notes):
+                self._note_lost_events()
+            with contextlib.suppress(Stop):
+                self._guarded(self._finish)
+        self._disconnect()
+        if isinstance(error, Stop):
+            error.has_arrived = True
+        elif error:
+            text, self._news.raised_at = error_of(error, self._selection)
+            mirror = self._observer and self._observer.heap.mirror
+            self._news.error = mirror.without_addresses(text) if mirror else text
+            if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+                self.note(
+                    "torch is not installed. `c10-layout lesson` needs none, and nor does a script "
+                    "that makes its tensors with layout.Simulator()"
+                )
+        if self._options.only and not self._selection.has_matched:
+            self.note(f"no function, file or package called {self._options.only} ran")
+        self._flush()
+
+    # What the follower asks
+
+    def mark(self) -> tuple[int, ...]:
+        return self._observer.mark() if self._observer else (len(self._timeline.steps), 0, 0, 0)
+
+    def arrive(self, frame: FrameType) -> None:
+        self._hear(is_last=False)
+        if observer := self._observing():
+            observer.arrive(frame, self._older_traces)
+            self._older_traces = []
+
+    def pause(self, pause: Pause) -> None:
+        self._meet_torch()
+        if not self._events.is_connected():
+            self._note_lost_events()
+            return self._end_recording()
+        if self._simulators.are_in_call:
+            return None
+        self._catch_up()
+        if observer := self._observing():
+            self._simulators.settle()
+            self._catch_up()
+            source = self._follower.files[pause.statement.place.file]
+            if source and pause.statement.place.line in source.one_step:
+                observer.heap.merge(source.one_step)
+            observer.pause(pause)
+            if pause.why == "raise" and self._explained != (id(pause.value), self.mark()[2]):
+                observer.explain(pause)
+                self._explained = id(pause.value), self.mark()[2]
+        return self._flush()
+
+    def leave(self, frame: FrameType) -> None:
+        if self._observer:
+            self._observer.leave(frame)
+
+    def note(self, text: str) -> None:
+        if text not in self._notes and len(self._notes) < _MOST_NOTES:
+            self._notes.add(text)
+            self._news.notes.append(text)
+
+    # Keeping out of the program's way
+
+    def _guarded(self, work: Callable[..., object], *arguments: Any) -> None:
+        """A fault in here is not the program's to catch, nor is its deep recursion ours."""
+        if not self._is_recording:
+            return self._disconnect()
+        limit, collects = sys.getrecursionlimit(), gc.isenabled()
+        with self._lock:
+            try:
+                sys.setrecursionlimit(limit + _OWN_DEPTH)
+                gc.disable()  # A collection would free tensors while they are being read.
+                work(*arguments)
+                if len(self._timeline.steps) > self._options.max_steps:
+                    self._cut()
+            except BaseException as error:
+                if is_interrupt(error):
+                    self._give_up("an interrupt came while a statement was being read")
+                    raise
+                self._failed(error)
+            finally:
+                if collects:
+                    gc.enable()
+                sys.setrecursionlimit(limit)
+        return None
+
+    def _cut(self) -> None:
+        self._timeline.end_statement(())
+        self._news.cut = True
+        if not self._options.stop:
+            return self._end_recording()
+        self._flush()
+        self._is_recording = False
+        raise Stop
+
+    def _failed(self, fault: BaseException) -> None:
+        if isinstance(fault, LayoutError | RecursionError):
+            self._give_up(str(fault))
+        else:
+            frame, line = list(walk_tb(fault.__traceback__))[-1]
+            where = f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+            self._give_up(f"a fault in c10-layout ({where}), {type(fault).__name__}: {fault}")
+
+    def _give_up(self, reason: str) -> None:
+        if self._is_recording:
+            self.note(f"recording ended{self._where('at')}: {reason}")
+            self._end_recording()
+
+    def _end_recording(self) -> None:
+        """The program runs on, at its own speed and with its own output."""
+        self._is_recording = False
+        if self._torch:
+            self._torch.mute()
+        self._flush()
+        self._disconnect()
+        self._output.release()
+
+    def _disconnect(self) -> None:
+        self._is_recording = False
+        if self._home[1] == threading.get_ident() and not self._simulators.are_in_call:
+            self._stack.close()
+
+    def _note_lost_events(self) -> None:
+        after = self._where("after")
+        self.note(f"no statement was followed{after}, since a debugger or coverage run took them")
+
+    def _where(self, preposition: str) -> str:
+        here = self._here()
+        return f" {preposition} {line_from(here, None)}" if here.line else ""
+
+    # The witnesses
+
+    def _observing(self) -> Observer | None:
+        if not self._observer and self._simulators:
+            self._observer = self._new_observer()
+        return None if self._options.summary else self._observer
+
+    def _new_observer(self) -> Observer:
+        from layout.tracing.observer import Observer
+
+        return Observer(self._timeline, self._scopes, self._options.real_addresses, self.note)
+
+    def _meet_torch(self) -> None:
+        """Start to hear its operators as soon as it has been imported."""
+        spec = getattr(sys.modules.get("torch"), "__spec__", None)
+        is_ready = spec and not getattr(spec, "_initializing", False) and not _imp.lock_held()
+        if is_ready and self._events.on_call and not is_compiled_region():
+            self._events.on_call = None
+            self._guarded(self._start_torch)
+
+    def _start_torch(self) -> None:
+        if self._options.summary:
+            from layout.tracing.operators.summary import Summary
+
+            self._events.close()
+            self._torch = Summary(self._selection, self._operation_ended, self._failed)
+        else:
+            from layout.tracing.real.witness import RealWitness
+
+            self._observer = self._observer or self._new_observer()
+            about = self._timeline, self._options.real_addresses, self._selection
+            self._torch = RealWitness(*about, self._operation_ended, self._failed)
+            self._observer.real = self._torch
+            if not self._torch.steps.listener:
+                self.note("this torch's operators cannot be heard, so no copy is reported")
+        self._stack.callback(self._torch.close)
+
+    def _operation_ended(self) -> None:
+        if self._home[1] == threading.get_ident():
+            self._follower.wake()
+            if time.monotonic() - self._sent_at > _TABLE_SECONDS:
+                self._flush()
+
+    def _before_simulated_call(self) -> None:
+        self._follower.wake()
+        self._guarded(self._catch_up)
+
+    def _catch_up(self) -> None:
+        """Add the steps of the simulators' calls, and then what has been printed since."""
+        here = self._here()
+        for trace, call, events in self._simulators.news():
+            source = self._follower.files.get(call.file) if call else None
+            at = Place(call.file, call.line) if call and source else here
+            source = source or self._follower.files.get(at.file)
+            printing = source and source.printing(at.line)
+            # A value that is only being read out to be printed needs no step of its own.
+            if (observer := self._observing()) and (events or not printing):
+                observer.heap.play(trace, call, events, printing.place if printing else at)
+        self._hear(is_last=False)
+
+    def _hear(self, is_last: bool) -> None:
+        statement, here = self._follower.latest, self._here()
+        room = self._options.max_steps + 1 - len(self._timeline.steps)
+        for text in islice(self._output.texts(is_last), max(room, 0)):
+            if self._observer:
+                is_print = statement and statement.kind == "print"
+                self._observer.say(text, here, statement if is_print else None)
+            else:
+                self._timeline.say(text, here, ())
+
+    def _here(self) -> Place:
+        return self._follower.latest.place if self._follower.latest else _NOWHERE
+
+    def _finish(self) -> None:
+        self._catch_up()
+        self._timeline.end_statement(())
+        self._hear(is_last=True)
+
+    def _flush(self) -> None:
+        """Send what is new."""
+        news, finished = self._news, min(self._timeline.finished, self._options.max_steps)
+        news.steps, self._sent_steps = self._timeline.steps[self._sent_steps : finished], finished
+        if self._torch and self._torch.table.count != self._sent_copies:
+            news.copies, self._sent_copies = self._torch.table.rows(), self._torch.table.count
+        self._sent_at = time.monotonic()
+        if news == Progress():
+            return
+        places = [*(step.place for step in news.steps), *(step.culprit for step in news.steps)]
+        files = [
+            self._file,
+            *(each.file for each in (*places, news.raised_at, *(news.copies or ())) if each),
+        ]
+        for file in filter(None, dict.fromkeys(files)):
+            if file not in self._sent_files:
+                self._sent_files.add(file)
+                news.sources[file] = self._follower.lines_of(file)
+        if self._observer:
+            names = self._observer.first_names
+            fresh = islice(reversed(names.items()), len(names) - self._sent_names)
+            news.variables, self._sent_names = dict(fresh), len(names)
+        news.release = self._simulators.release or (self._torch and self._torch.release)
+        self._news = Progress()
+        self._send(news)

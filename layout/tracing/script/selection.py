@@ -1,0 +1,62 @@
+"""Which code is followed: the user's own, or only what `--only` names."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path, PurePath
+from types import CodeType, FrameType
+
+from layout.tracing.places import OwnFiles, is_ours
+
+
+class Selection(OwnFiles):
+    """`only` names a function, a file, a folder or a package. It then counts as the user's."""
+
+    def __init__(self, only: str = "") -> None:
+        super().__init__()
+        self.only, self.has_matched = only, False
+        self._path = Path(only).expanduser().absolute()
+        self._matches: dict[int, tuple[CodeType, str]] = {}
+
+    def has(self, frame: FrameType) -> bool:
+        return super().has(frame) or bool(self.only and self._match(frame))
+
+    def follows(self, frame: FrameType) -> bool:
+        """Inside a named function, so are the user's functions that it calls."""
+        if not self.only or self._match(frame):
+            return self.has(frame)
+        return self.has(frame) and "function" in self._matches_on_stack(frame)
+
+    def is_inside(self, frame: FrameType) -> bool:
+        return not self.only or bool(self._matches_on_stack(frame))
+
+    def _matches_on_stack(self, frame: FrameType | None) -> set[str]:
+        matches = set()
+        while frame:
+            matches.add(self._match(frame))
+            frame = frame.f_back
+        return matches - {""}
+
+    def _match(self, frame: FrameType) -> str:
+        """`function`, `file` or nothing."""
+        code = frame.f_code
+        if id(code) not in self._matches:
+            match = self._compare(code, str(frame.f_globals.get("__name__")))
+            self._matches[id(code)] = code, match
+            self.has_matched = self.has_matched or bool(match)
+        return self._matches[id(code)][1]
+
+    def _compare(self, code: CodeType, module: str) -> str:
+        file = PurePath(code.co_filename)
+        if is_ours(code.co_filename):
+            return ""
+        qualified = getattr(code, "co_qualname", code.co_name).replace(".<locals>", "")
+        # A class stands for its methods.
+        if f".{self.only}." in f".{qualified}." or f"{module}.{qualified}.".startswith(
+            f"{self.only}."
+        ):
+            is_module = f"{module}.".startswith(f"{self.only}.")
+            return "file" if is_module else "function"
+        wanted = PurePath(os.path.normpath(self.only)).parts
+        is_file = file.parts[-len(wanted) :] == wanted or file.stem == self.only
+        return "file" if is_file or file.is_relative_to(self._path) else ""

@@ -1,0 +1,1 @@
+"""Turn the events of a simulator's heap into steps."""

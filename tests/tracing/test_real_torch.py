@@ -1,0 +1,411 @@
+"""`trace` of scripts on real torch. What is expected comes from torch itself where it can say."""
+
+import gc
+import json
+import runpy
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import layout
+from layout.tracing.recording import Options
+from layout.tracing.script.in_process import recorded
+
+pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("torch")]
+
+
+@pytest.fixture
+def save(tmp_path):
+    """A script whose own lines start at line 2."""
+
+    def run(body):
+        path = tmp_path / "script.py"
+        path.write_text(f"import torch\n{textwrap.dedent(body).strip()}\n", encoding="utf-8")
+        return path
+
+    return run
+
+
+@pytest.fixture
+def play(save):
+    return lambda body, **options: recorded(save(body), "script.py", Options(layout.release(), **options))
+
+
+def accounts(replay):
+    return [step.account for step in replay.steps if step.account]
+
+
+def effects(replay):
+    steps = (step for step in replay.steps if step.op != "print")
+    return [", ".join(f"{t.name} {t.effect}" for t in step.tensors) for step in steps]
+
+
+def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
+    replay = play("""
+        x = torch.arange(6.0).view(2, 3)
+        y = x.t()
+        z = y.contiguous()
+        x[0, 0] = 9
+        w = z.contiguous()
+        del z, w
+    """)
+    assert effects(replay) == [
+        *("x new", "y view", "z new", "x changed, y changed", "w same", "z freed, w freed")
+    ]
+    assert accounts(replay)[1:5] == [
+        "y is a view of x: sizes (3, 2), strides (1, 3). Nothing was copied.",
+        "z has a new storage of 24 bytes.",
+        "x changed in place, and y sees it. Their version is now 1.",
+        "w is another name for z. Nothing was copied.",
+    ]
+    x, y, z = (json.loads(json.dumps(step.to_dict()))["tensors"][0] for step in replay.steps[:3])
+    assert (y["sizes"], y["strides"], y["storage_offset"]) == ([3, 2], [1, 3], 0)
+    assert x["storage"] == y["storage"] != z["storage"]
+    assert replay.blocks_at(2)[y["storage"]].kind == "StorageImpl"
+    data, version = replay.steps[3].changes
+    assert data.after_bytes[:4].hex() == "00001041"  # 9.0
+    assert (version.field, version.before, version.after) == ("version_", "0", "1")
+    assert [t.values.tolist() for t in replay.tensors_at(6).values()] == [
+        [9, 1, 2, 3, 4, 5],
+        [9, 3, 1, 4, 2, 5],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "account"),
+    [
+        ("a, b = x.chunk(2); a.fill_(7)", "x sees it. b shares its storage, but no element that"),
+        ("x.data[0] = 5", "x changed in place. Its version stays 0, so autograd cannot tell."),
+        ("d = x.data; d[0] = 5", "d's version is now 1, but x's stays 0"),
+        ("x[0] = 0", "x was written in place, with the values that it had."),
+        ("x.unsqueeze_(0)", "x changed in place: sizes (1, 4), strides (4, 1). No element moved."),
+        ("x = x.contiguous()", "x is still the same tensor. Nothing was copied."),
+        ("x = x + 1", "The old x is freed, and so is its storage of 16 bytes."),
+        ("v = x[1:]; del x", "x lives on without a name, as the base of v."),
+        ("v = x[1:]; del x; del v", "v and x are freed, and so is their storage of 16 bytes."),
+        ("d = x.detach(); del x", "x is freed, but its storage lives on: d uses it."),
+        ("a = x.numpy(); del x; a[0] = 1; a = None", "The storage that x had is freed."),
+        ("s = x.untyped_storage(); del x; s.fill_(1); del s", "The storage that x had is freed."),
+        ("a = x.numpy(); t = torch.from_numpy(a)", "t has a new storage over the data of x."),
+        ("t = torch.frombuffer(bytearray(4), dtype=x.dtype)", "4 bytes that it borrows"),
+        ("y = torch._lazy_clone(x); y[0] = 1", "it first got its own copy of the 16 bytes."),
+        ("x.resize_(8)", "x's data moved to a new block of 32 bytes"),
+        ("y = torch.ones(1); y.set_(x)", "y now uses the storage of x"),
+        ("i = x.view(torch.int32)", "i is a view of x: int32"),
+        ("x.requires_grad_()", "x now requires grad."),
+        ("y = x.requires_grad_() * 2", "Its grad_fn is MulBackward0."),
+        ("x.requires_grad_().sum().backward()", "x.grad has a new storage of 16 bytes."),
+        (
+            "a = x[1:]; b = a[1:]",
+            "b is a view of a: sizes (2,), strides (1,), offset 2. Its base is x",
+        ),
+        ("s = x.to_sparse()", "s is a new sparse tensor: sizes (4,)."),
+        ("s = x.to_sparse(); v = s.values()", "v is a view of s: sizes (3,), strides (1,)."),
+        ("y = x._lazy_clone()", "y has a new storage that shares the data of x, copy-on-write."),
+        ("y = (x + 1)._lazy_clone()", "y has a new copy-on-write storage of 16 bytes."),
+        ("c = torch.tensor([1j]).conj()", "c has a new storage of 8 bytes. Its conjugate bit"),
+        ("v = x[1:]; x.add_(0)", "with the values that it had. Its version is now 1."),
+        ("x = x[1:]; x = x + 1", "The old x and an earlier x are freed"),
+        (
+            "o = torch.optim.Adam([x]); x.grad = x + 1; o.step(); m = o.state[x]['exp_avg']",
+            "m is another name for o.state[<key 0>]['exp_avg'].",
+        ),
+        ("m = x.to('meta')", "m is a new meta tensor: sizes (4,), strides (1,)."),
+        ("f = torch._subclasses.FakeTensorMode().from_tensor(x)", "f is a new fake tensor"),
+        ("b = torch.zeros(999, 999); c = b[:, 5]; b[-1, -1] = 1", "c shares its storage, and may"),
+    ],
+)
+def test_accounts(play, body, account):
+    replay = play(f"x = torch.arange(4.0)\n{body}")
+    assert replay.error == ""
+    assert account in accounts(replay)[-1]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "class M: table = torch.ones(6)\nt = M.table[:2]",
+        "class M: table = torch.ones(6)\nt = M.table.detach()",
+        "class M: table = torch.ones(6)\nt = M.table",
+        "class M: table = torch.ones(6)\ndef f(t): pass\nf(M.table)",
+        "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self",
+        "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self[1:]",
+        "held = {torch.ones(2)}\nt = next(iter(held))",
+        "held = {torch.eye(2).to_sparse()}\nt = next(iter(held))",
+        "s = torch.eye(2).to_sparse()\nt = s.indices()",
+        "s = torch.UntypedStorage(8)\nt = torch.empty(0).set_(s)",
+        "xs = [0] * 600 + [torch.ones(5)]\nt = xs[-1]",
+    ],
+)
+def test_a_tensor_that_was_out_of_sight_is_not_called_new(play, body):
+    replay = play(body)
+    step = replay.steps[effects(replay).index("t found")]
+    assert "may be older" in step.account
+    assert "new" not in step.account
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = torch.arange(6.0).view(2, 3)",
+        "t = u = torch.ones(4, requires_grad=True).view(2, 2)",
+        "t = torch.ones(2, requires_grad=True).exp()",
+        "t = [torch.ones(2)] * 2",
+        "t = torch.ones(4).chunk(2)",
+        "t = torch.view_as_real(torch.tensor([1j]))",
+        "import copy; t = copy.deepcopy(torch.nn.Linear(2, 2))",
+        "t = torch.nn.LSTM(2, 2)",
+    ],
+)
+def test_the_owners_that_a_statement_makes_leave_no_doubt(play, body):
+    assert {t.effect for step in play(body).steps for t in step.tensors} == {"new"}
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_a_nested_tensor_has_no_sizes(play):
+    replay = play("n = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)])")
+    assert accounts(replay) == ["n is a new nested tensor."]
+    assert replay.steps[0].to_dict()["tensors"][0]["sizes"] is None
+
+
+def test_tensors_are_followed_into_functions_containers_and_modules(play):
+    replay = play("""
+        def double(t):
+            t *= 2
+            spare = t + 1
+        held = {"a": [torch.ones(2)]}
+        double(held["a"][0])
+        model = torch.nn.Sequential(torch.nn.Linear(2, 1, bias=False))
+        for row in [model[0].weight]:
+            row.sum().backward()
+    """)
+    assert effects(replay) == [
+        *("held['a'][0] new", "t same", "held['a'][0] changed, t changed", "spare new"),
+        *("spare freed", "model[0].weight new", "row same"),
+        "model[0].weight.grad new, row.grad new",
+    ]
+    assert [step.line for step in replay.steps] == [5, 6, 3, 4, 6, 7, 8, 9]
+
+
+def test_a_new_tensor_at_a_freed_address_is_new(play):
+    replay = play("""
+        def f(x):
+            spare = x * 2
+            return x
+        x = torch.ones(3)
+        for i in range(3, 40):
+            y = f(x) * i
+        model = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(8))).double()
+        model.float()
+    """)
+    assert {t.effect for s in replay.steps for t in s.tensors if t.name == "y"} == {"new", "freed"}
+    before, after = ({t.storage for t in step.tensors} for step in replay.steps[-2:])
+    assert (len(after), before & after) == (16, set())
+
+
+def test_each_call_of_a_function_has_variables_of_its_own(play):
+    replay = play("def f(t): return 1\nn = sum(f(torch.rand(3)) for _ in range(20))")
+    assert effects(replay) == ["t new", *["t freed, t new"] * 19, "t freed"]
+
+
+def test_every_step_agrees_with_torch_on_random_statements(play):
+    replay = play("""
+        import json, random
+        random.seed(0); torch.manual_seed(0)
+        ops = ["rand(2, 3)", "{}.t()", "{}[:1]", "{}.contiguous()", "{}.detach()", "{}.add_(1)",
+               "{} * 2", "{}.clone().t()", "{}.t_()", "{}"]
+        ts = [torch.rand(2, 3) for _ in range(4)]
+        for _ in range(150):
+            i, code = random.randrange(4), random.choice(ops).format(f"ts[{random.randrange(4)}]")
+            ts[i] = eval(code, {"rand": torch.rand, "ts": ts})
+            print(json.dumps([(t.shape, t.stride(), t.storage_offset(), t._version,
+                               t.flatten().tolist(), t.data_ptr() - 4 * t.storage_offset())
+                              for t in ts]))
+    """)
+    printed = [(i, json.loads(s.text)) for i, s in enumerate(replay.steps) if s.op == "print"]
+    assert len(printed) == 150
+    for count, real in printed:
+        ours = sorted(replay.tensors_at(count).values(), key=lambda tensor: tensor.name)
+        assert [each[:5] for each in real] == [
+            [[*t.sizes], [*t.strides], t.storage_offset, t.version, t.values.tolist()] for t in ours
+        ]
+        shares = [[a.storage == b.storage for a in ours] for b in ours]
+        assert shares == [[a[5] == b[5] for a in real] for b in real]
+
+
+WATCHED = """
+    import gc, sys, weakref, layout
+    def facts(t):
+        s = layout.inspect(t)
+        return (sys.getrefcount(t), weakref.getweakrefcount(t), s.use_count, s.weak_use_count,
+                s.storage.use_count, s.storage.resizable, s.version)
+    def local():
+        t = torch.ones(3)
+        gone = weakref.ref(t)
+        v = t[1:].view(2).add_(1)
+        print(facts(t), facts(v), sorted(locals()) == ["gone", "t", "v"])
+    def dropped():
+        t = torch.ones(3)
+        gone = weakref.ref(t)
+        del t
+        return gone() is None
+    local(); print(dropped())
+    x = torch.ones(4, requires_grad=True)
+    x.sum().backward()
+    print(facts(x), layout.inspect(x.grad).use_count)
+    a = torch.ones(2); b = torch._lazy_clone(a)
+    print(torch._C._is_cow_tensor(a), torch._C._is_cow_tensor(b), facts(b))
+    torch.utils.swap_tensors(a, b)
+    class Loud(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, f, types, args=(), kwargs=None):
+            print("called", f.__name__)
+            return super().__torch_function__(f, types, args, kwargs)
+    loud = torch.ones(2).as_subclass(Loud).view(2).mul_(2)
+    gc.collect()
+    cycle = [torch.ones(1)]; cycle.append(cycle); gone = weakref.ref(cycle[0]); del cycle
+    for i in range(60):
+        a = a + 1
+    print(gone() is None, torch.manual_seed(1).initial_seed(), end=" ")
+    r = torch.rand(1)
+    print(r, torch.rand(1), end="\\n\\n")
+"""
+
+
+def test_watching_changes_nothing(save, capsys):
+    path, before = save(WATCHED), (gc.get_threshold(), gc.callbacks[:])
+    runpy.run_path(str(path))
+    plain, replay = capsys.readouterr().out, layout.replay(path)
+    assert replay.error == ""
+    assert "".join(f"{step.text}\n" for step in replay.steps if step.op == "print") == plain
+    assert "True True" in plain
+    assert (gc.get_threshold(), gc.callbacks) == before
+
+
+@pytest.mark.parametrize(
+    ("statement", "text"),
+    [
+        ("y.view(-1)", "y: dimensions 0 and 1 cannot merge: stride 1 would have to be 2 × 3"),  # noqa: RUF001
+        ("z = x.t().view((6,))", "x.t(): dimensions 0 and 1 cannot merge"),
+        ("y.view_as(x)", "y: dimensions 0 and 1 cannot merge"),
+        ("x.view(4, -1)", "cannot hold 6 elements"),
+        ("x[0].expand(2, 3).add_(1)", "overlap: "),
+        ("w[1:] += w[:-1]", "shares elements: "),
+        ("w[1:] = w[:-1]", "shares elements: w[1:][0] and w[:-1][1] are the same memory"),
+        ("x.t().view(-1)", "over 24 bytes, a view of x\n"),
+        ("w.requires_grad_(); w += 1", "w is a leaf that requires grad, so autograd lets it"),
+        ("w.requires_grad_()[1:].add_(1)", "[1:] is a view of w, a leaf that requires grad"),
+        ("i = torch.inference_mode()(torch.ones)(2); i += 1", "i was made under inference_mode"),
+        ("h = w.requires_grad_().exp(); h += 1; h.sum().backward()", "saved h at version 0, and"),
+    ],
+)
+@pytest.mark.parametrize("form", ["{}", "try:\n    {}\nexcept RuntimeError: pass"])
+def test_an_error_about_layout_is_explained_once(play, form, statement, text):
+    start = "x = torch.zeros(2, 3); y = x.t(); w = torch.ones(3)\n"
+    replay = play(start + form.format(statement))
+    (step,) = (step for step in replay.steps if step.account.startswith("raises RuntimeError"))
+    assert text in step.why
+    assert "unusual" not in step.why
+    assert (replay.raised_at and replay.raised_at.line) == (3 if form == "{}" else None)
+
+
+def test_another_error_is_only_a_traceback(play):
+    replay = play("x = torch.zeros(2, 3)\nx @ x")
+    assert (effects(replay), replay.raised_at.line) == (["x new"], 3)
+    assert "cannot be multiplied" in replay.error
+
+
+TRAINING = """
+    torch.manual_seed(0)
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.scale = torch.nn.Parameter(torch.empty(40))
+            torch.nn.init.ones_(self.scale)
+            self.inner, self.outer = torch.nn.Linear(30, 40), torch.nn.Linear(40, 2)
+        def forward(self, x):
+            h = self.inner(x).relu()
+            h = h * self.scale
+            return self.outer(h)
+    model, spare = Net(), torch.zeros(1, 2, 1, 2, 1, 2)
+    image = torch.empty(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    spare.resize_(300)
+    while True:
+        x = torch.randn(8, 30)
+        loss = model(x).square().mean()
+        loss.backward()
+        with torch.no_grad():
+            for p in model.parameters():
+                p -= 0.1 * p.grad
+        model.zero_grad()
+"""
+
+
+def test_a_training_loop_is_cut_and_is_the_same_in_another_process(save, cli):
+    argv = ["trace", str(save(TRAINING)), "--json", "--max-steps", "90", "--stop"]
+    status, output, _ = cli(*argv)
+    report = json.loads(output)
+    assert (status, report["cut"], len(report["steps"])) == (0, True, 90)
+    assert json.loads(subprocess.check_output([sys.executable, "-m", "layout", *argv])) == report
+
+
+def test_a_large_tensor_shows_a_corner_and_says_so(play):
+    replay = play("x = torch.arange(1e6).view(1000, 1000)\ne = torch.empty(2)")
+    (x,), (empty,) = (step.tensors for step in replay.steps)
+    assert (x.values.shape, x.values.tolist()[8], empty.values.tolist()) == (
+        (6, 8),
+        1000,
+        [None] * 2,
+    )
+    assert "(a corner: 32 of 1,000,000 elements)" in str(replay)
+
+
+def test_the_terminal_leads_with_the_account_and_opens_on_request(save, cli):
+    path = save("x = torch.zeros(2, 2)\nx[0, 1] = 5\ny = x.t()")
+    brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
+    assert "line 3: x[0, 1] = 5" in brief
+    assert "    0  [5]\n" in brief
+    assert ("inlineStorage_" in brief, "inlineStorage_[5] (stride[0]) = 1" in detail) == (
+        False,
+        True,
+    )
+    assert "real tensors are the installed" in cli("trace", path, "--torch", "1.13")[2]
+
+
+def test_a_torch_that_cannot_be_read_is_not_the_scripts_error(play, monkeypatch):
+    def refuse():
+        raise layout.UnsupportedRelease("not this one")
+
+    monkeypatch.setattr("layout.sources.this_torch.source", refuse)
+    with pytest.raises(layout.UnsupportedRelease, match="not this one"):
+        play("try: x = torch.ones(1)\nexcept: pass")
+
+
+def test_a_compiled_function_keeps_its_one_graph(play):
+    replay = play("""
+        @torch.compile(backend="eager", fullgraph=True)
+        def f(x):
+            y = x.t().add_(1)
+            return y.contiguous().view(-1)
+        x = torch.zeros(2, 2)
+        y = f(x)
+    """)
+    assert (replay.error, effects(replay)) == ("", ["x new", "y new, x changed"])
+
+
+def test_a_notebook_cell_knows_the_cells_before_it():
+    shell = pytest.importorskip("IPython").InteractiveShell()
+    main = sys.modules["__main__"]
+    try:
+        shell.run_cell("%load_ext layout\nimport torch, layout\nx = torch.zeros(2, 3)")
+        shell.run_cell("sim = layout.Simulator()\ns = sim.empty((2, 3))")
+        cell = "y = x.t()\nt = s.transpose(0, 1)\ndef f(a):\n    return a.t()"
+        replay = shell.run_cell_magic("c10_trace", "", cell)
+        assert [each for each in effects(replay) if each] == ["y view", "t view"]
+        again = shell.run_cell_magic("c10_trace", "--max-steps 9", "z = f(y)")
+        assert (effects(again)[-1], shell.user_ns["z"].stride()) == ("z view", (3, 1))
+        assert [t.name for t in again.steps[0].redrawn] == ["x", "y"]
+    finally:
+        sys.modules["__main__"] = main
