@@ -14,6 +14,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, TypeVar
 
+from layout.tracing.dynamo import never_compiled
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SHELTERED: set[CodeType] = set()
 
@@ -48,6 +50,7 @@ class _Postponed:
         api = ctypes.pythonapi
         api.Py_AddPendingCall(api.PyObject_IsTrue, ctypes.py_object(self))
 
+    @never_compiled
     def __bool__(self) -> bool:
         interrupted = traceback.walk_stack(sys._getframe(1))
         if any(frame.f_code in _SHELTERED for frame, _ in interrupted):

@@ -19,13 +19,14 @@ from typing import TYPE_CHECKING, Any
 from layout.errors import LayoutError
 from layout.memory.events import Trace
 from layout.timeline.copies import Place
+from layout.tracing.dynamo import hide_callbacks
 from layout.tracing.endings import Stop, error_of
 from layout.tracing.interrupts import is_interrupt
 from layout.tracing.places import line_from
 from layout.tracing.recording import Options, Progress
 from layout.tracing.scopes import Scopes
 from layout.tracing.script.events import Events
-from layout.tracing.script.follower import Follower, Pause, is_compiled_region
+from layout.tracing.script.follower import Follower, Pause
 from layout.tracing.script.output import Output
 from layout.tracing.script.selection import Selection
 from layout.tracing.simulated.simulators import Simulators
@@ -245,11 +246,12 @@ class Recorder:
         """Start to hear its operators as soon as it has been imported."""
         spec = getattr(sys.modules.get("torch"), "__spec__", None)
         is_ready = spec and not getattr(spec, "_initializing", False) and not _imp.lock_held()
-        if is_ready and self._events.on_call and not is_compiled_region():
+        if is_ready and self._events.on_call:
             self._events.on_call = None
             self._guarded(self._start_torch)
 
     def _start_torch(self) -> None:
+        hide_callbacks()
         if self._options.summary:
             from layout.tracing.operators.summary import Summary
 

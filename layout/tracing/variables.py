@@ -49,6 +49,7 @@ class Search:
         """Those inside a library's objects, which count only if they have no other name."""
         self.handles: dict[Name, Any] = {}
         """The simulated objects."""
+        self.storages: list[Any] = []
         self.unfinished: list[str] = []
         """The variables that were too large to look through."""
         self._own = {"types", *own_modules}
@@ -75,6 +76,8 @@ class Search:
             else:
                 self.names.append(name)
                 self.tensors.append(value)
+        elif kind == "storage":
+            self.storages.append(value)
         elif kind == "class" and _module_of(value) not in self._own:
             return
         elif id(value) not in self._visited:
@@ -142,6 +145,7 @@ def _kind(cls: type) -> str:
     for kind, classes in (
         ("tensor", {"torch.Tensor"}),
         ("handle", {"layout.c10.handle.Handle"}),
+        ("storage", {"torch.storage.UntypedStorage", "torch.storage.TypedStorage"}),
         ("module", {"torch.nn.modules.module.Module"}),
         ("sequence", {"builtins.list", "builtins.tuple", "collections.deque"}),
         ("mapping", {"builtins.dict"}),

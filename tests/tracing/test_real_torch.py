@@ -30,7 +30,9 @@ def save(tmp_path):
 
 @pytest.fixture
 def play(save):
-    return lambda body, **options: recorded(save(body), "script.py", Options(layout.release(), **options))
+    return lambda body, **options: recorded(
+        save(body), "script.py", Options(layout.release(), **options)
+    )
 
 
 def accounts(replay):

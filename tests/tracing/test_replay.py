@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 import layout
-from layout.tracing.simulated.heap_steps import replay_of
 from layout.tracing.recording import Options
 from layout.tracing.script.in_process import recorded
+from layout.tracing.simulated.heap_steps import replay_of
 from tools.benchmarks import replay as benchmark
 
 

@@ -110,6 +110,8 @@ class Bindings(Phrases):
                 yield f"Its storage is older than this statement: {when} made it."
             elif birth:
                 yield "Its storage is older than this statement."
+            elif tensor.is_borrowed:
+                yield "It borrows that memory, as from a buffer or a file."
             else:
                 yield "No operator was seen to make it, so it may be older than this statement."
             yield from (*_lazy(tensor, None), *_autograd(tensor))

@@ -17,7 +17,7 @@ _MOST_NAMED = 3
 class Phrases:
     def __init__(self, effects: Effects) -> None:
         self.effects, self.names = effects, effects.names
-        self._lost = {tensor.block: tensor for tensor in reversed(effects.dropped)}
+        self._lost = {g[0].block: g for g in grouped(effects.dropped, lambda t: t.block)}
         self._fresh = {tensor.key for tensor in effects.bound}
 
     def call(self, tensor: TensorState) -> str:
@@ -53,8 +53,7 @@ class Phrases:
     def as_it_was_named(self, block: int) -> TensorState | None:
         """A tensor under a name that it had before the statement, best one that is mentioned."""
         kept = (tensor for tensor in self.names.names_of(block) if tensor.key not in self._fresh)
-        lost = [self._lost[block]] if block in self._lost else []
-        return min((*kept, *lost), key=self.effects.rank, default=None)
+        return min((*kept, *self._lost.get(block, ())), key=self.effects.rank, default=None)
 
     def source(self, source: Source) -> str:
         """What to call something that was copied. Empty if no name leads to it."""

@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 import cffi
 
+from layout.tracing.dynamo import never_compiled
 from layout.tracing.interrupts import is_interrupt, raise_later, sheltered
 
 OPERATORS, BACKWARD_NODES = 0, 1
@@ -111,6 +112,7 @@ class Hook:
         self._listener, self._on_fault = None, lambda fault: None
 
     @sheltered
+    @never_compiled
     def _start(self, pointer: Any) -> int:
         if pointer[0] and (listener := self._listener):  # Else it is `_NO_CONTEXT`.
             record = int(_ffi.cast("uintptr_t", pointer))
@@ -123,18 +125,24 @@ class Hook:
         return 0
 
     @sheltered
+    @never_compiled
     def _end(self, record: int, token: Any) -> Generator[None, None, None]:
         """A generator is already inside its `try` when it wakes, so no interrupt can slip by."""
         try:
             try:
                 yield
             except GeneratorExit:
-                if self._listener:
-                    self._listener.ended(record, token)
+                self._tell_end(record, token)
         except BaseException as error:
             self._failed(type(error), error, error.__traceback__)
 
+    @never_compiled
+    def _tell_end(self, record: int, token: Any) -> None:
+        if self._listener:
+            self._listener.ended(record, token)
+
     @sheltered
+    @never_compiled
     def _failed(self, kind: Any, error: BaseException, traceback: Any) -> None:
         if isinstance(error, Exception) and not is_interrupt(error.with_traceback(traceback)):
             self._on_fault(error)

@@ -16,6 +16,7 @@ from typing import Any
 
 from layout.errors import LayoutError, MemoryFault
 from layout.sources import this_torch
+from layout.tracing.dynamo import hide_callbacks
 from layout.tracing.operators.hook import OPERATORS, Hook
 from layout.tracing.operators.operands import MEMORY
 
@@ -81,6 +82,7 @@ class Records:
 def records() -> Records:
     """The layout in the torch that this process has imported. Raises NoOperators."""
     this_torch.source()
+    hide_callbacks()
     # Torch's modes and callbacks belong to a thread, so in a new one the caller's see no probe.
     with ThreadPoolExecutor(1) as pool:
         try:

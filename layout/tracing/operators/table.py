@@ -20,7 +20,8 @@ from layout.wording import counted, joined, rounded_bytes
 _PARTS_TOLD = 4
 _LAYERS_NAMED = 2
 _MOST_LAYERS = 1000
-_PRINTING = os.path.join("torch", "_tensor_str.py")
+_CHORES = (os.path.join("torch", "_tensor_str.py"), os.path.join("_dynamo", "convert_frame.py"))
+"""Where torch prints a tensor, and where it compiles a function."""
 
 
 @dataclass
@@ -58,9 +59,9 @@ class CopyTable:
         self.count = 0
 
     def add(self, operation: Operation) -> list[tuple[Copying, str]]:
-        """Gives its copies, each with its reason. Those made to print a tensor are left out."""
+        """Gives its copies, each with its reason. Those of printing and compiling are left out."""
         copies = list(copies_in(operation))
-        if not copies or _is_printing(sys._getframe()):
+        if not copies or _is_a_chore(sys._getframe()):
             return []
         layer = "" if operation.node else self._own.layer(sys._getframe())
         reasons = [reason(copy, self._dtype_name) for copy in copies]
@@ -118,7 +119,7 @@ class CopyTable:
         return dtype.name if dtype else f"dtype {number}"
 
 
-def _is_printing(frame: FrameType | None) -> bool:
-    while frame and not frame.f_code.co_filename.endswith(_PRINTING):
+def _is_a_chore(frame: FrameType | None) -> bool:
+    while frame and not frame.f_code.co_filename.endswith(_CHORES):
         frame = frame.f_back
     return frame is not None

@@ -90,6 +90,8 @@ class Ledger:
         self.page = Page(0)
         self.origins: dict[int, Origin] = {}
         """Of every live storage that was heard to be made."""
+        self.named_storages: set[int] = set()
+        """Those that variables held as the statement began."""
         self._memory, self._identify = memory, identify
         self._bumps: dict[int, deque[Bump]] = {}
         self._hidden = Poller[int]()
@@ -233,7 +235,9 @@ class Ledger:
     def _note_given(self, operation: Operation, tensor: Operand) -> None:
         """`set_` has put a tensor over another storage."""
         origin = self.origins.get(tensor.storage)
-        is_followed = self._identify(Lineage(tensor)).storage
+        is_followed = (
+            tensor.storage in self.named_storages or self._identify(Lineage(tensor)).storage
+        )
         is_known = is_followed or (origin and origin.tensor.data == tensor.data)
         if tensor.address in self.page.new_tensors and not is_known and len(operation.inputs) == 1:
             self._born(How.GIVEN, operation, tensor)

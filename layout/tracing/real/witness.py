@@ -10,7 +10,7 @@ from operator import ne
 from typing import Any
 
 from layout.decode.objects import decode_tensor
-from layout.sources import this_torch
+from layout.sources import probes, this_torch
 from layout.timeline.tensors import Name
 from layout.tracing.narration.facts import Observed
 from layout.tracing.operators.listener import Listener
@@ -83,6 +83,7 @@ class RealWitness:
             return by_address.get(address)
 
         page = self.steps.observe(bound, tensor_at, since, seen)
+        self.steps.ledger.named_storages = {probes.untyped(s)._cdata for s in search.storages}
         alive = self.steps.ledger.origins
         for copy, origin in page.copies:
             if origin and origin.unread_write and alive.get(origin.tensor.storage) is not origin:

@@ -8,13 +8,13 @@ from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any
 
+from layout.tracing.dynamo import never_compiled
 from layout.tracing.script.code import Code
-from layout.tracing.script.follower import Follower, is_compiled_region
+from layout.tracing.script.follower import Follower
 
 Guard = Callable[..., None]
 """Calls a function with some arguments, and keeps its faults from the program."""
 
-_LOOP_CONTROL = (StopIteration, StopAsyncIteration, GeneratorExit)
 _FREE_TOOLS = (3, 4)
 """Python reserves the other numbers for debuggers, coverage, profilers and optimizers."""
 
@@ -30,10 +30,6 @@ class _Events:
         found: list[Code | None] = []
         self._guard(lambda: found.append(self._follower.code_of(frame)))
         return found[0] if found else None
-
-    def _raised(self, frame: FrameType, code: Code, error: BaseException) -> None:
-        if not isinstance(error, _LOOP_CONTROL):
-            self._guard(self._follower.raised, frame, code, error)
 
 
 class _Tracing(_Events):
@@ -63,6 +59,7 @@ class _Tracing(_Events):
                 frame.f_trace, frame.f_trace_opcodes = None, False
             frame = frame.f_back
 
+    @never_compiled
     def _called(self, frame: FrameType, event: str, argument: Any) -> Any:
         if self.on_call and "torch" in sys.modules:
             self.on_call()
@@ -72,44 +69,46 @@ class _Tracing(_Events):
         if not (code := self._code_to_follow(frame)) or not follower.follows(frame):
             return None
         if code not in self._local:
-            self._local[code] = self._local_tracer(code)
+            self._local[code] = _LocalTracer(code, follower, self._guard).trace
         self._guard(follower.entered, frame, code)
         return self._local[code] if self._is_open else None
 
-    def _local_tracer(self, code: Code) -> Any:
-        follower, quiet = self._follower, code.quiet
-        shared = {line for _, _, line in code.object.co_lines() if code.source.shares(line or 0)}
-        if sys.version_info < (3, 11):  # Nothing there tells a line's statements apart.
-            shared.clear()
-        entrances = {
-            line: {at for at in code.entrances if code.statements[at].place.line == line}
-            for line in shared
-        }
 
-        def trace(frame: FrameType, event: str, argument: Any) -> None:
-            if event == "line":
-                if shared:  # Where statements share a line, each instruction has to report.
-                    line = frame.f_lineno
-                    is_skipped = line in shared and follower.is_dozing and entrances[line] <= quiet
-                    frame.f_trace_opcodes = line in shared and not is_skipped
-                    if frame.f_trace_opcodes:
-                        return
-                    if is_skipped:
-                        follower.has_skipped = True
-                        return
-                if follower.is_dozing and frame.f_lasti in quiet:
-                    follower.has_skipped = True
-                else:
-                    self._guard(follower.moved, frame, code, frame.f_lasti)
-            elif event == "opcode":
-                if frame.f_lasti in code.entrances:
-                    self._guard(follower.moved, frame, code, frame.f_lasti)
-            elif event == "return":
-                self._guard(follower.left, frame, argument)
-            elif event == "exception":
-                self._raised(frame, code, argument[1].with_traceback(argument[2]))
+class _LocalTracer:
+    """The trace function of one code object's frames."""
 
-        return trace
+    def __init__(self, code: Code, follower: Follower, guard: Guard) -> None:
+        self._code, self._follower, self._guard = code, follower, guard
+        self._shared: dict[int, set[int]] = {}
+        """The lines that several statements share, each with the offsets at which they begin."""
+        if sys.version_info >= (3, 11):  # Before that, nothing tells a line's statements apart.
+            for start, end, line in code.object.co_lines():
+                if line and code.source.shares(line):
+                    offsets = code.entrances.intersection(range(start, end, 2))
+                    self._shared.setdefault(line, set()).update(offsets)
+
+    @never_compiled
+    def trace(self, frame: FrameType, event: str, argument: Any) -> None:
+        code, follower = self._code, self._follower
+        if event == "line":
+            if self._shared:
+                offsets = self._shared.get(frame.f_lineno)
+                is_quiet = offsets is not None and follower.is_dozing and offsets <= code.quiet
+                frame.f_trace_opcodes = offsets is not None and not is_quiet
+                if offsets is not None:  # Each instruction reports, unless none needs to.
+                    follower.has_skipped = follower.has_skipped or is_quiet
+                    return
+            if follower.is_dozing and frame.f_lasti in code.quiet:
+                follower.has_skipped = True
+            else:
+                self._guard(follower.moved, frame, code, frame.f_lasti)
+        elif event == "opcode":
+            if frame.f_lasti in code.entrances:
+                self._guard(follower.moved, frame, code, frame.f_lasti)
+        elif event == "return":
+            self._guard(follower.left, frame, argument)
+        elif event == "exception":
+            self._guard(follower.raised, frame, code, argument[1], argument[2])
 
 
 class _Monitoring(_Events):
@@ -156,6 +155,7 @@ class _Monitoring(_Events):
     def _known(self, code: CodeType) -> Code | None:
         return self._codes.get(id(code)) if get_ident() == self._thread else None
 
+    @never_compiled
     def _started(self, started: CodeType, offset: int) -> Any:
         if get_ident() != self._thread:
             return None
@@ -172,10 +172,12 @@ class _Monitoring(_Events):
             self._guard(follower.entered, frame, code)
         return None
 
+    @never_compiled
     def _thrown(self, thrown: CodeType, offset: int, error: BaseException) -> None:
         if (code := self._known(thrown)) and self._follower.follows(frame := sys._getframe(1)):
             self._guard(self._follower.entered, frame, code)
 
+    @never_compiled
     def _stepped(self, running: CodeType, offset: int) -> Any:
         code, follower = self._codes[id(running)], self._follower
         if offset not in code.entrances:
@@ -184,21 +186,24 @@ class _Monitoring(_Events):
             return None
         if follower.is_dozing and offset in code.quiet:
             follower.has_skipped = True
-        elif not is_compiled_region():
+        else:
             self._guard(follower.moved, sys._getframe(1), code, offset)
         return None
 
+    @never_compiled
     def _returned(self, returning: CodeType, offset: int, value: Any) -> None:
-        if self._known(returning) and not is_compiled_region():
+        if self._known(returning):
             self._guard(self._follower.left, sys._getframe(1), value)
 
+    @never_compiled
     def _unwound(self, unwinding: CodeType, offset: int, error: BaseException) -> None:
-        if self._known(unwinding) and not is_compiled_region():
+        if self._known(unwinding):
             self._guard(self._follower.left, sys._getframe(1), None)
 
+    @never_compiled
     def _raising(self, raising: CodeType, offset: int, error: BaseException) -> None:
-        if (code := self._known(raising)) and not is_compiled_region():
-            self._raised(sys._getframe(1), code, error)
+        if code := self._known(raising):
+            self._guard(self._follower.raised, sys._getframe(1), code, error, error.__traceback__)
 
 
 Events = _Monitoring if sys.version_info >= (3, 12) else _Tracing

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, Protocol
 
+from layout.tracing.dynamo import is_rewritten
 from layout.tracing.frames import can_be_read, is_function
 from layout.tracing.places import is_ours
 from layout.tracing.script.code import Code
 from layout.tracing.script.selection import Selection
 from layout.tracing.script.statements import SourceFile, Statement
 
+_LOOP_CONTROL = (StopIteration, StopAsyncIteration, GeneratorExit)
 _PATIENCE = 20
 """A statement that has done nothing so many times in a row is no longer looked at."""
 
@@ -72,6 +74,7 @@ class Follower:
         self.latest: Statement | None = None
         """The last statement that is known to have begun, or to have been returned to."""
         self._watcher, self._selection = watcher, selection
+        self.follows = selection.follows
         self._codes: dict[int, tuple[CodeType, Code | None]] = {}
         self._running: dict[int, _Running] = {}
         """By the `id` of a frame, outermost first."""
@@ -90,9 +93,6 @@ class Follower:
         return {
             number: line.rstrip("\n") for number, line in enumerate(linecache.getlines(file), 1)
         }
-
-    def follows(self, frame: FrameType) -> bool:
-        return self._selection.follows(frame) and not is_compiled_region()
 
     def entered(self, frame: FrameType, code: Code) -> None:
         is_resuming = code.is_resuming(frame.f_lasti)
@@ -136,10 +136,11 @@ class Follower:
         self.latest = caller.statement if caller else None
         self.is_dozing = bool(caller and self._may_doze(caller))
 
-    def raised(self, frame: FrameType, code: Code, error: BaseException) -> None:
-        if not self.is_dozing and (running := self._running.get(id(frame))):
+    def raised(self, frame: FrameType, code: Code, error: BaseException, traceback: Any) -> None:
+        running = self._running.get(id(frame))
+        if running and not (self.is_dozing or isinstance(error, _LOOP_CONTROL)):
             running.statement = code.statements.get(frame.f_lasti, running.statement)
-            self._end(frame, running, "raise", error)
+            self._end(frame, running, "raise", error.with_traceback(traceback))
             running.statement = None
 
     def wake(self) -> None:
@@ -197,7 +198,7 @@ class Follower:
             if not self._selection.only or is_ours(name):
                 self.libraries.add(name)
             return None
-        if not (is_function(code) or code.co_name == "<module>"):
+        if not (is_function(code) or code.co_name == "<module>") or is_rewritten(code):
             return None
         if not can_be_read(code):
             self._watcher.note(f"{code.co_name} was not followed, because it calls locals()")
@@ -210,13 +211,3 @@ class Follower:
                 self.files[name] = None
         source = self.files[name]
         return Code(code, source) if source and source.lines else None
-
-
-def is_compiled_region() -> bool:
-    """Whether `torch.compile` takes each frame that starts. It must get none of ours."""
-    frames = getattr(sys.modules.get("torch._C._dynamo"), "eval_frame", None)
-    if frames is None or "torch._dynamo" not in sys.modules:
-        return False
-    callback = frames.set_eval_frame(None)
-    frames.set_eval_frame(callback)
-    return callback is not None
