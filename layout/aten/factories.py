@@ -21,7 +21,7 @@ from layout.errors import CheckError
 from layout.rules import arguments, contiguity, formats, geometry, key_set
 from layout.rules.constants import CUSTOM_STRIDES
 from layout.rules.geometry import Geometry
-from layout.rules.symbolic import any_symbolic, sym_max
+from layout.rules.symbolic import any_symbolic
 
 _Tensor = TypeVar("_Tensor", bound=TensorImpl)
 
@@ -147,10 +147,7 @@ def _over_new_storage(
 def _strides_for(memory_format: str, sizes: list[Any]) -> list[Any]:
     if memory_format != formats.CONTIGUOUS:
         return formats.channels_last_strides(memory_format, sizes)
-    strides = [1] * len(sizes)
-    for d in reversed(range(len(sizes) - 1)):
-        strides[d] = strides[d + 1] * sym_max(sizes[d + 1], 1)
-    return strides
+    return geometry.contiguous_strides(sizes)
 
 
 def _expect_sizes(machine: Machine, sizes: list[Any]) -> None:

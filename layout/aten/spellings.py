@@ -59,6 +59,9 @@ class Constant:
         except AttributeError:  # There is no torch, or it is too old to have this.
             return hash(self._name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return constant, (str(self._name),)
+
     def _in_torch(self, torch: Any) -> object:
         return getattr(torch, repr(self).removeprefix("torch."))
 
@@ -75,6 +78,9 @@ class DeviceName(Constant):
     def index(self) -> int | None:
         number = self._name.partition(":")[2]
         return int(number) if number else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DeviceName, (str(self._name),)
 
     def _in_torch(self, torch: Any) -> object:
         return torch.device(self._name)
@@ -100,8 +106,10 @@ class Count(int):
         return int(self)
 
 
-constant = cache(Constant)
-"""One object for each name, so that `x.dtype is sim.float32`."""
+@cache
+def constant(name: str) -> Constant:
+    """The one object for a name, so that `x.dtype is sim.float32`."""
+    return Constant(name)
 
 
 def int_or_copy(number: SymInt) -> SymInt | int:

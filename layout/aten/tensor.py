@@ -20,6 +20,7 @@ from layout.c10.sym_int import SymInt
 from layout.c10.tensor_impl import TensorImpl
 from layout.errors import CheckError, LayoutError
 from layout.rules import arguments, formats, geometry
+from layout.rules.geometry import Geometry
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.rules.symbolic import any_symbolic, guard_or_false, sym_max
 from layout.rules.words import signed
@@ -224,8 +225,7 @@ class Tensor(Numbers, Copies, Writes):
         holds_data = self.has_values()
         if grows and holds_data:
             machine.heap.check_room(needed := int(needed))
-        is_symbolic = self.is_symbolic() or any_symbolic(sizes)
-        self.set_sizes_contiguous(factories.sym_ints(machine, sizes) if is_symbolic else sizes)
+        self.take_geometry(Geometry(sizes, geometry.contiguous_strides(sizes), offset))
         if grows and holds_data:
             storage.resize_(needed)
         elif grows:

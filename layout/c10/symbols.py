@@ -242,7 +242,7 @@ class Symbols:
         return facts.only_value(term.expression) if term.kind is int else None
 
     def record(self, term: Term) -> None:
-        """Note that a term equals its hint. What holds for all values is left out."""
+        """Note that a term equals its hint, less the parts that go without saying."""
         import sympy
 
         from layout.c10.facts import Facts
@@ -251,8 +251,12 @@ class Symbols:
             truth = self.combine("eq", term.expression, self.literal(term.hint or 0))
         else:
             truth = term.expression if term.hint else self.combine("sym_not", term.expression)
+        earlier_parts = Facts()
         for guard in sympy.ordered(sympy.And.make_args(sympy.to_nnf(truth, simplify=False))):
-            if guard not in self._recorded and guard != sympy.true and not Facts().decide(guard):
+            if guard == sympy.true or earlier_parts.decide(guard):
+                continue
+            earlier_parts.learn(guard)
+            if guard not in self._recorded:
                 self._recorded.add(guard)
                 self.guards.append(guard)
                 self._facts.learn(guard)

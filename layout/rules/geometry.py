@@ -141,6 +141,14 @@ def infer_size(shape: Sequence[int], numel: int) -> list[int]:
     raise CheckError(f"the shape {listed(shape)} cannot hold {numel} elements")
 
 
+def contiguous_strides(sizes: Sequence[int]) -> list[int]:
+    """Row-major strides. A size of 0 counts as 1, so that no stride is 0."""
+    strides = [1] * len(sizes)
+    for d in reversed(range(len(sizes) - 1)):
+        strides[d] = wrapped(sym_max(sizes[d + 1], 1) * strides[d + 1])
+    return strides
+
+
 def view(base: Geometry, sizes: Sequence[int]) -> Geometry | None:
     """The same elements under new sizes; None if no strides can do that.
 
@@ -155,16 +163,15 @@ def view_by(holds: Decider, base: Geometry, sizes: Sequence[int]) -> Geometry | 
     The old dimensions fall into chunks, each evenly spaced in memory. A new dimension may split or
     merge dimensions within a chunk, but may not straddle two.
     """
-    strides = [1] * len(sizes)
     if any(guard_or_false(size == 0) for size in base.sizes):  # Then any strides will do.
-        for d in reversed(range(len(sizes) - 1)):
-            strides[d] = wrapped(sym_max(sizes[d + 1], 1) * strides[d + 1])
         same = _same_sizes(base.sizes, sizes)
-        return Geometry(sizes, base.strides if same else strides, base.offset)
-    new, chunks = len(sizes) - 1, _chunks(holds, base)
+        return Geometry(sizes, base.strides if same else contiguous_strides(sizes), base.offset)
+    is_symbolic = any_symbolic([*base.sizes, *sizes])
+    chunks = _chunks(holds, _unpadded(base) if is_symbolic else base)
+    strides, new = [1] * len(sizes), len(sizes) - 1
     for number, (count, step) in enumerate(chunks, start=1):
         # The two shapes have as many elements, so the last chunk is sure to fit what is left.
-        is_sure = number == len(chunks) and any_symbolic([*base.sizes, *sizes])
+        is_sure = is_symbolic and number == len(chunks)
         covered = 1
         while new >= 0 and (is_sure or not holds(covered >= count) or holds(sizes[new] == 1)):
             strides[new] = wrapped(covered * step)
@@ -231,6 +238,19 @@ def _strides_follow_on(holds: Decider, sizes: Sequence[int], strides: Sequence[i
 
 def _same_sizes(old: Sequence[int], new: Sequence[int]) -> bool:
     return len(old) == len(new) and all(map(is_special_case, map(operator.eq, old, new)))
+
+
+def _unpadded(base: Geometry) -> Geometry:
+    """The same elements, with `n` for each `Max(1, n)` that a size `n` has left in a fresh stride.
+
+    The two differ only where there are no elements, and then any strides will do.
+    """
+    strides = list(base.strides)
+    for d in reversed(range(len(strides) - 1)):
+        size, inner = base.sizes[d + 1], base.strides[d + 1]
+        if any(statically_known_true(strides[d] == inner * n) for n in (size, sym_max(size, 1))):
+            strides[d] = strides[d + 1] * size
+    return base._replace(strides=strides)
 
 
 def _chunks(holds: Decider, base: Geometry) -> list[tuple[int, int]]:

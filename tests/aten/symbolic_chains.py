@@ -6,6 +6,8 @@ After each step, three things must hold:
 - at any other sizes that our guards admit, it is eager torch's;
 - for as long as torch has no guard, ours admit all sizes from 2 up.
 
+The same chain is then run on symbols with no hints, and must get as far as torch's does.
+
 For a longer campaign than the tests run: `python -m tests.aten.symbolic_chains FIRST_SEED COUNT`.
 """
 
@@ -122,13 +124,17 @@ def _pieces(result):
     return result if isinstance(result, tuple) else (result,)
 
 
+def _is_view(t, base):
+    return base is not None and t.untyped_storage() is base.untyped_storage()
+
+
 def _ours(result, base):
     return [
         Layout(
             [*map(parsed, t.size())],
             [*map(parsed, t.stride())],
             parsed(t.sym_storage_offset()),
-            base is not None and t.untyped_storage() is base.untyped_storage(),
+            _is_view(t, base),
         )
         for t in _pieces(result)
     ]
@@ -143,7 +149,7 @@ def _torchs(result, base):
             [*map(hint, t.size())],
             [*map(hint, t.stride())],
             hint(t.storage_offset()),
-            base is not None and t.untyped_storage() is base.untyped_storage(),
+            _is_view(t, base),
         )
         for t in _pieces(result)
     ]
@@ -251,6 +257,41 @@ def _essences(layouts):
     return layouts and [each.essence() for each in layouts]
 
 
+def run_without_hints(torch, script, values, tally):
+    """Run the steps that work at `values` on symbols that are only known not to be negative."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    env, at = ShapeEnv(), _values(values.values())
+    with layout.Simulator(torch.__version__) as sim, env.ignore_fresh_unbacked_symbols():
+        mode, eager = FakeTensorMode(shape_env=env), Run(torch, values, _torchs)
+        fake = Run(torch, {name: env.create_unbacked_symint() for name in SYMBOLS}, _outlines)
+        ours = Run(sim, {name: sim.symbol(name) for name in SYMBOLS}, _ours)
+        for name in SYMBOLS:
+            torch._check(fake.symbols[name] >= 0)
+            ours.symbols[name].sym_ge(0).expect_true()
+        for source in itertools.takewhile(lambda step: "squeeze_" not in step, script):
+            if (expected := eager.step(source)) is None:
+                continue
+            found = ours.step(source)
+            with mode:
+                outlines = fake.step(source)
+            if found is None and outlines is not None:
+                raise Disagreement(f"no hints: torch goes on at {source}\n{script}\n{ours.error}")
+            if None in (found, outlines) or not all(parsed(g).xreplace(at) for g in sim.guards):
+                return
+            tally["no hints"] += 1
+            if _essences([each.at(at) for each in found]) != _essences(expected):
+                # What nothing decides, a fake tensor does not squeeze, and copies to be safe.
+                if [(len(each.sizes), each.is_view) for each in found] != outlines:
+                    raise Disagreement(f"no hints: {found} at {source}\n{script}\n{values}")
+                return
+
+
+def _outlines(result, base):
+    return [(t.dim(), _is_view(t, base)) for t in _pieces(result)]
+
+
 def run(torch, seed, tally, with_fake=True):
     rng = random.Random(seed)
     hints = dict(zip(SYMBOLS, rng.sample((2, 3, 4, 5, 6, 8), len(SYMBOLS)), strict=True))
@@ -262,6 +303,8 @@ def run(torch, seed, tally, with_fake=True):
         for _ in range(STEPS):
             chain.step(operations.view(chain.eager.t.shape))
         chain.try_other_sizes(rng)
+    if with_fake:
+        run_without_hints(torch, chain.script, hints, tally)
 
 
 def campaign(first, count):

@@ -1,6 +1,9 @@
 """Torch's everyday spellings give torch's answer, or an error that names what to use instead."""
 
+import copy
 import random
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -67,6 +70,53 @@ def test_every_function_is_torchs(torch, sim):
     assert [name for name in FUNCTIONS if not hasattr(type(sim.empty(1)), name)] == []
 
 
+QUESTIONS = """
+    x.contiguous() is x; x.t().contiguous() is x; x.to(x.dtype) is x; x.detach() is x
+    x.untyped_storage() is x.untyped_storage(); x.untyped_storage() is x[1:].untyped_storage()
+    x.untyped_storage() is x.clone().untyped_storage(); x.storage() is x.storage()
+    x.dtype == torch.float32; torch.float32 == x.dtype; x.dtype != torch.float32
+    x.dtype in {torch.float32}; x.dtype in {torch.int8}; {x.dtype: 1}.get(torch.float32)
+    x.dtype is module.float; copy.deepcopy(x.dtype) is x.dtype; x.dtype == "float32"
+    x.dtype == "torch.float32"; x.dtype in {"float32"}; x.dtype == x.layout
+    x.device == "cpu"; x.device != "cpu"; x.device in {"cpu"}; x.device.type == "cpu"
+    x.device == torch.device("cpu"); torch.device("cpu") == x.device
+    x.device == x.to("meta").device
+    x.device in {torch.device("cpu")}; x.device == module.device("cpu"); str(x.device)
+    module.device("cuda", 1) == torch.device("cuda:1"); copy.copy(x.device) == x.device
+    x.layout == torch.strided; x.layout in {torch.strided}; x.layout == "strided"
+    module.channels_last in {torch.channels_last}; x.shape in {torch.Size([2, 3])}
+"""
+
+
+@pytest.mark.oracle
+@pytest.mark.filterwarnings("ignore:TypedStorage")
+def test_identity_equality_and_hashes_are_torchs(torch, sim):
+    def answers(module):
+        names = {"torch": torch, "module": module, "copy": copy, "x": module.zeros(2, 3)}
+        questions = QUESTIONS.strip().replace("\n", ";").split(";")
+        return {each: eval(each, names) for each in questions}
+
+    assert answers(sim) == answers(torch)
+
+
+def test_a_storages_one_python_object_holds_one_count_and_can_be_made_again(sim):
+    x = sim.zeros(2)
+    first, second = x.untyped_storage(), x.untyped_storage()
+    assert second.use_count() == 2
+    first.destroy()
+    assert x.untyped_storage().use_count() == 2
+
+
+def test_using_a_dtype_or_a_device_does_not_import_torch():
+    program = """import layout, sys
+sim = layout.Simulator("2.13")
+x = sim.zeros(2, dtype=sim.int8, device=sim.device("cpu"), layout=sim.strided)
+y = sim.empty(2, dtype=x.dtype, device=x.device).view(x.dtype).to(x.device, sim.half)
+assert y.contiguous(sim.contiguous_format).dtype == sim.float16 and "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 REFUSED = {
     "bool(t)": "has 6; use .tolist()",
     "t == 1": "a.equal(b)",
@@ -92,11 +142,7 @@ REFUSED = {
     "t[[0, 1]]": "index .numpy()",
     "t[sim.tensor([0])]": "index .numpy()",
     "t[sim.tensor(True)]": "index .numpy()",
-    "t[n]": "int(n)",
-    "t[:n]": "int(n)",
-    "t[0, n:]": "int(n)",
-    "t.view(n, -1)": "int(n)",
-    "t.select(0, n)": "int(n)",
+    "t.set_size(0, n)": "int(n)",
     "t[0] = [1, 2, 3]": "sim.tensor",
     "t[0] += 1": ".numpy()",
     "t[0, 0] = 1e300": "does not fit",

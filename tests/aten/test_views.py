@@ -39,14 +39,12 @@ def test_tensors_that_cannot_have_views_say_why(sim, source):
     destroyed = sim.empty((2, 3))
     destroyed.destroy()
     for tensor, error, message in (
-        (sim.empty("n=2,3"), layout.CheckError, "symbolic"),
         (sim.empty((2, 3), layout="sparse_coo"), layout.CheckError, "no storage"),
         (sim.undefined(), layout.CheckError, "no storage"),
         (destroyed, layout.MemoryFault, "was destroyed"),
     ):
         with pytest.raises(error, match=message):
             eval(source, {"t": tensor})
-    assert sim.guards == ()
 
 
 BAD = {
