@@ -15,7 +15,7 @@ def order(release: str) -> tuple[int, ...]:
 
 @cache
 def table(name: str) -> dict[str, Any]:
-    """One of the JSON tables: `releases`, `platforms`, `traits`, `dtypes` or `unproven`."""
+    """One of the JSON tables, such as `releases`, `platforms` or `traits`."""
     return dict(json.loads(_ROOT.joinpath(f"{name}.json").read_text("utf-8")))
 
 

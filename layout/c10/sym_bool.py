@@ -91,7 +91,7 @@ class SymBool(ValueBesideNode):
     def __eq__(self, other: object) -> bool:
         return bool(self) == (bool(other) if isinstance(other, SymBool) else other)
 
-    @public("operator<<", "Prints 0, 1 or the expression.")
+    @public("operator<<(ostream&, SymBool)", "Prints 0, 1 or the expression.")
     def __str__(self) -> str:
         plain = self.plain()
         return str(self.unowned_node() if plain is None else int(plain))

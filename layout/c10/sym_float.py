@@ -53,7 +53,7 @@ class SymFloat(SymNumber, ValueBesideNode):
     def __bool__(self) -> bool:
         return self.guard_float() != 0
 
-    @public("operator<<", "Prints six significant digits, or the expression.")
+    @public("operator<<(ostream&, SymFloat)", "Prints six significant digits, or the expression.")
     def __str__(self) -> str:
         plain = self.plain()
         return str(self.unowned_node()) if plain is None else f"{plain:g}"

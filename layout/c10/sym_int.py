@@ -206,7 +206,7 @@ class SymInt(SymNumber):
     def __bool__(self) -> bool:
         return bool(self != 0)
 
-    @public("operator<<")
+    @public("operator<<(ostream&, SymInt)")
     def __str__(self) -> str:
         return str(self.unowned_node() if self.has_node() else self.fields.data_)
 
@@ -228,7 +228,7 @@ class SymInt(SymNumber):
     def __rfloordiv__(self, other: Any) -> Any:
         return self._floor_quotient(other, self)
 
-    @public("operator-", "Negates. INT64_MIN has no opposite, and stays as it is.")
+    @public("operator-(SymInt)", "Negates. INT64_MIN has no opposite, and stays as it is.")
     def __neg__(self) -> SymInt:
         self._require_operator("negation")
         if (plain := self.plain()) is None:
