@@ -1,7 +1,7 @@
 """Exercises, in which a student writes a piece of the model, and pytest grades it.
 
-`sheets/` has what the student gets: a stub, and tests that list the cases. Those call `grade`, which
-asks the model for each answer. So no solution is installed.
+`sheets/` has what the student gets: a stub, and tests that list the cases. Those call `grade`,
+which asks the model for each answer. So no solution is installed.
 """
 
 from __future__ import annotations

@@ -21,6 +21,7 @@ LESSONS = {
     "symint": "one word that is an integer or a pointer",
     "storage": "sharing and freeing, and a cached flag that goes stale",
     "symbolic": "ExtraMeta appears only when it is needed",
+    "guards": "what each view of a symbolic tensor assumes, and why torch.compile recompiles",
     "dispatch": "the fast path that skips the vtable, and the bits that guard it",
     "history": "how TensorImpl shrank, and what breaks in code built for the wrong release",
 }

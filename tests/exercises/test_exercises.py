@@ -56,7 +56,7 @@ WRONG = {
     "nothing returned": ("contiguous", "return False", "return", "returns None", "gives False"),
     "always merges": ("view", "runs[-1][1] == size * stride", "True", "(2, 2)", "cannot merge"),
     "never merges": ("view", "runs[-1][1] == size * stride", "False", "None", "the same places"),
-    "size 1 in the way": ("view", "size == 1", "False", "(2, 1, 2)", "never in the way"),
+    "size 1 in the way": ("view", "size == 1", "False", "(4, 1)", "never in the way"),
     "empty": ("view", "0 in sizes", "False", "ZeroDivisionError at line 15", "any strides will"),
     "memcpy overlaps": ("resize", "memmove(grown", "memcpy(grown", "old=6, new=7", "overlap"),
     "stale pointer": ("resize", "store(heap, union, grown)", "", "cannot be read", "realloc 112"),

@@ -64,6 +64,8 @@ def test_a_lesson_is_repeatable_narrow_and_small(name):
         ("symbolic", "1.13", "allocate ExtraMeta, 144 bytes"),
         ("symbolic", "2.1", "torch 2.1 has no lazy facts"),
         ("symbolic", "2.13", "ExtraMeta and SymbolicShapeMeta, 392 bytes"),
+        ("guards", "2.13", "x[2] assumed n > 2."),
+        ("guards", "2.1", "guards that the views themselves do not need"),
         ("dispatch", "2.13", "torch 2.13 does not have it"),
         ("history", "2.13", "In 2.3 it drops from 192 to 184"),
         ("history", "2.1", "In 2.13 it drops from 184 to 176"),

@@ -36,6 +36,34 @@ def test_backward_notices_a_write_unless_numpy_made_it(torch):
         loss.backward()
 
 
+def test_a_gradient_flows_through_a_clone_and_not_through_detach(torch):
+    x = torch.ones(4, requires_grad=True)
+    (x.clone() + 10 * x.detach() + 100 * x.detach().clone()).sum().backward()
+    assert x.grad.tolist() == [1, 1, 1, 1]
+
+
+def test_torch_compiles_again_just_where_a_guard_of_the_lesson_fails(torch):
+    said, graphs = [], []
+    names = {"print": said.append}
+    source = script_of("guards").read_text(encoding="utf-8")
+    exec(source, names)
+    lines = [line for line in source.splitlines() if line.endswith("# one step")]
+    body = "".join(f"    {line}\n" for line in lines if " = " in line and "sim." not in line)
+    exec(f"def views(x):\n{body}    return turned, rest, packed, third, first, pieces", names)
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    compiled = torch.compile(names["views"], backend=backend, dynamic=True, fullgraph=True)
+    compiled(torch.empty(8, 6))
+    for rows in (7, 6, 12, 3):
+        before = len(graphs)
+        compiled(torch.empty(rows, 6))
+        assert (len(graphs) == before) == (names["broken_by"](rows) == "none"), rows
+    assert len(graphs) == 3
+
+
 def test_torch_refuses_only_the_overlap_of_a_zero_stride(torch):
     torch.zeros(4).unfold(0, 2, 1).add_(1)
     with pytest.raises(RuntimeError, match="single memory location"):

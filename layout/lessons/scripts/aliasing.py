@@ -15,12 +15,16 @@ print(f"A view is a new tensor over the same storage. This one reaches {tail.tol
 
 detached = x.detach()  # one step
 print(
-    f"detach() does not copy either. Its {detached.numel()} elements are those of x. It only "
-    "leaves behind autograd's record of how x was computed."
+    f"detach() does not copy either. Its {detached.numel()} elements are those of x. What it "
+    "drops is autograd's record of how x was computed, so no gradient flows back through it."
 )
 
 copy = x.clone()  # one step
-print(f"clone() does copy. Its {copy.numel()} elements are in a storage of their own.")
+print(
+    f"clone() does copy. Its {copy.numel()} elements are in a storage of their own. But it stays "
+    "in autograd's graph, so a gradient does flow back through it. x.detach().clone() shares "
+    "neither the memory nor the graph."
+)
 
 print("Question: which of these will see x[2] = 99?")
 x[2] = 99  # one step
