@@ -171,6 +171,12 @@ class Facts:
     def _quotient_range(self, dividend: Any, divisor: Any) -> Range:
         if self._least(dividend) < 0 or self._least(divisor) < 1:
             return _ANY
+        times = dividend.as_coeff_Add()[1] / divisor
+        if times.is_Integer:  # As in (3·n - 1) // n, which is how many chunks of n there are.
+            for quotient in (times - 1, times):
+                left = dividend - quotient * divisor
+                if min(self._least(left), self._least(divisor - 1 - left)) >= 0:
+                    return quotient, quotient
         least = sympy.S.One if self._least(dividend - divisor) >= 0 else sympy.S.Zero
         return least, self._range(dividend)[1]
 

@@ -12,6 +12,7 @@ For a longer campaign than the tests run: `python -m tests.aten.symbolic_chains 
 """
 
 import collections
+import functools
 import itertools
 import logging
 import random
@@ -111,9 +112,10 @@ class Layout(NamedTuple):
         return self._replace(strides=strides)
 
 
+@functools.cache
 def parsed(text):
     """An expression as a user would read it: from its text."""
-    return sympy.sympify(str(text), {name: sympy.Symbol(name, integer=True) for name in SYMBOLS})
+    return sympy.sympify(text, {name: sympy.Symbol(name, integer=True) for name in SYMBOLS})
 
 
 def _values(sizes):
@@ -131,9 +133,9 @@ def _is_view(t, base):
 def _ours(result, base):
     return [
         Layout(
-            [*map(parsed, t.size())],
-            [*map(parsed, t.stride())],
-            parsed(t.sym_storage_offset()),
+            [parsed(str(size)) for size in t.size()],
+            [parsed(str(stride)) for stride in t.stride()],
+            parsed(str(t.sym_storage_offset())),
             _is_view(t, base),
         )
         for t in _pieces(result)
@@ -245,8 +247,8 @@ class Chain:
     def _agree(self, what, ours, theirs, detail=""):
         if _essences(ours) != _essences(theirs):
             self._fail(f"{what}: ours {ours!r:.300}, torch's {theirs!r:.300}\n{detail}")
-        if what != "fake" and ours != theirs:
-            self.tally["idle strides differ"] += 1
+        if ours != theirs:
+            self.tally[f"idle strides differ: {what.partition(', at (')[0]}"] += 1
 
     def _fail(self, text):
         steps = "\n".join(f"  {line}" for line in self.script)
