@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from layout.errors import unknown_name
 
@@ -30,8 +31,9 @@ class Devices:
             if number < device_types["COMPILE_TIME_MAX_DEVICE_TYPES"]
         }
         self._names = {number: name for name, number in self._numbers.items()}
+        self.numbered = cache(self._numbered)
 
-    def numbered(self, number: int, index: int) -> Device | None:
+    def _numbered(self, number: int, index: int) -> Device | None:
         return Device(self._names[number], number, index) if number in self._names else None
 
     def named(self, spelling: object) -> Device:

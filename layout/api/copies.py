@@ -37,14 +37,14 @@ def from_torch(machine: Machine, real: object) -> Tensor:
 
 
 def to_torch(tensor: Tensor) -> Any:
-    view, storage, name = tensor.geometry(), tensor.unsafe_storage(), tensor.dtype()
-    if tensor.is_fake():
-        view = tensor.concrete(view)
+    view = tensor.concrete(tensor.geometry())
+    storage, name = tensor.unsafe_storage(), tensor.dtype()
     tensor.check_strided(view)
-    nbytes, data = storage.nbytes(), b""
-    if tensor.device() != "meta":
-        tensor.memory()  # Refuses a device whose values are not simulated.
-        data = tensor.machine.heap.read(storage.data(), nbytes) if nbytes else b""
+    has_data = tensor.device() != "meta"
+    if has_data:
+        tensor.memory()  # Refuses a tensor whose values are not simulated.
+    nbytes = storage.nbytes()
+    data = tensor.machine.heap.read(storage.data(), nbytes) if has_data and nbytes else b""
     torch = _import_torch()
     if not hasattr(torch, name):
         raise UnsupportedRelease(f"torch {torch.__version__} has no dtype {name}")

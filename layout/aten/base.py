@@ -155,28 +155,24 @@ class TensorBase(TensorImpl):
         return self.is_symbolic() or self.unsafe_storage().is_fake()
 
     def has_values(self) -> bool:
-        if not (
-            self.fields.storage_ and allocator.holds_bytes(self.machine, self.device_default())
-        ):
+        machine, storage = self.machine, self.fields.storage_
+        if not (storage and allocator.holds_bytes(machine, self.device_default())):
             return False
-        return not Storage.borrow(self.machine, self.fields.storage_).is_fake()
+        return not Storage.borrow(machine, storage).is_fake()
 
-    def concrete(self, view: Geometry | None = None) -> Geometry:
+    def concrete(self, view: Geometry) -> Geometry:
         """Where in the data a view lies. To reach real elements, a symbolic one is guarded."""
-        view = view or self.geometry()
-        if not self.has_values():
-            if self.is_fake():
-                raise CheckError("a tensor with symbolic sizes has no values, nor has a copy of it")
-            raise CheckError(f"a simulated {self.device_default()} tensor has no values")
-        if view.is_symbolic():
-            return Geometry([*map(int, view.sizes)], [*map(int, view.strides)], int(view.offset))
-        return view
+        if not view.is_symbolic():
+            return view
+        self._storage_with_values()
+        return Geometry([*map(int, view.sizes)], [*map(int, view.strides)], int(view.offset))
 
     def stored(self, view: Geometry | None = None, pin: bool = False) -> Stored:
         """The elements, or those of a view of them. This is what imports numpy."""
         from layout.aten.values import Stored
 
-        view, lazy = self.concrete(view), map(self.has_key, (CONJUGATE, NEGATIVE))
+        view = self.concrete(view or self.geometry())
+        lazy = map(self.has_key, (CONJUGATE, NEGATIVE))
         return Stored(self._window(view, pin), view, self.data_type(), *lazy)
 
     def walkable(self, view: Geometry) -> Stored:
@@ -191,14 +187,21 @@ class TensorBase(TensorImpl):
 
     def memory(self) -> Any:
         """The storage's data, as far as this tensor reaches into it."""
-        return self._window(self.concrete(), pin=False)
+        return self._window(self.concrete(self.geometry()), pin=False)
+
+    def _storage_with_values(self) -> Storage:
+        storage = self.unsafe_storage()
+        if storage.is_fake():
+            raise CheckError("a tensor with symbolic sizes has no values, nor has a copy of it")
+        if not allocator.holds_bytes(self.machine, self.device_default()):
+            raise CheckError(f"a simulated {self.device_default()} tensor has no values")
+        return storage
 
     def _window(self, view: Geometry, pin: bool) -> Any:
-        heap = self.machine.heap
+        heap, storage = self.machine.heap, self._storage_with_values()
         if min(view.sizes, default=0) < 0:
             raise CheckError(f"a tensor with a size of {min(view.sizes)} has no values")
         geometry.check_signs(view)
-        storage = self.unsafe_storage()
         nbytes = geometry.check_bounds(view, self.data_type().itemsize, storage.plain_nbytes())
         data = storage.fields.data_ptr_.ptr_.data_
         return (heap.pin if pin else heap.window)(data, nbytes) if nbytes else b""

@@ -88,33 +88,31 @@ class Tensor(Numbers, Copies, Writes):
     # Torch's spellings of what TensorImpl can answer. On a symbolic tensor they answer as a fake
     # tensor does, where the C++ accessors throw.
 
-    @public("TensorImpl::sym_size")
+    @public("TensorImpl::size", "Gives one size or, as in torch, all of them.")
     def size(self, dim: int | None = None) -> Any:
-        """Gives one size or, as in torch, all of them."""
-        if self.is_symbolic():
-            answer = _spelled(self.symbolic_shape_meta().sizes().elements(), dim)
+        if dim is not None:
+            dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
+        if self.fields.has_symbolic_sizes_strides_:
+            sizes = tuple(map(int_or_copy, self.symbolic_shape_meta().sizes().elements()))
         else:
-            answer = super().size(dim)
-        return Size(answer) if dim is None else answer
+            sizes = self.sizes()
+        return Size(sizes) if dim is None else sizes[dim]
 
-    @public("TensorImpl::sym_strides")
+    @public("TensorImpl::stride", "Gives one stride or, as in torch, all of them.")
     def stride(self, dim: int | None = None) -> Any:
-        """Gives one stride or, as in torch, all of them."""
-        if self.is_symbolic():
-            return _spelled(self.symbolic_shape_meta().strides().elements(), dim)
-        return super().stride(dim)
+        if dim is not None:
+            dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
+        if self.fields.has_symbolic_sizes_strides_:
+            strides = tuple(map(int_or_copy, self.symbolic_shape_meta().strides().elements()))
+        else:
+            strides = self.strides()
+        return strides if dim is None else strides[dim]
 
-    @public("TensorImpl::sym_numel")
+    @public("TensorImpl::sym_numel", "Unlike C++'s numel, this works on a symbolic tensor.")
     def nelement(self) -> Any:
-        """Gives the number of elements. Unlike C++'s `numel`, it works on a symbolic tensor."""
         if self.is_symbolic():
-            return _spelled([self.symbolic_shape_meta().numel()], 0)
+            return int_or_copy(self.symbolic_shape_meta().numel())
         return self.numel()
-
-    @property
-    @public("TensorImpl::sym_sizes")
-    def shape(self) -> Any:
-        return self.size()
 
     @public("TensorImpl::storage", "Gives the storage's one Python object, which holds one count.")
     def untyped_storage(self) -> UntypedStorage:
@@ -124,6 +122,7 @@ class Tensor(Numbers, Copies, Writes):
     def suggest_memory_format(self, channels_last_strides_exact_match: bool = False) -> str:
         return Name(super().suggest_memory_format(channels_last_strides_exact_match))
 
+    shape = property(size)
     ndim = property(TensorImpl.dim)
     _version = property(TensorImpl.version)
     ndimension = TensorImpl.dim
@@ -220,7 +219,7 @@ class Tensor(Numbers, Copies, Writes):
         geometry.expect_not_negative("a size", sizes)
         machine, storage = self.machine, self.unsafe_storage()
         numel = math.prod(sizes)
-        needed = (offset + numel) * self.itemsize()
+        needed = (offset + numel) * self.data_type().itemsize
         grows = not guard_or_false((numel == 0) | (needed <= storage.sym_nbytes().to_python()))
         holds_data = self.has_values()
         if grows and holds_data:
@@ -234,7 +233,7 @@ class Tensor(Numbers, Copies, Writes):
 
     def _grow_storage(self) -> None:
         """Make room for a contiguous shape. An empty one needs none, whatever its offset."""
-        view, storage, itemsize = self.geometry(), self.unsafe_storage(), self.itemsize()
+        view, storage, itemsize = self.geometry(), self.unsafe_storage(), self.data_type().itemsize
         if self.device_default().type == "meta":
             nbytes = SymInt.of(self.machine, signed((view.offset + self.numel()) * itemsize))
             if self.numel() and nbytes > storage.sym_nbytes():
@@ -246,21 +245,16 @@ class Tensor(Numbers, Copies, Writes):
 
     def _check_room_to_resize(self, sizes: list[int]) -> None:
         """Check the simulator's own limit up front, so that its refusal changes nothing."""
-        storage = self.unsafe_storage()
+        storage, itemsize = self.unsafe_storage(), self.data_type().itemsize
         if storage.resizable() and allocator.holds_bytes(self.machine, self.device_default()):
             try:
-                nbytes = geometry.contiguous_nbytes(sizes, self.itemsize(), self.storage_offset())
+                nbytes = geometry.contiguous_nbytes(
+                    sizes, self.data_type().itemsize, self.storage_offset()
+                )
             except CheckError:
                 return  # Torch throws too, but only once it has changed the shape.
             if 0 not in sizes and nbytes > storage.nbytes():
                 self.machine.heap.check_room(nbytes)
-
-
-def _spelled(numbers: list[SymInt], dim: int | None) -> Any:
-    """One of a symbolic tensor's numbers, or all. As in Python's torch, a plain one is an int."""
-    if dim is None:
-        return tuple(map(int_or_copy, numbers))
-    return int_or_copy(numbers[arguments.wrap_dim(dim, len(numbers), scalar_has_one=False)])
 
 
 for _name in (*_BINARY, *(f"r{each}" for each in _BINARY), *_UNARY):

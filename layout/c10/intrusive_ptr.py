@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from layout.abi import Field, Release
+from layout.abi import Field
 from layout.c10.handle import Handle
 from layout.c10.machine import Machine
 from layout.c10.marks import branch, constructor, internal, public
@@ -97,7 +97,7 @@ class Counted(Handle):
         release, memory = self.machine.release, ffi.buffer(self.fields)
         if self.block.segment == "static":  # The undefined tensor, which is never counted.
             return
-        span, sole = _counts(release, 1)
+        span, sole = self.machine.counts[1]
         if memory[span] == sole and release.traits.sole_owner_stores_zero:
             self._clear_counts()
             self._delete()
@@ -123,7 +123,7 @@ class Counted(Handle):
         self.heap.free(self.this)
 
     def set_counts(self, count: int) -> None:
-        span, both = _counts(self.machine.release, count)
+        span, both = self.machine.counts[count]
         ffi.buffer(self.fields)[span] = both
 
     def _add(self, field: Field, step: int) -> int:
@@ -189,16 +189,6 @@ class Weak(Handle, Generic[_Target]):
 
     def _target(self) -> _Target:
         return self._TARGET.borrow(self.machine, self.this)
-
-
-@cache
-def _counts(release: Release, count: int) -> tuple[slice, bytes]:
-    """Where the two counts lie, side by side, and their bytes when both are `count`."""
-    strong, weak = release.strong_count, release.weak_count
-    memory = bytearray(weak.offset + weak.size)
-    strong.write(memory, count)
-    weak.write(memory, count)
-    return slice(strong.offset, len(memory)), bytes(memory[strong.offset :])
 
 
 @cache

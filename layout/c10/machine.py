@@ -33,6 +33,16 @@ _DROPPED = "Python has dropped the last handle, so the C++ destructor runs."
 _CLOSING = "The simulator is closing, so it destroys what is left."
 
 
+@cache
+def _counts(release: Release, count: int) -> tuple[slice, bytes]:
+    """Where the two counts lie, side by side, and their bytes when both are `count`."""
+    strong, weak = release.strong_count, release.weak_count
+    memory = bytearray(weak.offset + weak.size)
+    strong.write(memory, count)
+    weak.write(memory, count)
+    return slice(strong.offset, len(memory)), bytes(memory[strong.offset :])
+
+
 class _PendingDestructor(weakref.ref[Any]):
     """What an owning handle has to destroy. This outlives the handle.
 
@@ -50,6 +60,7 @@ class Machine(OwnsMemory):
         self.release = release
         self.traits = release.traits
         self.struct = cache(release.struct)
+        self.counts = _counts(release, 0), _counts(release, 1)
         self.heap = CheckedHeap(max_bytes)
         self.allocates_data = True
         """When false, storages get an address but no bytes, so any shape fits."""

@@ -253,7 +253,8 @@ class SizesAndStrides(Handle):
         return ffi.from_buffer("int64_t[]", memory)
 
     def _first_stride(self) -> int:
-        return int(max(self.fields.size_, MAX_INLINE))
+        rank: int = self.fields.size_
+        return MAX_INLINE if rank <= MAX_INLINE else rank
 
     @branch(malloc="Two shapes never share a block.", write="The pointer takes what malloc gave.")
     def _allocate(self, rank: int) -> None:

@@ -150,9 +150,8 @@ class Storage(Counted):
 
     def is_fake(self) -> bool:
         """Whether its size is a node, and so no data was allocated."""
-        return (
-            words.is_pointer(self.fields.size_bytes_.data_) and not self.fields.data_ptr_.ptr_.data_
-        )
+        raw = self.fields
+        return words.is_pointer(raw.size_bytes_.data_) and not raw.data_ptr_.ptr_.data_
 
     def _size(self) -> SymInt:
         return self.member(SymInt, "size_bytes_")

@@ -6,12 +6,15 @@ a field. Only a tensor whose bits say so pays for a call through the vtable.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from layout.abi import classes
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
 from layout.c10 import allocator
 from layout.c10.extra_meta import ExtraMeta
 from layout.c10.intrusive_ptr import Counted
+from layout.c10.machine import Machine
 from layout.c10.marks import branch, public
 from layout.c10.sizes_and_strides import SizesAndStrides
 from layout.c10.storage_impl import Storage
@@ -19,10 +22,13 @@ from layout.c10.sym_int import SymInt
 from layout.c10.symbolic_shape_meta import SymbolicShapeMeta
 from layout.c10.version_counter import VersionCounter
 from layout.errors import CheckError
-from layout.rules import arguments, formats
+from layout.rules import formats
 from layout.rules.constants import CUSTOM_SIZES, CUSTOM_STRIDES
 from layout.rules.contiguity import CONTIGUOUS_FLAG, DENSE_FLAG, STRIDES_LIKE_FLAG
 from layout.rules.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _STORED = "Unless the policy bits are 2, this reads the stored %s with no virtual call."
 _CACHED = "Unless a policy bit is set, this reads a cached flag with no virtual call."
@@ -31,8 +37,14 @@ _NO_STRIDES = (classes.UNDEFINED_TENSOR, classes.SPARSE_CSR_TENSOR)
 
 class TensorAccessors(Counted):
     __slots__ = ("_shape",)
-    _shape: SizesAndStrides
+    _shape: SizesAndStrides | None
     STRUCT = "TensorImpl"
+
+    @classmethod
+    def borrow(cls, machine: Machine, address: int) -> Self:
+        self = super().borrow(machine, address)
+        self._shape = None
+        return self
 
     @public("TensorImpl::sizes", _STORED % "sizes")
     def sizes(self) -> tuple[int, ...]:
@@ -65,20 +77,6 @@ class TensorAccessors(Counted):
         if self._is_custom(CUSTOM_SIZES, "storage_offset_custom"):
             self._refuse_symbolic("storage_offset")
         return int(self.fields.storage_offset_)
-
-    @public("TensorImpl::size", "Gives one size or, as in torch, all of them.")
-    def size(self, dim: int | None = None) -> int | tuple[int, ...]:
-        if dim is None:
-            return self.sizes()
-        dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
-        return self.sizes()[dim]
-
-    @public("TensorImpl::stride", "Gives one stride or, as in torch, all of them.")
-    def stride(self, dim: int | None = None) -> int | tuple[int, ...]:
-        if dim is None:
-            return self.strides()
-        dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
-        return self.strides()[dim]
 
     # The same, as SymInts. These work on every tensor.
 
@@ -237,7 +235,7 @@ class TensorAccessors(Counted):
         return bool(self.fields.has_symbolic_sizes_strides_)
 
     def stored_shape(self) -> SizesAndStrides:
-        if not hasattr(self, "_shape"):
+        if self._shape is None:
             self._shape = self.member(SizesAndStrides, "sizes_and_strides_")
         return self._shape
 

@@ -39,7 +39,9 @@ def integer(value: Any) -> Any:
 
 def sym_int64(value: Any) -> Any:
     """An argument that torch declares as a SymInt."""
-    number = value if type(value) is int else integer(value)
+    if type(value) is int and INT64_MIN <= value <= INT64_MAX:
+        return value
+    number = integer(value)
     return int64(number) if type(number) is int else number
 
 
@@ -58,7 +60,7 @@ def size_t(value: Any) -> int:
 
 
 def rank(value: Any) -> int:
-    number = _plain(value)
+    number = value if type(value) is int else _plain(value)
     if 0 <= number <= MAX_RANK:
         return number
     if number < 0:

@@ -19,6 +19,7 @@ CONTIGUOUS_FLAG = {
 STRIDES_LIKE_FLAG = {CHANNELS_LAST: "is_channels_last_", CHANNELS_LAST_3D: "is_channels_last_3d_"}
 DENSE_FLAG = "is_non_overlapping_and_dense_"
 FLAGS = (*CONTIGUOUS_FLAG.values(), *STRIDES_LIKE_FLAG.values(), DENSE_FLAG)
+_NO_FORMAT = dict.fromkeys(FLAGS[:-1], False)
 
 
 def checked_product(sizes: Iterable[int]) -> int | None:
@@ -88,8 +89,11 @@ def is_dense_in(order: Sequence[int], sizes: Sequence[Any], strides: Sequence[An
 
 def format_flags(sizes: Sequence[Any], strides: Sequence[Any], numel: Any) -> dict[str, bool]:
     """The five flags about memory formats. Only the plain one counts an empty tensor as packed."""
+    is_contiguous = bool(numel == 0) or is_packed(CONTIGUOUS, sizes, strides)
+    if len(sizes) not in (4, 5):  # No other rank has a channels-last format.
+        return _NO_FORMAT | {CONTIGUOUS_FLAG[CONTIGUOUS]: is_contiguous}
     values = (
-        bool(numel == 0) or is_packed(CONTIGUOUS, sizes, strides),
+        is_contiguous,
         is_packed(CHANNELS_LAST, sizes, strides),
         is_packed(CHANNELS_LAST_3D, sizes, strides),
         is_strides_like(CHANNELS_LAST, sizes, strides),

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, cast
 
-from layout.rules.words import signed
+from layout.rules.words import INT64_MAX, signed
 
 Truth = Any
 """A bool or a SymbolicBool. Combine them with `&` and `|`, because `and` and `or` would guard."""
@@ -61,7 +61,7 @@ def is_special_case(truth: Truth) -> bool:
 
 def wrapped(number: int) -> int:
     """A plain number as an int64_t holds it. Symbolic arithmetic has no overflow."""
-    return signed(number) if type(number) is int else number
+    return signed(number) if type(number) is int and abs(number) > INT64_MAX else number
 
 
 def any_symbolic(numbers: Iterable[Any]) -> bool:
