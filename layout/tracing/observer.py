@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from types import FrameType
-from typing import NamedTuple
 
 from layout.memory.block import Block
 from layout.memory.events import Trace
@@ -18,21 +17,12 @@ from layout.tracing.real import refusals
 from layout.tracing.real.watched import LENT_DATA
 from layout.tracing.real.witness import RealWitness
 from layout.tracing.scopes import Scopes
-from layout.tracing.script.follower import Pause
+from layout.tracing.script.follower import Mark, Pause
 from layout.tracing.script.statements import Statement
 from layout.tracing.simulated.heap_steps import HeapSteps
 from layout.tracing.timeline import Timeline
 from layout.tracing.variables import Scope, Search
 from layout.wording import counted, rounded_bytes
-
-
-class Mark(NamedTuple):
-    """How much had happened at some moment."""
-
-    steps: int = 0
-    blocks: int = 0
-    operations: int = 0
-    copies: int = 0
 
 
 class Observer:
@@ -86,7 +76,7 @@ class Observer:
             )
 
     def pause(self, pause: Pause) -> None:
-        statement, mark = pause.statement, Mark(*pause.mark)
+        statement, mark = pause.statement, pause.mark
         is_entry, has_returned = pause.why in ("entry", "resume"), self._returned_to is not None
         scopes = self._scopes.at(pause.frame)
         local = scopes[-1]

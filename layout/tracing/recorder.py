@@ -26,7 +26,7 @@ from layout.tracing.places import line_from
 from layout.tracing.recording import Options, Progress
 from layout.tracing.scopes import Scopes
 from layout.tracing.script.events import Events
-from layout.tracing.script.follower import Follower, Pause
+from layout.tracing.script.follower import Follower, Mark, Pause
 from layout.tracing.script.output import Output
 from layout.tracing.script.selection import Selection
 from layout.tracing.simulated.simulators import Simulators
@@ -123,8 +123,9 @@ class Recorder:
 
     # What the follower asks
 
-    def mark(self) -> tuple[int, ...]:
-        return self._observer.mark() if self._observer else (len(self._timeline.steps), 0, 0, 0)
+    def mark(self) -> Mark:
+        mark = self._observer.mark() if self._observer else Mark(len(self._timeline.steps))
+        return mark._replace(printed=self._output.seen)
 
     def arrive(self, frame: FrameType) -> None:
         self._hear(is_last=False)
@@ -139,7 +140,7 @@ class Recorder:
             return self._end_recording()
         if self._simulators.are_in_call:
             return None
-        self._catch_up()
+        self._catch_up(pause.after_quiet)
         if observer := self._observing():
             self._simulators.settle()
             self._catch_up()
@@ -147,9 +148,12 @@ class Recorder:
             if source and pause.statement.place.line in source.one_step:
                 observer.heap.merge(source.one_step)
             observer.pause(pause)
-            if pause.why == "raise" and self._explained != (id(pause.value), self.mark()[2]):
+            if pause.why == "raise" and self._explained != (
+                id(pause.value),
+                self.mark().operations,
+            ):
                 observer.explain(pause)
-                self._explained = id(pause.value), self.mark()[2]
+                self._explained = id(pause.value), self.mark().operations
         return self._flush()
 
     def leave(self, frame: FrameType) -> None:
@@ -278,7 +282,7 @@ class Recorder:
         self._follower.wake()
         self._guarded(self._catch_up)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, after_quiet: bool = False) -> None:
         """Add the steps of the simulators' calls, and then what has been printed since."""
         here = self._here()
         for trace, call, events in self._simulators.news():
@@ -289,10 +293,13 @@ class Recorder:
             # A value that is only being read out to be printed needs no step of its own.
             if (observer := self._observing()) and (events or not printing):
                 observer.heap.play(trace, call, events, printing.place if printing else at)
-        self._hear(is_last=False)
+        self._hear(is_last=False, after_quiet=after_quiet)
 
-    def _hear(self, is_last: bool) -> None:
-        statement, here = self._follower.latest, self._here()
+    def _hear(self, is_last: bool, after_quiet: bool = False) -> None:
+        """Nothing tells which of several quiet statements has printed."""
+        is_unknown = after_quiet or self._follower.has_skipped
+        statement = None if is_unknown else self._follower.latest
+        here = statement.place if statement else _NOWHERE
         room = self._options.max_steps + 1 - len(self._timeline.steps)
         for text in islice(self._output.texts(is_last), max(room, 0)):
             if self._observer:

@@ -47,17 +47,17 @@ def test_scripts_as_editors_save_them(cli, script, data):
 
 
 @pytest.mark.parametrize(
-    ("ending", "error"), [("1 / 0", "ZeroDivisionError"), ("raise SystemExit(3)", "SystemExit: 3")]
+    ("ending", "error", "expected"),
+    [("1 / 0", "ZeroDivisionError", 1), ("raise SystemExit(3)", "SystemExit: 3", 3)],
 )
-def test_an_error_follows_the_steps(cli, script, ending, error):
+def test_an_error_follows_the_steps(cli, script, ending, error, expected):
     script.write_text(SOURCE + ending, encoding="utf-8")
     status, out, _ = cli("trace", script)
-    assert status == 1
+    assert status == expected
     assert out.index("malloc 112") < out.index(error)
     page = script.with_suffix(".html")
     status, out, _ = cli("trace", script, "--html", page)
-    assert status == 1
-    assert error in out
+    assert status == expected
     assert error in page.read_text(encoding="utf-8")
 
 
@@ -160,7 +160,7 @@ def test_a_bare_except_does_not_keep_a_script_running(cli, script):
         "import layout\ns = layout.Simulator().sizes_and_strides()\n"
         "for i in range(10**6):\n    try: s.resize(i % 9)\n    except: assert i < 100\n"
     )
-    status, out, _ = cli("trace", script, "--max-steps", "20")
+    status, out, _ = cli("trace", script, "--max-steps", "20", "--stop")
     assert (status, "cut at 20 steps" in out) == (0, True)
 
 

@@ -1,8 +1,7 @@
 """`trace` of scripts on real torch. What is expected comes from torch itself where it can say."""
 
-import gc
 import json
-import runpy
+import re
 import subprocess
 import sys
 import textwrap
@@ -58,7 +57,8 @@ def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
     ]
     assert accounts(replay)[1:5] == [
         "y is a view of x: sizes (3, 2), strides (1, 3). Nothing was copied.",
-        "z has a new storage of 24 bytes.",
+        "z is a copy of y, made by contiguous: dimension 1 has stride 3, but row-major order needs "
+        "1, since line 3 transposed it. It has a new storage of 24 bytes.",
         "x changed in place, and y sees it. Their version is now 1.",
         "w is another name for z. Nothing was copied.",
     ]
@@ -91,14 +91,14 @@ def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
         ("a = x.numpy(); del x; a[0] = 1; a = None", "The storage that x had is freed."),
         ("s = x.untyped_storage(); del x; s.fill_(1); del s", "The storage that x had is freed."),
         ("a = x.numpy(); t = torch.from_numpy(a)", "t has a new storage over the data of x."),
-        ("t = torch.frombuffer(bytearray(4), dtype=x.dtype)", "4 bytes that it borrows"),
+        ("t = torch.frombuffer(bytearray(4), dtype=x.dtype)", "It borrows that memory"),
         ("y = torch._lazy_clone(x); y[0] = 1", "it first got its own copy of the 16 bytes."),
         ("x.resize_(8)", "x's data moved to a new block of 32 bytes"),
         ("y = torch.ones(1); y.set_(x)", "y now uses the storage of x"),
         ("i = x.view(torch.int32)", "i is a view of x: int32"),
         ("x.requires_grad_()", "x now requires grad."),
         ("y = x.requires_grad_() * 2", "Its grad_fn is MulBackward0."),
-        ("x.requires_grad_().sum().backward()", "x.grad has a new storage of 16 bytes."),
+        ("x.requires_grad_().sum().backward()", "x.grad has a new storage of 16 bytes"),
         (
             "a = x[1:]; b = a[1:]",
             "b is a view of a: sizes (2,), strides (1,), offset 2. Its base is x",
@@ -116,7 +116,7 @@ def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
         ),
         ("m = x.to('meta')", "m is a new meta tensor: sizes (4,), strides (1,)."),
         ("f = torch._subclasses.FakeTensorMode().from_tensor(x)", "f is a new fake tensor"),
-        ("b = torch.zeros(999, 999); c = b[:, 5]; b[-1, -1] = 1", "c shares its storage, and may"),
+        ("b = torch.zeros(999, 999); c = b[:, 5]; b[-1, -1] = 1", "c shares its storage, but no"),
     ],
 )
 def test_accounts(play, body, account):
@@ -125,26 +125,64 @@ def test_accounts(play, body, account):
     assert account in accounts(replay)[-1]
 
 
+HIDING = "class Cfg: pass\nclass Slotted: __slots__ = ('t',)\ndef flat(t): return t.view(-1)\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "true", "false"),
+    [
+        ("b = x + 1\nc = x.copy_(b)", "copy_ copied b", "Nothing was copied"),
+        ("h = flat(x.t().contiguous())", "h is a copy of x, made by contiguous", "Nothing was"),
+        ("x.t().reshape(-1)[0] = 9", "went to that copy, which was then thrown", "No named"),
+        ("w = torch.nn.Linear(600, 600).weight\nw.data[300:] -= 1", "w was written", "No named"),
+        ("m = torch.nn.Linear(2, 2)\nm.load_state_dict(m.state_dict())", "copy_|written", "No nam"),
+        ("big = torch.zeros(600, 600)\nd = big.data\nbig[300] = 3", "and d sees it", "may"),
+        ("Cfg.w = x\ndel x\nCfg.w.data.mul_(2)", "Cfg.w changed in place", "freed"),
+        ("held = {x}\ndel x\nnext(iter(held)).t_()", "that was x changed in place", "freed"),
+        ("m = torch.nn.Linear(2, 2).double()", "m.weight is a copy", "freed"),
+        ("held = {torch.ones(2)}\nold = held.pop()", "older than this statement", "new"),
+        ("r = torch.arange(6.0).resize_(2, 3)", "made by arange", "allocated"),
+        ("import torch as th\ne = th.empty(64)", "allocated by empty", "written"),
+        (
+            "q, k, v = x.split(1, 1)\nq, k, v = [t.t() for t in (q, k, v)]",
+            "views of the old q, the old k and the old v",
+            "storages",
+        ),
+        ("s = Slotted()\ns.t = x.t()", "s.t is a view of x", "older"),
+        ("xs = [0] * 600\nxs.append(x.t())", r"xs\[600\] is a view of x", "older"),
+    ],
+)
+def test_what_bytes_alone_cannot_tell(play, body, true, false):
+    replay = play(f"{HIDING}x = torch.arange(6.0).view(2, 3)\n{body}")
+    assert re.search(true, accounts(replay)[-1])
+    assert false not in accounts(replay)[-1]
+
+
+def test_a_view_is_told_of_on_the_line_that_changes_its_base(play):
+    replay = play("u = torch.ones(3)\nv = u[1:]\nu.requires_grad_()\nw = torch.ones(1)")
+    assert effects(replay)[2:] == ["u changed, v changed", "w new"]
+
+
+def test_a_variable_that_is_too_large_to_search_is_noted(play):
+    replay = play("xs = [[i] for i in range(900)] + [[torch.ones(2)]]")
+    assert replay.notes == ("xs is too large to look through, and may hold other tensors",)
+
+
 @pytest.mark.parametrize(
     "body",
     [
-        "class M: table = torch.ones(6)\nt = M.table[:2]",
-        "class M: table = torch.ones(6)\nt = M.table.detach()",
-        "class M: table = torch.ones(6)\nt = M.table",
-        "class M: table = torch.ones(6)\ndef f(t): pass\nf(M.table)",
         "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self",
         "h = (torch.ones(2, requires_grad=True) * 3).sin()\nt = h.grad_fn._saved_self[1:]",
         "held = {torch.ones(2)}\nt = next(iter(held))",
         "held = {torch.eye(2).to_sparse()}\nt = next(iter(held))",
         "s = torch.eye(2).to_sparse()\nt = s.indices()",
         "s = torch.UntypedStorage(8)\nt = torch.empty(0).set_(s)",
-        "xs = [0] * 600 + [torch.ones(5)]\nt = xs[-1]",
     ],
 )
 def test_a_tensor_that_was_out_of_sight_is_not_called_new(play, body):
     replay = play(body)
     step = replay.steps[effects(replay).index("t found")]
-    assert "may be older" in step.account
+    assert "older than this statement" in step.account
     assert "new" not in step.account
 
 
@@ -266,24 +304,19 @@ WATCHED = """
             print("called", f.__name__)
             return super().__torch_function__(f, types, args, kwargs)
     loud = torch.ones(2).as_subclass(Loud).view(2).mul_(2)
-    gc.collect()
-    cycle = [torch.ones(1)]; cycle.append(cycle); gone = weakref.ref(cycle[0]); del cycle
-    for i in range(60):
-        a = a + 1
-    print(gone() is None, torch.manual_seed(1).initial_seed(), end=" ")
+    print(gc.isenabled(), gc.get_threshold(), gc.callbacks, sys.getrecursionlimit())
+    print(torch.manual_seed(1).initial_seed(), end=" ")
     r = torch.rand(1)
     print(r, torch.rand(1), end="\\n\\n")
 """
 
 
-def test_watching_changes_nothing(save, capsys):
-    path, before = save(WATCHED), (gc.get_threshold(), gc.callbacks[:])
-    runpy.run_path(str(path))
-    plain, replay = capsys.readouterr().out, layout.replay(path)
+def test_watching_changes_nothing(save):
+    path = save(WATCHED)
+    plain, replay = subprocess.check_output([sys.executable, path], text=True), layout.replay(path)
     assert replay.error == ""
     assert "".join(f"{step.text}\n" for step in replay.steps if step.op == "print") == plain
     assert "True True" in plain
-    assert (gc.get_threshold(), gc.callbacks) == before
 
 
 @pytest.mark.parametrize(
@@ -300,7 +333,7 @@ def test_watching_changes_nothing(save, capsys):
         ("w.requires_grad_(); w += 1", "w is a leaf that requires grad, so autograd lets it"),
         ("w.requires_grad_()[1:].add_(1)", "[1:] is a view of w, a leaf that requires grad"),
         ("i = torch.inference_mode()(torch.ones)(2); i += 1", "i was made under inference_mode"),
-        ("h = w.requires_grad_().exp(); h += 1; h.sum().backward()", "saved h at version 0, and"),
+        ("h = w.requires_grad_().exp(); h += 1; h.sum().backward()", "exp saved h at version 0."),
     ],
 )
 @pytest.mark.parametrize("form", ["{}", "try:\n    {}\nexcept RuntimeError: pass"])
@@ -381,8 +414,8 @@ def test_a_torch_that_cannot_be_read_is_not_the_scripts_error(play, monkeypatch)
         raise layout.UnsupportedRelease("not this one")
 
     monkeypatch.setattr("layout.sources.this_torch.source", refuse)
-    with pytest.raises(layout.UnsupportedRelease, match="not this one"):
-        play("try: x = torch.ones(1)\nexcept: pass")
+    replay = play("x = torch.ones(1)")
+    assert (replay.error, replay.notes) == ("", ("recording ended: not this one",))
 
 
 def test_a_compiled_function_keeps_its_one_graph(play):
@@ -409,5 +442,19 @@ def test_a_notebook_cell_knows_the_cells_before_it():
         again = shell.run_cell_magic("c10_trace", "--max-steps 9", "z = f(y)")
         assert (effects(again)[-1], shell.user_ns["z"].stride()) == ("z view", (3, 1))
         assert [t.name for t in again.steps[0].redrawn] == ["x", "y"]
+    finally:
+        sys.modules["__main__"] = main
+
+
+def test_a_notebook_cell_raises_and_awaits_as_any_cell_does(capsys):
+    shell = pytest.importorskip("IPython").InteractiveShell()
+    main = sys.modules["__main__"]
+    try:
+        shell.run_cell("%load_ext layout\nimport asyncio, torch\nx = torch.zeros(2, 3)")
+        failed = shell.run_cell("%%c10_trace\ny = x.t()\ny.view(6)")
+        assert isinstance(failed.error_in_exec, RuntimeError)
+        assert "y is a view of x" in capsys.readouterr().out
+        awaited = shell.run_cell("%%c10_trace\nz = await asyncio.sleep(0, x[1])")
+        assert (awaited.success, effects(awaited.result)[-1]) == (True, "z view")
     finally:
         sys.modules["__main__"] = main

@@ -189,7 +189,8 @@ def test_a_script_runs_as_python_runs_it_and_leaves_no_trace(play, tmp_path):
         "bytes",
         "no newline",
     ]
-    assert {step.line for step in replay.steps if step.blocks} == {12}
+    made = tmp_path / "beside_the_script.py"
+    assert {step.place for step in replay.steps if step.blocks} == {(str(made), 1)}
     after = sys.argv, sys.path, sys.modules["__main__"], layout.Simulator.__init__, sys.stdout
     assert after == before
 

@@ -1,7 +1,6 @@
 """A script's output, input, threads and endings, and what else may be watching it."""
 
 import cProfile
-import io
 import json
 import runpy
 import subprocess
@@ -93,11 +92,11 @@ def test_a_simulator_may_live_on_another_thread(save):
     [
         "while True: print(7, end=' ')",
         "while True: print()",
-        "import sys\n[sys.stdout.write('x' * 999) for _ in iter(int, 1)]",
+        "import sys\nwhile True: sys.stdout.write('x' * 999)",
     ],
 )
 def test_endless_output_is_cut_with_or_without_line_ends(save, source):
-    replay = layout.replay(save(source), max_steps=10)
+    replay = layout.replay(save(source), max_steps=10, stop=True)
     assert (replay.cut, len(replay.steps)) == (True, 10)
 
 
@@ -107,16 +106,15 @@ def test_a_long_line_loses_nothing(save):
 
 
 @pytest.mark.parametrize(
-    "asking", ["name = input('Name? ')", "print('Name?', end=' '); name = next(sys.stdin).strip()"]
+    "asking", ["name = input('Name? ')", "print('Name?', end=' ', flush=True); name = input()"]
 )
-def test_a_prompt_shows_before_the_script_waits(save, asking, monkeypatch, capsys):
-    class Person(io.StringIO):
-        def readline(self):
-            return f"I saw {capsys.readouterr().err!r}\n"
-
-    monkeypatch.setattr(sys, "stdin", Person())
-    replay = layout.replay(save(f"import sys\n{asking}\nprint(name)"))
-    assert printed(replay) == ["Name? ", "I saw 'Name? '"]
+def test_a_prompt_shows_before_the_script_waits(save, asking):
+    full = [sys.executable, "-m", "layout", "trace", "--json", save(f"{asking}\nprint(name)")]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(full, **pipes) as job:
+        assert job.stderr.read(6) == b"Name? "
+        report = json.loads(job.communicate(b"Ada\n")[0])
+    assert [step["text"] for step in report["steps"]] == ["Name? Ada"]
 
 
 def test_all_output_is_a_step_in_its_order_and_the_json_is_whole(save):
@@ -134,8 +132,7 @@ def test_all_output_is_a_step_in_its_order_and_the_json_is_whole(save):
         "--json",
     )
     steps = [(step["line"], step["text"]) for step in json.loads(done.stdout)["steps"]]
-    assert steps == [(4, "one"), (5, "two"), (6, "three"), (7, "four"), (8, "five")]
-    assert done.stderr == "late\n"
+    assert steps == [(4, "one"), (5, "two"), (6, "three"), (7, "four"), (8, "five"), (0, "late")]
 
 
 @pytest.mark.parametrize("error", ["asyncio.CancelledError", "GeneratorExit", "BaseException"])

@@ -1,9 +1,8 @@
-"""`trace` of scripts on real torch: against a plain run, and as they grow."""
+"""`trace` and `copies` on real torch: against a plain run, and as a script grows."""
 
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from tools.benchmarks.commands import best_of, python
 
@@ -25,69 +25,101 @@ d = c[1:, ::2]
 _NAMES = 40
 """The names come round again, so that more statements do not also mean more live tensors."""
 
-_TRAINING = """
-import torch
+_TRANSFORMER = """
+import layout
 from torch import nn
-model = nn.Sequential(nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 10))
+layer = nn.TransformerEncoderLayer(128, 4, 512, batch_first=True)
+model = nn.Sequential(nn.Embedding(65, 128), nn.TransformerEncoder(layer, 2), nn.Linear(128, 65))
 optimizer = torch.optim.AdamW(model.parameters())
-for step in range({steps}):
-    x, y = torch.randn(32, 64), torch.randint(10, (32,))
-    optimizer.zero_grad()
-    loss = nn.functional.cross_entropy(model(x), y)
-    loss.backward()
-    optimizer.step()
+def train(steps):
+    for step in range(steps):
+        x, y = torch.randint(65, (2, 8, 64))
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(x).flatten(0, 1), y.flatten())
+        loss.backward()
+        optimizer.step()
 """
-
-_CHILD = """
-import runpy, sys, time, torch
-start = time.process_time()
-{}
-print(time.process_time() - start, open("/proc/self/status").read(), file=sys.stderr)
+_RESTART = "start = time.process_time()"
+_REPORT = """
+peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
+print(time.process_time() - start, 1024 * int(peak), file=sys.stderr)
 """
-_TRACED = "from layout.cli import main; assert main(['trace', sys.argv[1]]) == 0"
-_PLAIN = "runpy.run_path(sys.argv[1])"
+_COMMAND = f"""import sys, time
+from layout.cli import main
+{_RESTART}
+assert main(["trace", *sys.argv[1:]]) == 0
+{_REPORT}"""
 
 
-def script(statements: int, tensors: int = 0) -> str:
+class Cost(NamedTuple):
+    script: float
+    """The CPU seconds of the script's process, from after its imports."""
+    command: float
+    """Those of the process that prints the replay."""
+    peak: int
+    """The bytes of both together."""
+
+    @property
+    def seconds(self) -> float:
+        return self.script + self.command
+
+
+def statements(count: int, tensors: int = 0) -> str:
     """So many statements, beside so many more live tensors."""
-    rounds = "".join(_ROUND.format(i=i % _NAMES) for i in range(statements // 5))
-    return f"import torch\nkept = [torch.zeros(4) for _ in range({tensors})]{rounds}"
+    rounds = "".join(_ROUND.format(i=i % _NAMES) for i in range(count // 5))
+    return f"kept = [torch.zeros(4) for _ in range({tensors})]{rounds}"
 
 
-def against_plain() -> list[float]:
-    """The whole process, traced and plain, for 200 statements."""
-    with _saved(script(200)) as path:
+def appends(count: int, value: str = "torch.zeros(4)") -> str:
+    return f"out = []\nfor i in range({count}):\n    out.append({value})"
+
+
+def ratios() -> Iterator[tuple[str, str, float, float, float]]:
+    """The work, its baseline, what each costs, and the highest ratio allowed."""
+    yield "`trace` of 200 statements", "a plain run", *_whole_process(statements(200)), 2
+    loop = _whole_process(appends(100_000, "i"))
+    yield "`trace` of 100,000 appends of numbers", "a plain run", *loop, 2
+    late = f"{_TRANSFORMER}train(10)\n{_RESTART}\ntrain(30)"
+    times = _traced(late, "--max-steps", "40").script, _plain(late).script
+    yield "a training loop past the limit on steps", "a plain run", *times, 1.1
+    for work, baseline, more, fewer, target in (
+        ("2,000 statements", "200", statements(2000), statements(200), 10),
+        ("among 10,000 tensors", "among 1,000", statements(200, 10_000), statements(200, 1000), 10),
+        ("4,000 appends of tensors", "400", appends(4000), appends(400), 15),
+    ):
+        yield f"`trace`, {work}", baseline, _traced(more).seconds, _traced(fewer).seconds, target
+    largest = statements(2000), statements(200, 10_000), appends(4000), f"{_TRANSFORMER}train(300)"
+    extra = max(_traced(source).peak - _plain(source).peak for source in largest)
+    yield "the memory that `trace` adds", "its allowance", extra, 200_000_000, 1
+    counted = f"{_TRANSFORMER}train(10)\n{_RESTART}\nwith layout.copies():\n    train(30)"
+    times = _plain(counted).script, _plain(late).script
+    yield "`copies` on a transformer's training", "a plain run", *times, 2
+    long, short = (_traced(f"{_TRANSFORMER}train({n})", "--summary").peak for n in (300, 30))
+    yield "the memory of `--summary`, 300 iterations", "30", long, short, 1.05
+
+
+def _whole_process(body: str) -> list[float]:
+    with _saved(f"import torch\n{body}") as path:
         return best_of(5, python("-m", "layout", "trace", path), python(path))
 
 
-def growth() -> Iterator[tuple[str, str, float, float]]:
-    """The work, its baseline of a tenth the size, and what tracing each costs in CPU seconds."""
-    more, few = (_cost(script(count))[0] for count in (2000, 200))
-    yield "`trace` of 2,000 statements", "200", more, few
-    more, few = (_cost(script(200, count))[0] for count in (10_000, 1000))
-    yield "`trace` among 10,000 tensors", "among 1,000", more, few
-
-
-def extra_memory() -> int:
-    """The most bytes that tracing adds to the peak, among the largest scripts."""
-    largest = script(2000), script(200, 10_000), _TRAINING.format(steps=1000)
-    return max(_cost(source)[1] for source in largest)
+@cache
+def _traced(body: str, *options: str) -> Cost:
+    return min(_cost(body, "-c", _COMMAND, *options) for _ in range(2))
 
 
 @cache
-def _cost(source: str, rounds: int = 2) -> tuple[float, int]:
-    """The CPU seconds and the peak bytes of the quickest traced run, less those of a plain one."""
-    with _saved(source) as path:
-        traced = min(_run(_CHILD.format(_TRACED), path) for _ in range(rounds))
-        plain = _run(_CHILD.format(_PLAIN), path)
-    return traced[0] - plain[0], traced[1] - plain[1]
+def _plain(body: str) -> Cost:
+    return min(_cost(body) for _ in range(2))
 
 
-def _run(program: str, path: str) -> tuple[float, int]:
-    command = [sys.executable, "-c", program, path]
+def _cost(body: str, *arguments: str) -> Cost:
     alone = os.environ | {"OMP_NUM_THREADS": "1"}  # Idle workers spin, which counts as CPU time.
-    report = subprocess.run(command, env=alone, capture_output=True, text=True, check=True).stderr
-    return float(report.split()[0]), 1024 * int(re.findall(r"VmHWM:\s*(\d+)", report)[0])
+    with _saved(f"import sys, time, torch\n{_RESTART}\n{body}\n{_REPORT}") as path:
+        command = [sys.executable, "-W", "ignore", *arguments, path]
+        report = subprocess.run(command, env=alone, capture_output=True, text=True, check=True)
+    script, peak, command_seconds, command_peak = [*report.stderr.split(), "0", "0"][:4]
+    return Cost(float(script), float(command_seconds), int(peak) + int(command_peak))
 
 
 @contextmanager

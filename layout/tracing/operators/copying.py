@@ -94,7 +94,8 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
     lineage = next(same, ranked[0] if ranked else None)
     is_copier = operation.name in _ON_DEMAND or operation.name in _ASKED_FOR
     is_new = all(each.tensor.storage != target.storage for each in operation.inputs)
-    is_returned = is_new and any(r.tensor.storage == target.storage for r in operation.results)
+    results = () if transfer.is_superseded else operation.results
+    is_returned = is_new and any(each.tensor.storage == target.storage for each in results)
     if is_copier:
         if lineage and operation.name == "copy_" and _is_number(lineage):
             return

@@ -133,7 +133,7 @@ class Listener:
         call = _Call(
             name, full_name, record, id(caller), operation, parent, len(operation.transfers)
         )
-        if not parent or self._hears_births or name == "copy_":
+        if not parent or self._hears_births or name == "copy_" or call.first_transfer:
             self._read_arguments(call)
         if number >= 0:
             self._note_forward(number, operation.name, operation.place, operation.serial)
@@ -145,15 +145,19 @@ class Listener:
         if calls and calls[-1] is call:
             calls.pop()
         is_reshape = call.name == "reshape" and len(operation.transfers) > call.first_transfer
-        if call.parent and not (self._hears_births or is_reshape or call.name == "copy_"):
+        is_about_copies = is_reshape or call.name == "copy_" or call.first_transfer
+        if call.parent and not (self._hears_births or is_about_copies):
             return
         returned = self._records.results(record)
         results = list(map(self.operands.read, chain.from_iterable(returned)))
         if results and call.name == "copy_" and call.arguments[1]:
+            operation.transfers_into[results[0].storage].append(len(operation.transfers))
             operation.transfers.append(Transfer(call.arguments[1][0], results[0], _within(call)))
         elif results and is_reshape:
             for transfer in operation.transfers[call.first_transfer :]:
                 transfer.shape = results[0].sizes
+        if call.first_transfer:
+            _note_reuse(call, results)
         if self._hears_births:
             self._note_births(call, results)
         if not call.parent and not call.is_repeated:
@@ -271,6 +275,16 @@ def _operator(name: bytes) -> str:
     """An operator's short name. Empty for the other things that torch records."""
     text = name.decode(errors="replace")
     return text.removeprefix("aten::") if "::" in text and " " not in text else ""
+
+
+def _note_reuse(call: _Call, results: list[Operand]) -> None:
+    """Keep a temporary copy from being taken for a result that malloc put in its place."""
+    made = {tensor.storage for tensor in results}
+    made.difference_update(tensor.storage for tensor in chain.from_iterable(call.arguments))
+    for storage in made:
+        indices = call.operation.transfers_into.get(storage)
+        while indices and indices[0] < call.first_transfer:
+            call.operation.transfers[indices.popleft()].is_superseded = True
 
 
 def _within(call: _Call) -> tuple[str, ...]:

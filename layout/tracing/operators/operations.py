@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,6 +46,8 @@ class Transfer:
     """The operators that led to it, outermost first."""
     shape: tuple[int, ...] | None = None
     """What a `reshape` among those was asked for."""
+    is_superseded: bool = False
+    """Whether the target has been freed, and a later storage has its address."""
 
 
 class Write(NamedTuple):
@@ -72,6 +75,8 @@ class Operation:
     results: list[Lineage] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    transfers_into: dict[int, deque[int]] = field(default_factory=lambda: defaultdict(deque))
+    """By the address of a storage, the indices of those that are not known to be superseded."""
     new_tensors: list[int] = field(default_factory=list)
     new_storages: list[Operand] = field(default_factory=list)
     """Each with the first tensor over it. These two lists include the temporaries."""

@@ -55,6 +55,8 @@ class Bump(NamedTuple):
     operator: str
     place: Place | None
     layer: str
+    name: str
+    """That of the written tensor at the time, or of what it is a view of. Empty if it had none."""
 
 
 class Unwritten(NamedTuple):
@@ -84,15 +86,20 @@ class Page:
 
 
 class Ledger:
-    """`identify` tells which of a replay's blocks a tensor is, while an operator holds it."""
+    """While an operator holds a tensor, `identify` gives its blocks and `name_of` its name."""
 
-    def __init__(self, memory: Memory, identify: Callable[[Lineage], Source]) -> None:
+    def __init__(
+        self,
+        memory: Memory,
+        identify: Callable[[Lineage], Source],
+        name_of: Callable[[Lineage], str],
+    ) -> None:
         self.page = Page(0)
         self.origins: dict[int, Origin] = {}
         """Of every live storage that was heard to be made."""
         self.named_storages: set[int] = set()
         """Those that variables held as the statement began."""
-        self._memory, self._identify = memory, identify
+        self._memory, self._identify, self._name_of = memory, identify, name_of
         self._bumps: dict[int, deque[Bump]] = {}
         self._hidden = Poller[int]()
         """The heads of the storages that only this follows."""
@@ -206,11 +213,12 @@ class Ledger:
 
     def _note_write(self, operation: Operation, write: Write, layer: str) -> None:
         tensor, name = write.tensor, operation.name
+        written = next(each for each in operation.inputs if each.tensor.address == tensor.address)
         if write.versions:
             bumps = self._bumps.setdefault(tensor.counter, deque(maxlen=_BUMPS_KEPT))
-            bumps.append(Bump(write.versions, operation.serial, name, operation.place, layer))
-        before = next(t.tensor for t in operation.inputs if t.tensor.address == tensor.address)
-        origin = self.origins.get(tensor.storage)
+            about = operation.serial, name, operation.place, layer, self._name_of(written)
+            bumps.append(Bump(write.versions, *about))
+        before, origin = written.tensor, self.origins.get(tensor.storage)
         if before.storage != tensor.storage:
             self._note_given(operation, tensor)
         elif before.data != tensor.data:

@@ -62,11 +62,13 @@ def _stale_lines(stale: Stale, name: str, is_itself: bool, here: Place) -> list[
     if not (saved_by and saved_by.place):
         saving = f"Autograd saved a tensor at version {stale.version}."
     else:
-        what = name if is_itself else f"a view of {name}" if name else "a tensor with no name"
+        what = name if is_itself else f"a view of {name}" if name else "a tensor"
         where = line_from(saved_by.place, here)
         saving = f"On {where}, {saved_by.operator} saved {what} at version {stale.version}."
     if not (write and write.place):
         return [saving, "The write that changed it was not seen."]
     layer = f" in {write.layer}" if write.layer else ""
     where = line_from(write.place, here)
-    return [saving, f"On {where}, {write.operator}{layer} then changed {name or 'it'} in place."]
+    through = f", through {write.name}" if write.name not in ("", name) else ""
+    changing = f"{write.operator}{layer} then changed {name or 'it'} in place{through}"
+    return [saving, f"On {where}, {changing}."]

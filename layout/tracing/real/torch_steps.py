@@ -34,7 +34,7 @@ _Changed = dict[Watched, bytes | None]
 class TorchSteps:
     def __init__(self, timeline: Timeline, real_addresses: bool) -> None:
         self.source = this_torch.source()
-        self.ledger = Ledger(self.source, self.identify)
+        self.ledger = Ledger(self.source, self.identify, self.name_of)
         self.listener: Listener | None = None
         """None if this torch's operators cannot be heard."""
         self.too_large: list[int] = []
@@ -118,13 +118,22 @@ class TorchSteps:
 
     def identify(self, lineage: Lineage) -> Source:
         """Which blocks a tensor and its ancestors are, in the middle of a statement."""
+        storage, tensors = self._followed(lineage)
+        return Source(tuple(tensor.number for tensor in tensors), storage and storage.number)
+
+    def name_of(self, lineage: Lineage) -> str:
+        """The innermost name of a tensor or of its nearest ancestor, in the middle of a statement."""
+        names = next((tensor.names for tensor in self._followed(lineage)[1] if tensor.names), None)
+        return max(names, key=lambda name: name.depth).path if names else ""
+
+    def _followed(self, lineage: Lineage) -> tuple[Watched | None, list[Watched]]:
         page, address = self.ledger.page, lineage.tensor.storage
         storage = self._watched.storages.get(address)
         if not storage or address in page.origins:
-            return Source()
+            return None, []
         links = (each.tensor.address for each in lineage.ancestry())
         known = (self._watched.tensors.get(at) for at in links if at not in page.new_tensors)
-        return Source(tuple(t.number for t in known if t and storage in t.parts), storage.number)
+        return storage, [tensor for tensor in known if tensor and storage in tensor.parts]
 
     def lend(self, lineage: Lineage) -> None:
         """numpy is about to be given this tensor, and may write to it before the statement ends."""

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from layout.tracing.dynamo import is_rewritten
 from layout.tracing.frames import can_be_read, is_function
@@ -21,6 +21,16 @@ _PATIENCE = 20
 """A statement that has done nothing so many times in a row is no longer looked at."""
 
 
+class Mark(NamedTuple):
+    """How much had happened at some moment."""
+
+    steps: int = 0
+    blocks: int = 0
+    operations: int = 0
+    copies: int = 0
+    printed: int = 0
+
+
 @dataclass(frozen=True)
 class Pause:
     """A moment at which to look at the tensors."""
@@ -28,8 +38,8 @@ class Pause:
     frame: FrameType
     statement: Statement
     """The one that has run since the last pause."""
-    mark: Any
-    """What `Watcher.mark` gave as that statement began."""
+    mark: Mark
+    """As that statement began."""
     why: str
     """`end`, `entry` into a function, `resume` of a generator, `return`, or `raise`."""
     value: Any = None
@@ -39,8 +49,7 @@ class Pause:
 
 
 class Watcher(Protocol):
-    def mark(self) -> Any:
-        """Something that is equal to an earlier mark only if nothing has happened since."""
+    def mark(self) -> Mark: ...
 
     def arrive(self, frame: FrameType) -> None:
         """The program has come from code that is not followed."""
@@ -60,7 +69,7 @@ class _Running:
     code: Code
     statement: Statement | None
     offset: int
-    mark: Any
+    mark: Mark
 
 
 class Follower:
@@ -182,7 +191,7 @@ class Follower:
             mark = self._watcher.mark()
             self._watcher.pause(Pause(frame, self.latest, mark, why, value, after_quiet))
 
-    def _count(self, what: Statement | Code, since: Any) -> None:
+    def _count(self, what: Statement | Code, since: Mark) -> None:
         self._idle_runs[what] = self._idle_runs[what] + 1 if since == self._watcher.mark() else 0
 
     def _is_quiet(self, what: Statement | Code) -> bool:

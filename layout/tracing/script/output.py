@@ -19,6 +19,9 @@ _LONGEST_STEP = 20_000
 class Output:
     """That of a program whose output is left alone."""
 
+    seen = 0
+    """How much of it there was at the last look, with any unfinished line."""
+
     def texts(self, is_last: bool) -> Iterator[str]:
         """What is ready to be steps. With `is_last`, an unfinished line is too."""
         yield from ()
@@ -39,6 +42,7 @@ class Tee(Output, io.TextIOBase):
     def write(self, text: str) -> int:
         if self._is_taken:
             self._parts.append(text)
+            self.seen += len(text)
         return self._onward.write(text) if self._onward else len(text)
 
     def flush(self) -> None:
@@ -71,7 +75,7 @@ class FileOutput(Output):
 
     def texts(self, is_last: bool) -> Iterator[str]:
         flush_stdout()
-        size = os.stat(self._path).st_size
+        size = self.seen = os.stat(self._path).st_size
         while size > self.taken:
             with open(self._path, "rb") as file:
                 file.seek(self.taken)

@@ -95,6 +95,7 @@ def _run(job: Job, name: str, folder: Folder, audience: Audience) -> tuple[int, 
             pass_fds=[job.own_stdout] if job.own_stdout else [],
         )
         stack.callback(script.wait)
+        stack.callback(script.kill)  # It is still running only if an error is ending this call.
         forwarder = Forwarder(script, name)
         stack.enter_context(forwarder.standing_by())
         while True:

@@ -1,0 +1,107 @@
+"""Which of a project's code a replay follows, and how it shows several files and repeats."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import layout
+from layout.tracing.recorder import Recorder
+from layout.tracing.recording import Options
+from layout.tracing.script.in_process import recorded
+from tests.tracing.runs import TRACE, both, project, run
+
+FILES = {
+    "main.py": """
+        import layout, sys
+        sys.path.append("venv/lib/site-packages")
+        import installed
+        from net import model
+        x = layout.Simulator("2.13").empty(2, 3)
+        y = model.Net().forward(x)
+        z = installed.turn(x)
+    """,
+    "net/__init__.py": "",
+    "net/model.py": """
+        def helper(t):
+            flat = t.view(-1)
+            return flat[1:]
+        class Net:
+            def forward(self, t):
+                u = t.unsqueeze(0)
+                return helper(u)
+    """,
+    "venv/lib/site-packages/installed.py": """
+        def turn(t):
+            turned = t.t()
+            return turned
+    """,
+}
+
+
+def places(report):
+    """The lines whose statements made a view or a storage."""
+    steps = (s for s in report["steps"] if {"view", "new"} & {t["effect"] for t in s["tensors"]})
+    return [f"{Path(step['file']).stem}:{step['line']}" for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ([], ["main:5", "model:6", "model:2", "model:3", "main:7"]),
+        (["--only", "helper"], ["model:2", "model:3"]),
+        (["--only", "Net.forward"], ["model:6", "model:2", "model:3"]),
+        (["--only", "net"], ["model:6", "model:2", "model:3"]),
+        (["--only", os.path.join(".", "net", "model.py")], ["model:6", "model:2", "model:3"]),
+        (["--only", "installed"], ["installed:2"]),
+    ],
+)
+def test_the_users_files_are_followed_unless_only_says_otherwise(tmp_path, options, expected):
+    done = run(project(tmp_path, FILES), *TRACE, "--json", *options, "main.py")
+    report = json.loads(done.stdout)
+    assert (places(report), report["notes"], done.returncode) == (expected, [], 0)
+
+
+def test_a_name_that_never_ran_is_noted(tmp_path):
+    done = run(project(tmp_path, FILES), *TRACE, "--only", "forwards", "main.py")
+    assert "no function, file or package called forwards ran" in done.stdout
+
+
+def test_the_terminal_shows_each_line_from_its_own_file(tmp_path):
+    text = run(project(tmp_path, FILES), *TRACE, "main.py").stdout
+    assert text.index("model.py") < text.index("flat = t.view(-1)") < text.index("installed.turn")
+
+
+def test_a_module_runs_as_under_python_dash_m(tmp_path):
+    source = "import sys\nfrom . import model\nprint(__name__, __spec__.name, sys.argv[1:])"
+    files = FILES | {"net/__main__.py": source}
+    plain, traced, _ = both(tmp_path, files, target=("-m", "net", "word"))
+    assert (traced, plain.output) == (plain, "__main__ net.__main__ ['word']\n")
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(body):
+        source = f"import layout\nx = layout.Simulator().empty(2, 3)\n{body}"
+        return recorded(project(tmp_path, source) / "main.py", "main.py", Options(layout.release()))
+
+    return run
+
+
+def test_repeats_fold_in_the_text_and_stay_in_the_steps(play):
+    replay = play("for i in range(30):\n    y = x.t()\n    z = y[1:]\nw = x[0]")
+    assert sum(step.account.startswith("y is a view") for step in replay.steps) == 30
+    text = str(replay)
+    assert text.count("y is a view") <= 3
+    assert "more statements like those before, on lines 4 to 5" in text
+    assert "w is a view" in text
+
+
+def test_a_loop_without_tensors_is_soon_left_alone_but_a_late_change_is_told(play, monkeypatch):
+    pauses, pause = [], Recorder.pause
+    monkeypatch.setattr(Recorder, "pause", lambda *given: (pauses.append(1), pause(*given))[1])
+    loop = "out = []\nfor i in range(5000):\n    out.append(i)\n    y = x.t() if i == 4000 else 0"
+    replay = play(loop)
+    assert len(pauses) < 200
+    assert [s.line for s in replay.steps if s.account.startswith("y is a view of x")] == [6]
