@@ -20,21 +20,29 @@ def to_contiguity(view: Geometry) -> str | None:
     return None
 
 
-def to_view(base: Geometry, sizes: Sequence[int]) -> str:
-    """Why `geometry.view` found no strides.
+def unmergeable(base: Geometry, sizes: Sequence[int]) -> tuple[int, int] | None:
+    """The first two dimensions that a view of these sizes would have to merge, and cannot.
 
     Two neighbouring dimensions merge only if one step of the outer is a whole run of the inner.
     Where that is not so, the new shape has to have a boundary too.
     """
-    advice = f"reshape would copy to get {listed(sizes)}"
     boundaries = set(accumulate(reversed(sizes), mul))
     moving = [d for d, size in enumerate(base.sizes) if size != 1]
     inside = list(accumulate(reversed(base.sizes), mul))[::-1]
     for outer, inner in pairwise(moving):
-        stride, size, step = base.strides[outer], base.sizes[inner], base.strides[inner]
-        if stride != size * step and inside[inner] not in boundaries:
-            return (
-                f"dimensions {outer} and {inner} cannot merge: stride {stride} would have to be "
-                f"{size} \N{MULTIPLICATION SIGN} {step}; {advice}"
-            )
-    return f"no strides fit, because a product of the sizes overflows; {advice}"
+        is_one_run = base.strides[outer] == base.sizes[inner] * base.strides[inner]
+        if not is_one_run and inside[inner] not in boundaries:
+            return outer, inner
+    return None
+
+
+def to_view(base: Geometry, sizes: Sequence[int]) -> str:
+    """Why `geometry.view` found no strides."""
+    advice = f"reshape would copy to get {listed(sizes)}"
+    if not (pair := unmergeable(base, sizes)):
+        return f"no strides fit, because a product of the sizes overflows; {advice}"
+    outer, inner = pair
+    return (
+        f"dimensions {outer} and {inner} cannot merge: stride {base.strides[outer]} would have to "
+        f"be {base.sizes[inner]} \N{MULTIPLICATION SIGN} {base.strides[inner]}; {advice}"
+    )

@@ -38,7 +38,7 @@ class Observer:
         self._handles: dict[Name, Block] = {}
         self._returned_to: int | None = None
         """The least depth that functions have returned to since the last pause."""
-        self._left = ""
+        self._left, self._has_noted_lent_data = "", False
         self._scope, self._module = Scope(0, "", {}), ""
         """The function that was last running, with the names of its variables, and its module."""
 
@@ -143,15 +143,15 @@ class Observer:
         assert self.real
         for variable in search.unfinished:
             self._note(f"{variable} is too large to look through, and may hold other tensors")
-        large = self.real.steps.too_large
-        names = {number: name.path for name, number in seen.bound.items()} if large else {}
-        while large:
-            if name := self.first_names.get(large[-1]) or names.get(large[-1]):
-                self._note(
-                    f"a write to {name} through numpy or from another process can be missed: only "
-                    f"{rounded_bytes(LENT_DATA)} of such data is compared"
-                )
-            large.pop()
+        large, self.real.steps.too_large = self.real.steps.too_large, []
+        if large and not self._has_noted_lent_data:
+            names = {number: name.path for name, number in seen.bound.items()} | self.first_names
+            self._has_noted_lent_data = True
+            self._note(
+                f"only {rounded_bytes(LENT_DATA)} of the data that numpy or another process can "
+                f"write is compared, so such a write to {names.get(large[0], 'a large tensor')}, "
+                "or to one like it, can be missed"
+            )
 
     def _note_names(self, tensors: Sequence[TensorState]) -> None:
         named = [tensor for tensor in tensors if not tensor.name.startswith(RESULT)]

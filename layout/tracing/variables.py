@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -24,6 +25,10 @@ _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 _RNN_WEIGHTS = "_flat_weights"
 """A recurrent module holds its parameters a second time, in this list."""
 
+_dict_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
+"""An object's attributes. Its `__dict__` may be a proxy's property, or missing, as a Task's is."""
 _name = lru_cache(maxsize=1 << 16)(Name)
 """The same names come up after every statement, and finding one is quicker than making it."""
 
@@ -181,7 +186,7 @@ def _members(value: Any, kind: str, most: int) -> tuple[Sequence[Any], list[Any]
     table = _attributes(value)
     if kind == "module":
         tables = [table.get(name, {}) for name in _MODULE_TABLES]
-        public = {k: v for k, v in table.items() if k[0] != "_" or k == _RNN_WEIGHTS}
+        public = {k: v for k, v in table.items() if k[:1] != "_" or k == _RNN_WEIGHTS}
         table = {key: member for each in (*tables, public) for key, member in list(each.items())}
     return list(table), list(table.values()), _attribute
 
@@ -191,7 +196,7 @@ def _attributes(value: Any) -> dict[str, Any]:
     if issubclass(cls, type):
         own = type.__dict__["__dict__"].__get__(value)
         return {name: member for name, member in list(own.items()) if not name.startswith("__")}
-    table = dict(object.__getattribute__(value, "__dict__")) if cls.__dictoffset__ else {}
+    table = dict.copy(_dict_at(id(value), None)) if cls.__dictoffset__ else {}
     for each in cls.__mro__:
         for name, slot in vars(each).items() if "__slots__" in vars(each) else ():
             if type(slot) is MemberDescriptorType:

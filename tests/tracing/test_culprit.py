@@ -36,17 +36,20 @@ def failure(folder, files):
         (
             "net = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 1))\n"
             "optimizer = torch.optim.SGD(net.parameters(), 0.1)\nscore = net(x.detach()).sum()\n"
-            "score.backward(retain_graph=True)\noptimizer.step()  # culprit\n(1 - score).backward()",
+            "score.backward(retain_graph=True)\noptimizer.step()  # culprit\n"
+            "(1 - score).backward()",
             "On line 8, add_ then changed net[1].weight in place.",
         ),
         (
             "net = nn.Sequential(nn.Linear(3, 3), nn.Sigmoid(), nn.ReLU(inplace=True))\n"
-            "mask = torch.ones(3, 3)\nmask.mul_(2)\ny = net(x)  # culprit\n(y * mask).sum().backward()",
+            "mask = torch.ones(3, 3)\nmask.mul_(2)\ny = net(x)  # culprit\n"
+            "(y * mask).sum().backward()",
             "relu_ in 2 (ReLU) then changed y in place.",
         ),
         (
             "h = x.exp()\nrow = h[0]\nrow.zero_()  # culprit\nh.sum().backward()",
-            "On line 4, exp saved h at version 0.\nOn line 6, zero_ then changed h in place, through row.",
+            "On line 4, exp saved h at version 0.\n"
+            "On line 6, zero_ then changed h in place, through row.",
         ),
         ("h = x.exp()\nh.detach().mul_(2)  # culprit\nh.sum().backward()", "mul_ then changed h"),
         (

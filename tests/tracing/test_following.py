@@ -1,8 +1,10 @@
 """Which of a project's code a replay follows, and how it shows several files and repeats."""
 
+import gc
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,7 @@ import layout
 from layout.tracing.recorder import Recorder
 from layout.tracing.recording import Options
 from layout.tracing.script.in_process import recorded
+from layout.tracing.variables import Scope, Search
 from tests.tracing.runs import TRACE, both, project, run
 
 FILES = {
@@ -38,6 +41,7 @@ FILES = {
             return turned
     """,
 }
+FORWARD = ["model:6", "model:2", "model:3", "model:7"]
 
 
 def places(report):
@@ -49,11 +53,11 @@ def places(report):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ([], ["main:5", "model:6", "model:2", "model:3", "main:7"]),
+        ([], ["main:5", *FORWARD, "main:6", "main:7"]),
         (["--only", "helper"], ["model:2", "model:3"]),
-        (["--only", "Net.forward"], ["model:6", "model:2", "model:3"]),
-        (["--only", "net"], ["model:6", "model:2", "model:3"]),
-        (["--only", os.path.join(".", "net", "model.py")], ["model:6", "model:2", "model:3"]),
+        (["--only", "Net.forward"], FORWARD),
+        (["--only", "net"], FORWARD),
+        (["--only", os.path.join(".", "net", "model.py")], FORWARD),
         (["--only", "installed"], ["installed:2"]),
     ],
 )
@@ -104,4 +108,14 @@ def test_a_loop_without_tensors_is_soon_left_alone_but_a_late_change_is_told(pla
     loop = "out = []\nfor i in range(5000):\n    out.append(i)\n    y = x.t() if i == 4000 else 0"
     replay = play(loop)
     assert len(pauses) < 200
-    assert [s.line for s in replay.steps if s.account.startswith("y is a view of x")] == [6]
+    assert [s.line for s in replay.steps if "y is a view of x" in s.account] == [6]
+
+
+def test_an_object_of_every_class_in_this_process_can_be_searched():
+    examples = {type(each): each for each in gc.get_objects()}
+    variables = {f"v{i}": each for i, each in enumerate(examples.values())}
+    held = SimpleNamespace(t=layout.Simulator().empty(1))
+    modules = {str(vars(cls).get("__module__")) for cls in examples}
+    search = Search([Scope(0, "", {"held": held} | variables)], modules)
+    assert "held.t" in {name.path for name in search.handles}
+    assert len(examples) > 200

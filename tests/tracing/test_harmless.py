@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -43,15 +44,17 @@ SCRIPTS = {
     "        open('squares', 'w').write(str(pool.map(square, range(4))))",
     "attributes with effects": "class Loud:\n"
     "    def __getattribute__(self, name): print('asked for', name)\n"
+    "    __dict__ = property(lambda self: print('asked for all'))\n"
     "class Rows(list):\n    def __iter__(self): print('iterated')\n"
     "loud, rows = Loud(), Rows([x])\ny = x.t()",
     "locals()": "def f():\n    a = 1\n    seen = locals()\n    b = x.t()\n    print([*seen])\nf()",
     "its own profiler": "import cProfile, pstats\ndef f(): return x.t()\n"
     "with cProfile.Profile() as p:\n    for i in range(3): f()\n"
-    "print([s[0] for key, s in pstats.Stats(p).stats.items() if key[2] == 'f' and 'main' in key[0]])",
+    "print([s[0] for k, s in pstats.Stats(p).stats.items() if k[2] == 'f' and 'main' in k[0]])",
     "its own debugger": "lines = []\ndef spy(frame, event, value):\n"
     "    if frame.f_code.co_name == 'f': lines.append(frame.f_lineno); return spy\n"
-    "def f():\n    y = x.t()\n    return y\nsys.settrace(spy); f(); sys.settrace(None)\nprint(lines)",
+    "def f():\n    y = x.t()\n    return y\n"
+    "sys.settrace(spy); f(); sys.settrace(None)\nprint(lines)",
 }
 
 
@@ -142,20 +145,20 @@ def test_a_long_job_prints_before_it_ends(tmp_path, options):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_script_once_and_the_steps_remain(tmp_path, whom, number):
     source = f"""{START}import signal, time
-signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(5))
 try:
-    print("ready", file=sys.stderr, flush=True); time.sleep(100)
+    os.write(2, b"ready"); print(); time.sleep(100)
 finally:
     time.sleep(0.6)  # A second signal would come by now.
     open("saved", "w")
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [*TRACE, "--json", "main.py"]
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
     with subprocess.Popen(
-        command, cwd=project(tmp_path, source), start_new_session=True, **pipes
+        command, cwd=project(tmp_path, source), start_new_session=True, preexec_fn=listen, **pipes
     ) as job:
-        assert "ready\n" in iter(job.stderr.readline, "")
+        assert any("ready" in line for line in job.stderr)
         (os.killpg if whom == "the group" else os.kill)(job.pid, number)
         report = json.loads(job.communicate(timeout=60)[0])
     assert (job.returncode, (tmp_path / "saved").exists()) == (130 if number == 2 else 5, True)
@@ -173,7 +176,7 @@ PIECES = [
     "atexit.register(log.write, 'late {n}\\n')",
     "print(sum(counting({n})), next(counting({n})))",
     "print(local({n}))",
-    "thread = threading.Thread(target=log.write, args=['thread\\n']); thread.start(); thread.join()",
+    "other = threading.Thread(target=log.write, args=['thread\\n']); other.start(); other.join()",
     "print(os.system('exit {n}') > 0, random.random())",
     "print(len(pickle.dumps(Noisy)), sys.getrefcount(held), sys.exc_info()[0])",
 ]

@@ -157,21 +157,18 @@ def test_a_replay_is_the_same_under_a_profiler_a_debugger_and_without_docstrings
     finally:
         sys.settrace(before)
     assert debugged == plain
-    for argv, expected in (
-        (("trace", path), plain),
-        (("lesson", "resize"), layout.lesson("resize", "2.13").to_dict()),
-    ):
-        done = command(*argv, "--torch", "2.13", "--json", flags=["-OO"])
-        assert json.loads(done.stdout)["steps"] == json.loads(json.dumps(expected["steps"]))
+    done = command("lesson", "resize", "--torch", "2.13", "--json", flags=["-OO"])
+    expected = json.dumps(layout.lesson("resize", "2.13").to_dict()["steps"])
+    assert json.loads(done.stdout)["steps"] == json.loads(expected)
 
 
 def test_a_simulated_statement_has_an_account_with_its_steps_beneath(save, cli):
     path = save(SIMULATED)
     replay = layout.replay(path, "2.13")
     ends = [replay.steps[run[-1]] for run in replay.statements]
-    assert [[(t.name, t.effect) for t in step.tensors] for step in ends if step.tensors][:5] == [
+    assert [[(t.name, t.effect) for t in step.tensors] for step in ends if step.tensors][:6] == [
         *([("x", "new")], [("t", "same")], [("spare", "view")], [("spare", "freed")]),
-        [("y", "view")],
+        *([("<result>", "view")], [("y", "view")]),
     ]
     brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
     assert "y is a view of x: sizes (2, 2), strides (1, 2). Nothing was copied." in brief

@@ -31,7 +31,8 @@ class Phrases:
         if tensor.scope and not now and (tensor.depth, tensor.scope) != (depth, function):
             return f"{tensor.scope}'s {tensor.name}"
         if tensor.depth < depth and self.names.named(Name(depth, function, tensor.name)):
-            owner = f"{tensor.scope}'s" if tensor.scope else "the global"
+            outer = "the outer " if tensor.scope == function else ""
+            owner = f"{outer}{tensor.scope}'s" if tensor.scope else "the global"
             return f"{owner} {tensor.name}"
         return tensor.name
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -131,7 +130,7 @@ def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:
 
 def _layout_reason(copy: Copying, transfer: Transfer) -> str:
     source, target = transfer.source, transfer.target
-    if transfer.shape and (pair := _unmergeable(source.view, transfer.shape)):
+    if transfer.shape and (pair := obstacles.unmergeable(source.view, transfer.shape)):
         gap = _gap(source.view, *pair)
         since = _since(copy, lambda tensor: gap in _gaps(tensor.view))
         return f"dimensions {pair[0]} and {pair[1]} cannot merge{since}"
@@ -161,11 +160,6 @@ def _since(copy: Copying, is_so: Callable[[Operand], bool]) -> str:
         return ""
     line, verb = line_from(blamed.place, copy.operation.place), _VERBS.get(blamed.operator)
     return f", since {line} {verb} it" if verb else f", as {blamed.operator} on {line} left it"
-
-
-def _unmergeable(view: Geometry, sizes: tuple[int, ...]) -> tuple[int, int] | None:
-    found = re.match(r"dimensions (\d+) and (\d+)", obstacles.to_view(view, sizes))
-    return (int(found[1]), int(found[2])) if found else None
 
 
 def _gap(view: Geometry, outer: int, inner: int) -> tuple[int, int]:

@@ -119,10 +119,12 @@ class TorchSteps:
     def identify(self, lineage: Lineage) -> Source:
         """Which blocks a tensor and its ancestors are, in the middle of a statement."""
         storage, tensors = self._followed(lineage)
-        return Source(tuple(tensor.number for tensor in tensors), storage and storage.number)
+        return Source(
+            tuple(tensor.number for tensor in tensors), storage.number if storage else None
+        )
 
     def name_of(self, lineage: Lineage) -> str:
-        """The innermost name of a tensor or of its nearest ancestor, in the middle of a statement."""
+        """The innermost name of a tensor or its nearest ancestor, in the middle of a statement."""
         names = next((tensor.names for tensor in self._followed(lineage)[1] if tensor.names), None)
         return max(names, key=lambda name: name.depth).path if names else ""
 
