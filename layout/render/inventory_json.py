@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from layout.decode.columns import Column
+from layout.decode.columns import UNKNOWN, Column
 from layout.render.inventory import notes
 from layout.render.json_report import json_report
-from layout.render.stencils import Stencils, dumps
 from layout.scanning.growth import Summary
 from layout.scanning.inventory import GROUPINGS, Inventory
-from layout.scanning.rows import DATA, HELD_AS, ROLES
+from layout.scanning.rows import DATA, HELD_AS, ROLES, SHARED_FIELDS
 
 _BATCH = 4096
+_BOOLS = {False: "false", True: "true"}
+
+_dumps = json.JSONEncoder(default=str).encode
 
 
 def json_pieces(inventory: Inventory, growth: Summary | None = None) -> Iterator[str]:
@@ -33,56 +35,63 @@ def json_pieces(inventory: Inventory, growth: Summary | None = None) -> Iterator
     yield json_report(contents.source.release, head).removesuffix("\n}")
     yield ',\n  "totals": {'
     for name in GROUPINGS:
-        totals = ",".join(f"\n      {dumps(total._asdict())}" for total in inventory.totals(name))
+        totals = ",".join(f"\n      {_dumps(total._asdict())}" for total in inventory.totals(name))
         yield f'\n    "{name}": [{totals}\n    ]{"" if name == GROUPINGS[-1] else ","}'
     yield "\n  }"
-    yield from _list("storages", _storages(inventory), inventory.storage_count)
-    yield from _list("tensors", _tensors(inventory), len(inventory.rows))
+    yield from _list("storages", _storage_lines(inventory))
+    yield from _list("tensors", _tensor_lines(inventory))
     yield "\n}\n"
 
 
-def _list(key: str, rows: Callable[[slice], str], count: int) -> Iterator[str]:
+def _list(key: str, lines: Iterator[str]) -> Iterator[str]:
     yield f',\n  "{key}": ['
-    for start in range(0, count, _BATCH):
-        text = rows(slice(start, start + _BATCH))
-        yield text if start else text.removeprefix(",")
+    separator = "\n    "
+    while batch := list(islice(lines, _BATCH)):
+        yield separator + ",\n    ".join(batch)
+        separator = ",\n    "
     yield "\n  ]"
 
 
-def _tensors(inventory: Inventory) -> Callable[[slice], str]:
-    rows = inventory.rows
-    sorts = rows["template"] * np.int64(len(ROLES)) + inventory.roles
-    sorts = 4 * sorts + 2 * rows["has_python_object"] + inventory.pins
-    troubled = rows["address"].searchsorted(np.array([*inventory.contents.problems], np.uint64))
-    sorts[troubled] = ~troubled  # Each is a sort of its own.
-    own = {f'"{name}": ': rows[name] for name in ("address", "storage_offset", "storage")}
-    return Stencils(sorts, own, lambda at: [each._asdict() for each in inventory.tensors(at)]).text
+def _tensor_lines(inventory: Inventory) -> Iterator[str]:
+    """Each ScannedTensor as `json.dumps` would write it. That would take longer than the scan."""
+    rows, contents = inventory.rows, inventory.contents
+    shared = [
+        _dumps({name: getattr(template, name) for name in SHARED_FIELDS})[1:-1]
+        for template in contents.templates
+    ]
+    problems = {address: _dumps(each) for address, each in contents.problems.items()}
+    names = ("address", "template", "storage_offset", "storage", "has_python_object")
+    columns = (*(rows[name] for name in names), inventory.pins, inventory.roles)
+    for address, template, offset, storage, has_object, pins, role in _by_row(columns):
+        yield (
+            f'{{"address": {address}, {shared[template]}, "storage_offset": {_number(offset)}, '
+            f'"storage": {storage or "null"}, "pins_storage": {_BOOLS[pins]}, '
+            f'"problems": {problems.get(address, "[]")}, '
+            f'"has_python_object": {_BOOLS[has_object]}, "role": "{ROLES[role]}"}}'
+        )
 
 
-def _storages(inventory: Inventory) -> Callable[[slice], str]:
-    rows, owners = inventory.rows, inventory.owners
-    sorts = rows["storage_device"][owners] * np.int64(len(HELD_AS)) + inventory.held_as
-    own = {
-        '"address": ': rows["storage"][owners],
-        '"nbytes": ': rows["storage_nbytes"][owners],
-        '"data_ptr": ': rows["data_ptr"][owners],
-        '"tensors": [': rows["address"][owners],
-    }
+def _storage_lines(inventory: Inventory) -> Iterator[str]:
+    """Each ScannedStorage, likewise."""
+    rows, members = inventory.rows, inventory.rows["address"][inventory.members]
+    devices = [_dumps(name or None) for name in inventory.contents.devices]
+    names = ("storage", "storage_device", "storage_nbytes", "data_ptr")
+    columns = [rows[name][inventory.owners] for name in names]
+    columns += (inventory.starts, inventory.starts + inventory.counts)
+    columns += (inventory.held_as, inventory.data)
+    for address, device, nbytes, data_ptr, start, end, held_as, data in _by_row(columns):
+        yield (
+            f'{{"address": {address}, "device": {devices[device]}, "nbytes": {_number(nbytes)}, '
+            f'"data_ptr": {data_ptr}, "tensors": {members[start:end].tolist()}, '
+            f'"held_as": "{HELD_AS[held_as]}", "data": "{DATA[data]}"}}'
+        )
 
-    def with_one_tensor(at: Column) -> list[dict[str, Any]]:
-        return [each._asdict() | {"tensors": each.tensors[:1]} for each in inventory.storages(at)]
 
-    stencils = Stencils(sorts * len(DATA) + inventory.data, own, with_one_tensor)
+def _by_row(columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
+    """The rows of some columns, as Python's own numbers."""
+    for start in range(0, len(columns[0]), _BATCH):
+        yield from zip(*(each[start : start + _BATCH].tolist() for each in columns), strict=True)
 
-    def batch(which: slice) -> str:
-        text = stencils.text(which)
-        starts, counts = inventory.starts[which], inventory.counts[which]
-        if counts.max() == 1:
-            return text
-        open_lists = text.split("]")
-        for i in np.flatnonzero(counts > 1).tolist():
-            others = rows["address"][inventory.members[starts[i] + 1 : starts[i] + counts[i]]]
-            open_lists[i] += f", {str(others.tolist())[1:-1]}"
-        return "]".join(open_lists)
 
-    return batch
+def _number(value: int) -> int | str:
+    return '"unknown"' if value == UNKNOWN else value

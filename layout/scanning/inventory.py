@@ -15,7 +15,15 @@ from layout.decode.snapshot import Number, Symbolic
 from layout.rules import pinning
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.contents import HeapContents
-from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
+from layout.scanning.rows import (
+    DATA,
+    HELD_AS,
+    ROLES,
+    SHARED_FIELDS,
+    ScannedStorage,
+    ScannedTensor,
+    Total,
+)
 
 GROUPINGS = ("device", "dtype", "sizes", "role", "held_as")
 
@@ -65,7 +73,7 @@ class Inventory:
             map(ROLES.__getitem__, self.roles[which].tolist()),
             strict=True,
         )
-        shared = slice(1, ScannedTensor._fields.index("storage_offset"))
+        shared = slice(1, 1 + len(SHARED_FIELDS))
         return [
             ScannedTensor._make((address, *templates[number][shared], *rest))
             for address, number, rest in zip(addresses, rows["template"].tolist(), own, strict=True)

@@ -18,7 +18,7 @@ DATA = ("allocated", "foreign", "mapped", "emptied")
 
 
 class ScannedTensor(NamedTuple):
-    """With only its first eight fields filled in, it is a template for all tensors like it."""
+    """One live tensor. With only SHARED_FIELDS filled in, it is a template for all like it."""
 
     address: int
     type: str
@@ -39,7 +39,13 @@ class ScannedTensor(NamedTuple):
     role: str = ROLES[-1]
 
 
+SHARED_FIELDS = ScannedTensor._fields[1 : ScannedTensor._fields.index("storage_offset")]
+"""The fields that tensors of one template have in common."""
+
+
 class ScannedStorage(NamedTuple):
+    """One StorageImpl that a live tensor uses."""
+
     address: int
     device: str | None
     nbytes: Number

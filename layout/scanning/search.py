@@ -2,31 +2,23 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
-from functools import reduce
-from operator import ior
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from layout.decode.columns import Column
 from layout.rules.words import ADDRESS_SPACE
-from layout.scanning.threads import map_ahead
 from layout.sources.target import Segment, Target
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many bytes have been searched, and of how many."""
 
-_CHUNK = 2**22
-"""What a thread searches in one go. It waits for the GIL after each step, so steps are large."""
-_HELPERS = min((os.cpu_count() or 1) - 1, 2)
-_AHEAD = 64
-"""How many chunks the threads may search while a batch is being judged."""
-_HELD = 2**24
-"""About how many bytes the matches of those chunks may take."""
+_CHUNK = 2**21
+"""How many bytes are read and searched at a time."""
 _BATCH = 32768
 _SLOT = 16
+"""malloc aligns to this many bytes, so an object can start only at a multiple of it."""
 _WORTH_SKIPPING = 2**18
 
 
@@ -59,15 +51,18 @@ class HeapSearch:
         self._target, self._size = target, size
         self._order = np.argsort(vptrs)
         self._vptrs = np.array(vptrs, np.uint64)[self._order]
-        self._high_halves = np.array([*{vptr >> 32 for vptr in vptrs}], np.uint32)
-        self._is_close = np.zeros(2**16, np.bool_)
+        self._lowest, self._highest = self._vptrs[0], self._vptrs[-1]
+        self._is_worth_keeping = np.zeros(2**16, np.bool_)
+        """By the hash of an object's vptr."""
         self._kept_at, self._kept = self._vptrs[:0], np.zeros((0, size), np.uint8)
         self._skipped = np.array([[0, ADDRESS_SPACE]] * 2)
         self.also_keep(self._vptrs)
 
     def also_keep(self, vptrs: Column) -> None:
         """From now on, try to keep the bytes of these objects too, as they will be asked for."""
-        self._is_close[_hashes(vptrs)] = True
+        self._lowest = vptrs.min(initial=self._lowest)
+        self._highest = vptrs.max(initial=self._highest)
+        self._is_worth_keeping[_hashes(vptrs)] = True
 
     def skip(self, starts: Column, sizes: Column) -> None:
         """From now on, leave these bytes unread, if they are enough to be worth a jump."""
@@ -81,12 +76,11 @@ class HeapSearch:
         """The addresses of the words, in order, and the kind of each."""
         heap = self._target.heap()
         total = sum(segment.end - segment.start for segment in heap)
-        # In this process, each chunk's copy has to be wiped before another read can come upon it.
-        helpers = 0 if self._target.is_this_process else _HELPERS
         waiting: list[_Matches] = []
         kept = found = 0
         enough = 1  # An early first batch tells what else is worth keeping.
-        for matches, done in map_ahead(self._search, self._chunks(heap), helpers, _lead):
+        for start, size, done in self._chunks(heap):
+            matches = self._search(start, size)
             waiting.append(matches)
             kept, found = kept + len(matches.kept), found + len(matches.addresses)
             # Where objects are sparse, judging them soon tells which data to skip.
@@ -153,39 +147,33 @@ class HeapSearch:
         start = min(max(start, int(ends[following - 1])), end)
         return start, max(start, min(end, int(starts[following]), start + _CHUNK))
 
-    def _search(self, chunk: _Chunk) -> tuple[_Matches, int]:
-        """malloc aligns to 16 bytes, so an object can start only at a slot of that size."""
-        start, size, reached = chunk
+    def _search(self, start: int, size: int) -> _Matches:
+        """Read one chunk, and look at the first word of each slot."""
         buffer = np.empty((size + self._size) // 8, np.uint64)
-        slots = self._target.fill(start, buffer[: size // 8]) // 2 if size else 0
-        # Libraries lie close together, so the vptrs have one high half, or at times two. To
-        # compare every half, and then cut four answers down to one, is quicker than to stride.
-        halves = buffer.view(np.uint32)[1:][: 4 * slots]
-        matches = reduce(ior, (halves == high for high in self._high_halves))
-        near = matches.view("<u4").astype(np.uint8).view(np.bool_).nonzero()[0]
-        heads = buffer[::2][near]
-        is_close = self._is_close.take(_hashes(heads))
-        near, words = near[is_close], heads[is_close]
-        addresses, kinds = (near * _SLOT + start).view(np.uint64), self._kinds(words)
+        slot_count = self._target.fill(start, buffer[: size // 8]) // 2 if size else 0
+        first_words = buffer[: 2 * slot_count : 2]
+        # Vtables lie close together, so their range rules out most words. A lower word wraps round.
+        slots = np.flatnonzero(first_words - self._lowest <= self._highest - self._lowest)
+        in_range = first_words[slots]
+        is_worth_keeping = self._is_worth_keeping.take(_hashes(in_range))
+        slots, words = slots[is_worth_keeping], in_range[is_worth_keeping]
+        addresses, kinds = (slots * _SLOT + start).view(np.uint64), self._kinds(words)
         most = size // self._size  # More objects than this cannot all be real.
-        whole = min(most, near.searchsorted(slots + -self._size // _SLOT, "right"))
-        objects = np.ndarray(slots, f"V{self._size}", buffer, 0, (_SLOT,))
-        rows = objects[near[:whole]].view(np.uint8).reshape(-1, self._size)
+        whole = min(most, slots.searchsorted(slot_count + -self._size // _SLOT, "right"))
+        objects = np.ndarray(slot_count, f"V{self._size}", buffer, 0, (_SLOT,))
+        rows = objects[slots[:whole]].view(np.uint8).reshape(-1, self._size)
         self._erase_vptrs(rows)
-        self._wipe(buffer, heads, words)
+        self._wipe(buffer, in_range, words)
         is_wanted = kinds >= 0
-        return _Matches(addresses[is_wanted], kinds[is_wanted], addresses[:whole], rows), reached
+        return _Matches(addresses[is_wanted], kinds[is_wanted], addresses[:whole], rows)
 
     def _wipe(self, *copies: Column) -> None:
-        for copy in copies if self._target.is_this_process else ():
-            copy.view(np.uint8)[:] = 0
-
-
-def _lead(searched: tuple[_Matches, int]) -> int:
-    """How many chunks to search ahead, if they are as crowded as this one."""
-    return min(_AHEAD, _HELD // (1 + sum(column.nbytes for column in searched[0])))
+        """Zero our copies of this process's memory, or the search would come upon them."""
+        if self._target.is_this_process:
+            for copy in copies:
+                copy.view(np.uint8)[:] = 0
 
 
 def _hashes(words: Column) -> Column:
-    """Sixteen bits of each, chosen so that a library's vtables, which lie together, take few."""
+    """Sixteen bits of each word, chosen so that vtables, which lie together, take few values."""
     return (words >> np.uint64(6)).astype(np.uint16)

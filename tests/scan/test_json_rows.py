@@ -1,44 +1,11 @@
 """The rows of `scan --json` are exactly what `json.dumps` would write."""
 
 import json
-import random
 
-import numpy as np
 import pytest
 
 import layout
 from layout.render import inventory_json
-from layout.render.stencils import Stencils
-
-EDGES = [10**power + step for power in range(19) for step in (-1, 0, 1)]
-NAMES = ["plain", 'a "size": 1, "at": 2', "ünï\\", '"at']
-
-
-def test_stencils_write_numbers_of_every_length_and_sign():
-    rng = random.Random(0)
-    sizes = [*EDGES, -1, -2, -3, -10, -(2**63), 2**63 - 1] * 12
-    ats = [rng.choice([0, 7, 8, 2**47 + rng.getrandbits(40), 2**63, 2**64 - 2]) for _ in sizes]
-    sorts = [rng.randrange(-2, 2) for _ in sizes]
-    rows = [
-        {"name": NAMES[sort], "at": at or None, "size": "unknown" if size == -1 else size}
-        for sort, at, size in zip(sorts, ats, sizes, strict=True)
-    ]
-    own = {'"at": ': np.array(ats, np.uint64), '"size": ': np.array(sizes, np.int64)}
-    stencils = Stencils(np.array(sorts), own, lambda places: [rows[i] for i in places])
-    text = "".join(stencils.text(slice(i, i + 100)) for i in range(0, len(rows), 100))
-    assert text.split(",\n    ") == ["", *map(json.dumps, rows)]
-
-
-def test_rows_that_are_alike_are_formatted_once():
-    asked = []
-
-    def rows_at(places):
-        asked.extend(places)
-        return [{"at": int(numbers[i])} for i in places]
-
-    numbers = np.array([*range(100, 1000), *[-1] * 50])
-    Stencils(np.zeros(len(numbers), int), {'"at": ': numbers}, rows_at)
-    assert sorted(asked) == [0, 900]
 
 
 @pytest.mark.parametrize("batch", [1, 3, 4096])

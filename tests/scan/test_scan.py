@@ -218,7 +218,7 @@ def test_since_refuses_other_files(dump, cli, tmp_path, text, message):
 
 
 def test_the_data_of_a_large_storage_is_not_read(process, dump, sim, monkeypatch):
-    for name, value in {"_CHUNK": 2**12, "_AHEAD": 24, "_WORTH_SKIPPING": 2**12}.items():
+    for name, value in {"_CHUNK": 2**12, "_WORTH_SKIPPING": 2**12}.items():
         monkeypatch.setattr(search, name, value)
     tensors = [sim.empty((2**20,), "uint8"), sim.empty((3,))]
     first = process.add(tensors[0])
@@ -273,29 +273,11 @@ def test_the_decoder_is_not_given_endless_work(process, dump, sim, monkeypatch):
 
 
 def test_no_tensor_is_lost_at_the_edge_of_a_chunk_or_a_batch(process, dump, sim, monkeypatch):
-    for name, value in {"_CHUNK": 512, "_AHEAD": 4, "_BATCH": 3}.items():
+    for name, value in {"_CHUNK": 512, "_BATCH": 3}.items():
         monkeypatch.setattr(search, name, value)
     tensors = [sim.empty((n,)) for n in range(1, 60)]
     expected = [(process.add(tensor), tensor.sizes(), ()) for tensor in tensors]
     assert [(t.address, t.sizes, t.problems) for t in layout.scan(core=dump()).tensors] == expected
-
-
-def test_a_crowded_heap_is_not_searched_far_ahead(process, dump, sim, monkeypatch):
-    """What is found ahead waits in memory until it is judged."""
-    for name, value in {"_CHUNK": 2**12, "_HELD": 2**13, "_HELPERS": 1}.items():
-        monkeypatch.setattr(search, name, value)
-    tensors = [sim.empty((1,)) for _ in range(400)]
-    addresses = [process.add(tensor) for tensor in tensors]
-    map_ahead, leads = search.map_ahead, []
-
-    def watched(work, jobs, helpers, lead):
-        for result in map_ahead(work, jobs, helpers, lead):
-            leads.append((len(result[0].addresses), lead(result)))
-            yield result
-
-    monkeypatch.setattr(search, "map_ahead", watched)
-    assert [tensor.address for tensor in layout.scan(core=dump()).tensors] == addresses
-    assert max(leads)[1] < 10 < min(leads)[1]
 
 
 def test_a_terminal_gets_a_progress_bar(dump):
