@@ -1,6 +1,8 @@
 """Ctrl-C, wherever it lands, leaves a sound simulator."""
 
+import faulthandler
 import signal
+import socket
 import sys
 import threading
 
@@ -95,3 +97,92 @@ def test_a_handler_of_the_users_runs_once_the_call_is_over(sim):
     finally:
         signal.signal(signal.SIGTERM, before)
     assert (seen, kept.sizes()) == ([4], (3,))
+
+
+@pytest.fixture
+def terminations():
+    """A list that grows whenever Python's handler for SIGTERM runs."""
+    seen = []
+    before = signal.signal(signal.SIGTERM, lambda *_: seen.append("handled"))
+    yield seen
+    signal.signal(signal.SIGTERM, before)
+
+
+def sizes_and_a_signal(seen):
+    signal.raise_signal(signal.SIGTERM)
+    seen.append("went on")
+    yield 3
+
+
+@pytest.mark.needs("posix")
+def test_faulthandler_works_during_a_call_and_after_it(sim, terminations, tmp_path):
+    sim.empty(1)  # It is registered between two calls.
+    with (tmp_path / "dumps").open("w") as file:
+        faulthandler.register(signal.SIGTERM, file, all_threads=False, chain=True)
+        try:
+            sim.empty(sizes_and_a_signal(terminations))
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            faulthandler.unregister(signal.SIGTERM)
+    assert terminations == ["went on", "handled", "handled"]
+    assert (tmp_path / "dumps").read_text().count("most recent call first") == 2
+
+
+@pytest.mark.needs("posix")
+def test_an_interrupt_at_any_line_leaves_faulthandler_in_place(sim, tmp_path):
+    nth, was_interrupted = 0, True
+    shape = sim.sizes_and_strides()
+    with (tmp_path / "dumps").open("w") as file:
+        faulthandler.register(signal.SIGINT, file, all_threads=False, chain=True)
+        try:
+            action = interrupts._action_of(signal.SIGINT)[0]
+            while was_interrupted:
+                nth += 1
+                was_interrupted = interrupted_at(nth, lambda: shape.resize(2))
+                assert interrupts._action_of(signal.SIGINT)[0] == action
+        finally:
+            faulthandler.unregister(signal.SIGINT)
+    assert nth > 40
+
+
+@pytest.mark.needs("posix")
+def test_the_flag_that_restarts_system_calls_is_kept(sim, terminations):
+    """asyncio sets it for each of its handlers."""
+    sim.empty(1)
+    plain = interrupts._action_of(signal.SIGTERM)[interrupts._FLAGS]
+    signal.siginterrupt(signal.SIGTERM, False)
+    restarting = interrupts._action_of(signal.SIGTERM)[interrupts._FLAGS]
+    sim.empty(1)
+    assert interrupts._action_of(signal.SIGTERM)[interrupts._FLAGS] == restarting != plain
+
+
+def test_an_event_loop_hears_of_a_signal_once(sim, terminations):
+    outlet, inlet = socket.socketpair()
+    with outlet, inlet:
+        inlet.setblocking(False)
+        before = signal.set_wakeup_fd(inlet.fileno())
+        try:
+            sim.empty(sizes_and_a_signal(terminations))
+        finally:
+            signal.set_wakeup_fd(before)
+        assert list(outlet.recv(8)) == [signal.SIGTERM]
+
+
+def test_a_handler_that_is_set_during_a_call_stays(sim, terminations):
+    def sizes():
+        signal.signal(signal.SIGTERM, print)
+        yield 3
+
+    sim.empty(sizes())
+    assert signal.getsignal(signal.SIGTERM) is print
+
+
+def test_every_waiting_handler_runs_though_one_raises(sim, terminations):
+    def sizes():
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGINT)
+        yield 3
+
+    with pytest.raises(KeyboardInterrupt):
+        sim.empty(sizes())
+    assert terminations == ["handled"]
