@@ -7,21 +7,25 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from layout.abi.folders import typed_path
 from layout.errors import LayoutError
 
 
 class Draft(NamedTuple):
-    """Takes bytes. Given a real file, numpy would write around Python and miss a full disk."""
+    """Where a new file's bytes go. Given the real file, numpy would miss a full disk."""
 
     write: Callable[[bytes], int]
 
 
+def cache_folder() -> Path:
+    """Where c10-layout keeps the files that it can make or fetch again. It may not exist yet."""
+    return typed_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").absolute() / "c10-layout"
+
+
 def destination(name: str, source: str | None = None, source_is: str = "") -> Path:
-    """Checked before the work starts, and absolute, as a script may change directory."""
+    """The path to write, checked before any work. It is absolute, as a script may `chdir`."""
     path = typed_path(name).absolute()
     with _explained(name):
         if name.endswith(("/", os.sep)):
@@ -31,7 +35,8 @@ def destination(name: str, source: str | None = None, source_is: str = "") -> Pa
         folder = Path(os.path.realpath(path)).parent
         if not folder.is_dir():
             raise OSError(f"there is no folder {folder}")
-        TemporaryDirectory(dir=folder).cleanup()  # Only trying shows that a folder is writable.
+        with _draft_in(folder):  # Only trying shows that a folder is writable.
+            pass
     return path
 
 
@@ -42,18 +47,36 @@ def replacing(path: Path) -> Iterator[Draft]:
     The old file's mode and owner are kept, and a link to it stays a link.
     """
     target = Path(os.path.realpath(path))
-    with _explained(path), TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
+    with _explained(path):
+        old = _existing(path)
+        # Until it has the old file's mode, a draft must not show what that file kept private.
+        with _draft_in(target.parent, 0o600 if old else 0o666) as (draft, file):
             yield Draft(file.write)
             file.flush()
             os.fsync(file.fileno())
-        if old := _existing(path):
-            if hasattr(os, "chown"):
-                with suppress(OSError):  # Only root may give a file away.
-                    os.chown(draft, old.st_uid, old.st_gid)
-            draft.chmod(stat.S_IMODE(old.st_mode))
-        draft.replace(target)
+            file.close()  # Windows cannot rename a file that is open.
+            if old := _existing(path):
+                if hasattr(os, "chown"):
+                    with suppress(OSError):  # Only root may give a file away.
+                        os.chown(draft, old.st_uid, old.st_gid)
+                draft.chmod(stat.S_IMODE(old.st_mode))
+            draft.replace(target)
+
+
+@contextmanager
+def _draft_in(folder: Path, mode: int = 0o666) -> Iterator[tuple[Path, BinaryIO]]:
+    """Gives a new, open file, and removes it afterwards unless it has been renamed.
+
+    `tempfile` will not do on Windows. In a folder that cannot be written it tries billions of
+    names, and a file from one of its folders can be read only by its owner.
+    """
+    path = folder / f".c10-layout-{os.urandom(8).hex()}.draft"
+    try:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield path, file
+    finally:
+        with suppress(OSError):
+            path.unlink()
 
 
 def _existing(path: Path) -> os.stat_result | None:
@@ -76,7 +99,7 @@ def _is_same(path: Path, other: Path) -> bool:
 
 @contextmanager
 def _explained(name: str | Path) -> Iterator[None]:
-    """An error names the user's file, and not the draft."""
+    """Turn an OSError into a message that names the user's file, and not the draft."""
     try:
         yield
     except OSError as error:

@@ -1,5 +1,6 @@
 """What becomes of the files and the streams that commands write to."""
 
+import errno
 import os
 import stat
 import subprocess
@@ -34,6 +35,37 @@ def test_a_mode_and_a_link_are_kept(cli, page):
     assert cli("show", "2,3", "--html", link)[0] == 0
     assert (link.is_symlink(), stat.S_IMODE(page.stat().st_mode)) == (True, 0o640)
     assert "TensorImpl" in page.read_text("utf-8")
+
+
+@posix
+def test_a_draft_lies_beside_its_file_and_is_no_more_public(page):
+    page.chmod(0o600)
+    with outputs.replacing(page):
+        (draft,) = set(page.parent.iterdir()) - {page}
+        assert draft.stat().st_mode == stat.S_IFREG | 0o600
+
+
+def test_a_new_file_is_made_as_any_other_is(cli, page, monkeypatch):
+    """On Windows, a file that starts in a temporary folder keeps that folder's private ACL."""
+    monkeypatch.delattr(os, "mkdir")
+    new = page.with_name("new.html")
+    assert cli("show", "2,3", "--html", new)[0] == 0
+    assert new.stat().st_mode == page.stat().st_mode
+
+
+def test_a_folder_that_cannot_be_written_is_tried_once(cli, tmp_path, monkeypatch):
+    """On Windows, `os.access` calls every folder writable, so `tempfile` would try for ever."""
+    tried = []
+
+    def refuse(path, *rest, **options):
+        tried.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        status, _, err = cli("show", "2,3", "--html", tmp_path / "page.html")
+    assert (status, len(tried)) == (2, 1)
+    assert err.endswith("page.html: Access is denied\n")
 
 
 def test_a_read_only_file_is_refused(cli, page):

@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
         command=command,
         search_path=os.pathsep.join(map(os.path.abspath, folders)),
     ).encode()
-    cache = typed_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").absolute() / "c10-layout"
+    cache = outputs.cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     path = cache / f"gdb-{hashlib.sha256(text).hexdigest()[:12]}.py"
     with outputs.replacing(path) as draft:
