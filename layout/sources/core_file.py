@@ -129,7 +129,7 @@ class CoreFile(Target):
             doubt = (
                 f". gcore does not record whether it was unmapped, or kept out by {_WHY_OMITTED}"
             )
-            is_sure = self._lists_every_mapping or not elf.PAGE <= address < ADDRESS_SPACE
+            is_sure = self._lists_every_mapping or not elf.SMALLEST_PAGE <= address < ADDRESS_SPACE
             cause = f"has nothing at {address:#x}{'' if is_sure else doubt}"
             return MemoryFault(f"{self.name} {cause}", address)
         return LeftOut(f"{self.name} {cause}", address)
@@ -190,7 +190,7 @@ class CoreFile(Target):
         if file.path not in self._libraries:
             self._libraries[file.path] = self._open_library(file)
         library = self._libraries[file.path]
-        return library.read(address, min(size, file.end - address)) if library else b""
+        return library.read(file, address, size) if library else b""
 
     def _open_library(self, file: MappedFile) -> Library | None:
         """The core names the path, so it is used only if it is the library that was loaded."""

@@ -16,7 +16,8 @@ from layout.abi.rtti import Read
 from layout.errors import LayoutError, MemoryFault
 
 MAGIC = b"\x7fELF"
-PAGE = 4096
+SMALLEST_PAGE = 4096
+"""No target has smaller pages than this. On aarch64 they may have 16 or 64 KiB."""
 ET_CORE = 4
 PT_LOAD, PT_NOTE, PT_GNU_RELRO = 1, 4, 0x6474E552
 PF_X, PF_W = 1, 2
@@ -117,7 +118,7 @@ def build_id(read: Read, *, is_loaded: bool = False) -> str | None:
         for header in [each for each in headers if each.type == PT_NOTE][:8]:
             # The two differ in most wheels, as patchelf has moved the note to the end.
             at = header.address - start if is_loaded else header.offset
-            for owner, type_, content in notes(read(at, min(header.file_size, PAGE))):
+            for owner, type_, content in notes(read(at, min(header.file_size, SMALLEST_PAGE))):
                 if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
                     return content.hex()
     return None

@@ -14,6 +14,7 @@ from layout.errors import LayoutError, MemoryFault
 from layout.sources import elf
 from layout.sources.target import Fingerprint, MappedFile
 
+_PAGE_SIZES = (2**12, 2**14, 2**16)
 _ABSOLUTE, _RELATIVE = (1, 257), (8, 1027)
 """The relocations that store an address, as x86-64 and aarch64 number them."""
 _RELOCATION = np.dtype([("at", "<u8"), ("type", "<u4"), ("symbol", "<u4"), ("addend", "<u8")])
@@ -21,7 +22,10 @@ _SYMBOL = np.dtype([("name", "<u4"), ("", "V2"), ("section", "<u2"), ("value", "
 
 
 class Library:
-    """The file at `path`, placed where `mappings` say that the target had loaded it."""
+    """The file at `path`, placed where `mappings` say that the target had loaded it.
+
+    The mappings also say where its pages start and end, whatever size the target's pages had.
+    """
 
     def __init__(self, path: Path, mappings: Sequence[MappedFile]) -> None:
         self.path, self._mappings = path, mappings
@@ -42,7 +46,8 @@ class Library:
             raise LayoutError(
                 f"{path} is not an x86-64 or aarch64 Linux library: {error}"
             ) from None
-        self._base = mappings[0].start - _page(self._loads[0].address)
+        first = self._loads[0]
+        self._base = mappings[0].start - mappings[0].offset - (first.address - first.offset)
         self.build_id = elf.build_id(self._read_file)
         self.find_type_info: Callable[[bytes], int] = lambda symbol: 0
         """Gives the address of a type_info that another library defines, or 0."""
@@ -53,33 +58,45 @@ class Library:
             is_same = self.build_id == loaded.build_id
             return None if is_same else f"its build ID is {self.build_id}, not {loaded.build_id}"
         if loaded.first_page:
-            is_same = loaded.first_page.startswith(self._read_file(0, min(elf.PAGE, self._size)))
-            return None if is_same else "its headers differ"
-        last = self._loads[-1]
-        end = self._base + _page(last.address + last.file_size + elf.PAGE - 1)
-        fits = all(self._is_mapped(h, at) for h in self._loads for at in (0, h.file_size - 1))
-        return None if fits and end == self._mappings[-1].end else "its segments have other sizes"
+            head = self._read_file(0, min(len(loaded.first_page), self._size))
+            return None if loaded.first_page.startswith(head) else "its headers differ"
+        end = self._base + self._loads[-1].address + self._loads[-1].file_size
+        fits = all(self._mapping_at(h, at) for h in self._loads for at in (0, h.file_size - 1))
+        ends_there = any(end + -end % page == self._mappings[-1].end for page in _PAGE_SIZES)
+        return None if fits and ends_there else "its segments have other sizes"
 
-    def _is_mapped(self, header: elf.ProgramHeader, at: int) -> bool:
+    def _mapping_at(self, header: elf.ProgramHeader, at: int) -> MappedFile | None:
+        """The mapping that has this byte of a segment, if one has it in its proper place."""
         address = self._base + header.address + at
-        return any(
-            file.start <= address < file.end
-            and file.offset + address - file.start == header.offset + at
-            for file in self._mappings
-        )
+        for file in self._mappings:
+            if file.start <= address < file.end and self._is_placed_as(file, header):
+                return file
+        return None
 
-    def read(self, address: int, size: int) -> bytes:
-        """Up to `size` bytes, as the loader left them. Empty where the program could write."""
-        at = address - self._base
-        for header in self._headers:
-            is_constant = header.type == elf.PT_LOAD and not header.flags & elf.PF_W
-            if is_constant and 0 <= at - header.address < header.file_size:
-                # The rest of the last page is mapped too.
-                stop = min(_page(header.offset + header.file_size + elf.PAGE - 1), self._size)
-                start = header.offset + at - header.address
-                return self._read_file(start, min(size, stop - start))
+    def _is_placed_as(self, file: MappedFile, header: elf.ProgramHeader) -> bool:
+        """Whether a mapping puts each byte of the file at the address that this segment does."""
+        return file.start - file.offset == self._base + header.address - header.offset
+
+    def read(self, file: MappedFile, address: int, size: int) -> bytes:
+        """Up to `size` bytes of a mapping, as the loader left them. Empty if they can change."""
+        offset, stop = file.offset + address - file.start, self._end_of_constants(file)
+        if offset < stop:
+            return self._read_file(offset, min(size, stop - offset))
         start, image = self._relocated
-        return image[at - start : at - start + size] if at >= start else b""
+        at = address - self._base - start
+        return image[at : at + min(size, file.end - address)] if at >= 0 else b""
+
+    def _end_of_constants(self, file: MappedFile) -> int:
+        """The offset up to which a mapping has the file's own bytes. Those fill whole pages."""
+        end = min(file.offset + file.end - file.start, self._size)
+        segments = [
+            header
+            for header in self._loads
+            if self._is_placed_as(file, header)
+            and max(header.offset, file.offset) < min(header.offset + header.file_size, end)
+        ]
+        writable = [header.offset for header in segments if header.flags & elf.PF_W]
+        return min([end, *writable]) if len(writable) < len(segments) else 0
 
     def type_info(self, symbol: bytes) -> int:
         """The address of a type_info that this library defines, or 0."""
@@ -87,13 +104,15 @@ class Library:
 
     @cached_property
     def _relocated(self) -> tuple[int, bytes]:
-        """The pages that the loader fills in and then protects. Vtables and type_infos are here."""
+        """The part that the loader fills in and then protects. Vtables and type_infos are here."""
         header = next((each for each in self._headers if each.type == elf.PT_GNU_RELRO), None)
-        if header is None or header.memory_size > self._size:
+        file = header and self._mapping_at(header, 0)
+        if header is None or file is None or header.memory_size > self._size:
             return 0, b""
-        start = _page(header.address)
-        size = _page(header.address + header.memory_size) - start
-        data = self._read_file(_page(header.offset), min(size, self._size - _page(header.offset)))
+        start = max(file.start - self._base, header.address - header.address % max(_PAGE_SIZES))
+        offset = header.offset - (header.address - start)
+        size = (header.address + header.memory_size - start) // 8 * 8
+        data = self._read_file(offset, min(size, self._size - offset))
         words = np.frombuffer(data.ljust(size, b"\0"), "<u8").copy()
         rows = self._table(".rela.dyn", _RELOCATION)
         rows = rows[np.isin(rows["type"], _ABSOLUTE + _RELATIVE)]
@@ -135,10 +154,6 @@ class Library:
         with self.path.open("rb") as stream:
             stream.seek(offset)
             return stream.read(size)
-
-
-def _page(address: int) -> int:
-    return address - address % elf.PAGE
 
 
 def wrong_library(path: Path, target: str, difference: str) -> LayoutError:

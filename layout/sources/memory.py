@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _IOV_MAX = 1024
 """How many pieces the kernel takes in one call."""
-_PAGE = 4096
+_NEARBY = 4096
+"""Rows this close together are cheaper to read in one call than in two."""
 _LONGEST_RUN = 1 << 20
 
 
@@ -104,7 +105,7 @@ class ProcessMemory:
 
         size, order = rows.shape[1], np.argsort(addresses)
         ordered = addresses[order]
-        is_break = (np.diff(ordered) > _PAGE) | (np.diff(ordered // _LONGEST_RUN) > 0)
+        is_break = (np.diff(ordered) > _NEARBY) | (np.diff(ordered // _LONGEST_RUN) > 0)
         for run in np.split(order, np.flatnonzero(is_break) + 1):
             first, last = int(addresses[run[0]]), int(addresses[run[-1]])
             if data := self._fetch(first, last - first + size):

@@ -114,6 +114,10 @@ class Target(ABC):
         """Of some unreadable addresses, those that the process is known to have had."""
         return np.zeros(len(addresses), np.bool_)
 
+    def resident_bytes(self) -> int | None:
+        """How much of the process is in RAM now. A core does not record that."""
+        return None
+
     @abstractmethod
     def find_libc10(self, given: Path | None) -> Path | None:
         """A file with the same bytes as the target's libc10. Refuses a `given` one that differs."""
@@ -170,7 +174,7 @@ class Target(ABC):
     def fingerprint(self, path: str) -> Fingerprint:
         start, first_page = self.mappings_of(path)[0].start, None
         with suppress(MemoryFault):
-            first_page = self.read_without_files(start, elf.PAGE)
+            first_page = self.read_without_files(start, elf.SMALLEST_PAGE)
         build_id = elf.build_id(
             lambda at, size: self.read_without_files(start + at, size), is_loaded=True
         )

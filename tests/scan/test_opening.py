@@ -197,6 +197,18 @@ def test_without_headers_the_segments_are_compared(process, dump, refusal):
     assert "segments have other sizes" in refusal("--core", core)
 
 
+@pytest.mark.parametrize("page", [2**12, 2**14, 2**16])
+@pytest.mark.parametrize("dumped", [0, 2**12, 2**16], ids=["none", "4 KiB", "a page"])
+def test_pages_of_any_size(dump, sim, tmp_path, page, dumped):
+    """The library's constants end at 4 KiB, so a larger page has more of the file behind them."""
+    process = MadeUpProcess(tmp_path, page=page)
+    address = process.add(sim.tensor([1.0, 2.0]))
+    text, *others = process.loads()
+    core = dump(process.core([text._replace(data=text.data[:dumped]), *others]))
+    assert [(t.address, t.problems) for t in layout.scan(core=core).tensors] == [(address, ())]
+    assert layout.read(address, core=core).values.tolist() == [1, 2]
+
+
 def test_an_unknown_build_goes_by_the_version_beside_it(dump, refusal, tmp_path):
     core = dump(MadeUpProcess(tmp_path, build_id="ab" * 20).core())
     assert "Name the release with --torch" in refusal("--core", core)

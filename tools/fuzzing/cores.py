@@ -44,11 +44,11 @@ class File(NamedTuple):
     path: str
 
 
-def core_bytes(loads: Sequence[Load], files: Sequence[File]) -> bytes:
+def core_bytes(loads: Sequence[Load], files: Sequence[File], page: int = PAGE) -> bytes:
     """A core in the kernel's order: headers, notes, then memory."""
-    table = b"".join(struct.pack("<3Q", f.start, f.end, f.offset // PAGE) for f in files)
+    table = b"".join(struct.pack("<3Q", f.start, f.end, f.offset // page) for f in files)
     names = b"".join(f.path.encode() + b"\0" for f in files)
-    note = _note(b"CORE", 0x46494C45, struct.pack("<QQ", len(files), PAGE) + table + names)
+    note = _note(b"CORE", 0x46494C45, struct.pack("<QQ", len(files), page) + table + names)
     offset = 64 + 56 * (len(loads) + 1)
     headers = [(_NOTE, 0, offset, 0, len(note), 0)]
     offset += len(note)
@@ -76,11 +76,13 @@ class MadeUpProcess:
     The library's three pages hold its names, its vtables and its variables.
     """
 
-    def __init__(self, folder: Path, release: str = "2.13", build_id: str | None = None) -> None:
-        self.release = layout.release(release)
+    def __init__(
+        self, folder: Path, release: str = "2.13", build_id: str | None = None, page: int = PAGE
+    ) -> None:
+        self.release, self.page = layout.release(release), page
         self.library = folder / "torch" / "lib" / "libc10.so"
-        starts = range(LIBRARY, LIBRARY + 3 * PAGE, PAGE)
-        self.files = [File(at, at + PAGE, at - LIBRARY, str(self.library)) for at in starts]
+        starts = range(LIBRARY, LIBRARY + 3 * page, page)
+        self.files = [File(at, at + page, at - LIBRARY, str(self.library)) for at in starts]
         self.heap = bytearray(16)
         self.vptrs: dict[str, int] = {}
         self._moved: dict[int, int] = {}
@@ -88,22 +90,22 @@ class MadeUpProcess:
         note = _note(b"GNU", 3, bytes.fromhex(build_id))
         headers = [
             (_LOAD, RX, 0, 0, PAGE, PAGE),
-            (_LOAD, RW, PAGE, PAGE, 2 * PAGE, 2 * PAGE),
-            (_RELRO, R, PAGE, PAGE, PAGE, PAGE),
+            (_LOAD, RW, page, page, page + PAGE, page + PAGE),
+            (_RELRO, R, page, page, page, page),
             (_NOTE, R, 288, 288, len(note), len(note)),
         ]
         text, vtables = _elf(3, headers) + note, bytes(8)
         type_infos: dict[str | None, int] = {None: 0}
         for name in _BASES:
-            at = type_infos[name] = LIBRARY + PAGE + len(vtables)
+            at = type_infos[name] = LIBRARY + page + len(vtables)
             vtables += struct.pack("<3Q", 1, LIBRARY + len(text), type_infos[_BASES.get(name)])
             vtables += struct.pack("<3Q", 0, at, LIBRARY)
             text += classes.mangle(name).encode() + b"\0"
             self.vptrs[name] = at + 40
         text += _NEW_ABI_SYMBOL * self.release.cxx11_abi
-        self._text, self._vtables = text.ljust(PAGE, b"\0"), vtables.ljust(PAGE, b"\0")
+        self._text, self._vtables = text.ljust(page, b"\0"), vtables.ljust(page, b"\0")
         self.library.parent.mkdir(parents=True, exist_ok=True)
-        self.library.write_bytes(self._text + bytes(2 * PAGE))
+        self.library.write_bytes(self._text + bytes(2 * page))
 
     def allocate(self, data: bytes) -> int:
         address = HEAP + len(self.heap)
@@ -172,13 +174,14 @@ class MadeUpProcess:
             return field.read(data)
 
     def core(self, loads: Sequence[Load] = ()) -> bytes:
-        return core_bytes(loads or self.loads(), self.files)
+        return core_bytes(loads or self.loads(), self.files, self.page)
 
     def loads(self, *, with_headers: bool = True) -> list[Load]:
         """The heap comes last, so that a cut loses tensors rather than the vtables."""
+        page = self.page
         return [
-            Load(LIBRARY, PAGE, RX, self._text if with_headers else b""),
-            Load(LIBRARY + PAGE, PAGE, R, self._vtables),
-            Load(LIBRARY + 2 * PAGE, PAGE, RW, bytes(PAGE)),
+            Load(LIBRARY, page, RX, self._text if with_headers else b""),
+            Load(LIBRARY + page, page, R, self._vtables),
+            Load(LIBRARY + 2 * page, page, RW, bytes(page)),
             Load(HEAP, len(self.heap), RW, bytes(self.heap)),
         ]
