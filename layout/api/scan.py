@@ -13,10 +13,11 @@ from layout.api.targets import opened
 from layout.render.inventory import notes, overview
 from layout.render.inventory_json import json_pieces
 from layout.render.lines import plain
-from layout.scanning import growth
 from layout.scanning.contents import HeapContents
+from layout.scanning.growth import Growth, growth
 from layout.scanning.inventory import GROUPINGS, Inventory
 from layout.scanning.rows import ScannedStorage, ScannedTensor, Total
+from layout.scanning.summaries import summary_in, summary_of
 
 
 class Scan:
@@ -27,6 +28,8 @@ class Scan:
         self.release: Release = contents.source.release
         self.storage_bytes: int = inventory.storage_bytes
         """The memory that the storages hold, with every byte counted once."""
+        self.resident_bytes: int | None = contents.resident_bytes
+        """All the RAM that the process uses, for tensors or not. None for a core."""
         self.rejected: int = contents.rejected
         """How many words held a tensor's vtable pointer, but were freed tensors or strays."""
         self.missing_bytes: int = contents.source.target.missing_bytes
@@ -51,13 +54,13 @@ class Scan:
         """By `device`, `dtype`, `sizes`, `role` and `held_as`, the largest first."""
         return {name: tuple(self._inventory.totals(name)) for name in GROUPINGS}
 
-    def since(self, earlier: Scan | PathLike) -> growth.Summary:
-        """The change in `totals` and `graph_nodes` since another scan, or a file of its JSON."""
+    def since(self, earlier: Scan | PathLike) -> Growth:
+        """What has changed since another scan, or since the one whose JSON is in a file."""
         if isinstance(earlier, Scan):
-            before = growth.summary_of(earlier._inventory)
+            before = summary_of(earlier._inventory)
         else:
-            before = growth.summary_in(typed_path(earlier))
-        return growth.growth(before, growth.summary_of(self._inventory))
+            before = summary_in(typed_path(earlier))
+        return growth(before, summary_of(self._inventory))
 
     def to_dict(self) -> dict[str, Any]:
         """What `scan --json` prints, less its `schema`."""

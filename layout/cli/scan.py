@@ -21,8 +21,9 @@ from layout.render.inventory_json import json_pieces
 from layout.render.lines import print_lines
 from layout.render.progress import byte_progress
 from layout.scanning.contents import HeapContents
-from layout.scanning.growth import growth, summary_in, summary_of
+from layout.scanning.growth import growth
 from layout.scanning.inventory import Inventory
+from layout.scanning.summaries import summary_in, summary_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from layout.abi import classes
 from layout.decode.columns import Column
+from layout.decode.summary import tensor_summary
 from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
-from layout.scanning.growth import Summary
+from layout.scanning.growth import Growth
 from layout.scanning.inventory import Inventory
 from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
 from layout.wording import counted, listed
@@ -24,13 +25,18 @@ _HELD_AS = {
     "c++": "held only from C++, as a graph's saved tensors are",
     "python": "other tensors with a Python object",
 }
-_TITLES = {"held_as": "held as", "sizes": "shape"}
+_TITLES = {
+    "held_as": "held as",
+    "sizes": "shape",
+    "pinned": "shape of small views that pin their storages",
+}
 
 
 def overview(inventory: Inventory, top: int = TOP) -> Iterator[Line]:
     yield from heading(inventory)
     yield from _what_it_is(inventory)
-    for grouping in ("device", "dtype", "sizes") if len(inventory.rows) else ():
+    yield from _resident(inventory)
+    for grouping in ("device", "dtype", "sizes"):
         yield from _totals(grouping, inventory.totals(grouping), top)
     yield from _nodes(inventory.contents.graph_nodes, top)
     if inventory.storage_count:
@@ -43,23 +49,24 @@ def overview(inventory: Inventory, top: int = TOP) -> Iterator[Line]:
     yield from findings(inventory, top)
 
 
-def changes(inventory: Inventory, growth: Summary, top: int = TOP) -> Iterator[Line]:
+def changes(inventory: Inventory, growth: Growth, top: int = TOP) -> Iterator[Line]:
     """What grew, or shrank, since an earlier scan."""
     yield from heading(inventory)
     overall = growth.totals["device"]
     nbytes, tensors = sum(t.storage_bytes for t in overall), sum(t.tensors for t in overall)
     more = f"{'-' if tensors < 0 else '+'}{counted(abs(tensors), 'tensor')}"
     yield [(f"Since the earlier scan: {_size(nbytes, '+')}, {more}", "bold")]
-    for grouping, rows in {"held_as": len(HELD_AS), "role": len(ROLES), "sizes": top}.items():
-        totals = growth.totals.get(grouping, [])
-        if grouping == "held_as":  # It sorts storages. A new view of a parameter is no parameter.
-            totals = [total for total in totals if total.storage_bytes]
-        if totals:
-            yield from _totals(grouping, totals, rows, "+")
+    if growth.resident_bytes is not None:
+        yield [(f"Resident memory, in tensors or not: {_size(growth.resident_bytes, '+')}", "")]
+    for note in growth.notes:
+        yield from hanging("note: ", "yellow", printable(note))
+    # `held_as` sorts storages, and a new view of a parameter adds no parameter.
+    held_as = [total for total in growth.totals.get("held_as", ()) if total.storage_bytes]
+    yield from _totals("held_as", held_as, len(HELD_AS), "+")
+    yield from _totals("role", growth.totals.get("role", []), len(ROLES), "+")
+    yield from _totals("sizes", growth.totals.get("sizes", []), top, "+")
+    yield from _totals("pinned", growth.pinned or [], top, "+")
     yield from _nodes(growth.graph_nodes or {}, top, "+")
-    if growth.graph_nodes is None:
-        yield []
-        yield [("The earlier scan has no roles or graph nodes to compare with.", "")]
     yield from findings(inventory, top)
 
 
@@ -130,7 +137,7 @@ def listing(inventory: Inventory) -> Iterator[str]:
         yield "".join(
             f"{t.address:<#14x}  {f'{t.storage:#x}' if t.storage else '-':<14}  "
             f"{'-' if t.nbytes is None else f'{t.nbytes:,}':>13}  "
-            f"{_describe(t, with_strides=True)}{'  PINS' if t.pins_storage else ''}"
+            f"{tensor_summary(t)}{_subclass(t)}{'  PINS' if t.pins_storage else ''}"
             f"{'' if t.role == 'other' else f'  {t.role}'}\n"
             for t in inventory.tensors(slice(start, start + _BATCH))
         )
@@ -148,27 +155,39 @@ def _what_it_is(inventory: Inventory) -> Iterator[Line]:
             yield [(f"{_size(held.get(name, 0)):>10}", "cyan"), (f"  {text}", "")]
 
 
+def _resident(inventory: Inventory) -> Iterator[Line]:
+    """How much RAM the process uses in all, and what the part that is not in tensors may be."""
+    resident = inventory.contents.resident_bytes
+    if resident is None:
+        return
+    if resident > inventory.cpu_bytes:
+        remark = (
+            f"The {_size(resident - inventory.cpu_bytes)} beyond the CPU's tensors may be code, "
+            "other objects, or freed memory that malloc keeps."
+        )
+    else:
+        remark = "The CPU's tensors hold more, so some of their data is untouched or on disk."
+    yield []
+    yield from hanging(f"{_size(resident):>10}  ", "cyan", f"resident in all. {remark}")
+
+
 def _totals(grouping: str, totals: list[Total], top: int, sign: str = "") -> Iterator[Line]:
+    """A table of the first `top` totals, unless there are none. `sign` is `+` for changes."""
+
     def row(nbytes: int, tensors: int, label: str) -> str:
         return f"{_size(nbytes, sign):>10}  {tensors:>{sign}9,}  {label}"
 
-    yield []
-    yield [(f"{'bytes':>10}  {'tensors':>9}  {_TITLES.get(grouping, grouping)}", "bold")]
+    if totals:
+        yield []
+        yield [(f"{'bytes':>10}  {'tensors':>9}  {_TITLES.get(grouping, grouping)}", "bold")]
     for value, tensors, nbytes in totals[:top]:
         label = listed(value) if isinstance(value, tuple) else value or "unknown"
-        yield [
-            (
-                row(
-                    nbytes, tensors, _HELD_AS.get(label, label) if grouping == "held_as" else label
-                ),
-                "",
-            )
-        ]
+        if grouping == "held_as":
+            label = _HELD_AS.get(label, label)
+        yield [(row(nbytes, tensors, label), "")]
     if rest := totals[top:]:
         nbytes, tensors = sum(t.storage_bytes for t in rest), sum(t.tensors for t in rest)
-        yield [
-            (row(nbytes, tensors, f"... {len(rest):,} more; --top {len(totals)} shows all"), "dim")
-        ]
+        yield [(row(nbytes, tensors, _more(len(totals), top)), "dim")]
 
 
 def _nodes(nodes: Mapping[str, int], top: int, sign: str = "") -> Iterator[Line]:
@@ -179,12 +198,11 @@ def _nodes(nodes: Mapping[str, int], top: int, sign: str = "") -> Iterator[Line]
     for name, count in counts[:top]:
         yield [(f"{count:>{sign}22,}  {name}", "")]
     if rest := [count for _, count in counts[top:]]:
-        yield [
-            (
-                f"{sum(rest):>{sign}22,}  ... {len(rest):,} more; --top {len(counts)} shows all",
-                "dim",
-            )
-        ]
+        yield [(f"{sum(rest):>{sign}22,}  {_more(len(counts), top)}", "dim")]
+
+
+def _more(rows: int, top: int) -> str:
+    return f"... {rows - top:,} more; --top {rows} shows all"
 
 
 def _storages(
@@ -200,28 +218,21 @@ def _storages(
         yield [(f"{size:>10}", "cyan"), (where, "")]
         for tensor in inventory.tensors_at(storage.tensors[:_VIEWS_SHOWN]):
             role = "" if tensor.role == "other" else f"  {tensor.role}"
-            line = [(f"{'':12}{tensor.address:#x}  {_describe(tensor)}{role}", "")]
-            yield (
-                [*line, ("  PINS it: a small view", "bold yellow")] if tensor.pins_storage else line
-            )
+            summary = tensor_summary(tensor, without=("device", "strides"))
+            line = [(f"{'':12}{tensor.address:#x}  {summary}{_subclass(tensor)}{role}", "")]
+            if tensor.pins_storage:
+                line.append(("  PINS it: a small view", "bold yellow"))
+            yield line
         if len(storage.tensors) > _VIEWS_SHOWN:
             yield [(f"{'':12}... {len(storage.tensors) - _VIEWS_SHOWN:,} more share it", "dim")]
     if count > len(storages):
         yield [(f"{'':12}... {count - len(storages):,} more; --all lists every tensor", "dim")]
 
 
-def _describe(tensor: ScannedTensor, with_strides: bool = False) -> str:
-    parts = [tensor.dtype or "no dtype", listed(tensor.sizes)]
-    if with_strides:
-        parts.append(f"strides {listed(tensor.strides)}")
-        if tensor.storage_offset != 0:
-            parts.append(f"offset {tensor.storage_offset}")
-        parts.append(tensor.device or "no device")
-    if tensor.type != classes.TENSOR:
-        parts.append(tensor.type)
-    if tensor.overridden:
-        parts.append("(overridden)")
-    return " ".join(parts)
+def _subclass(tensor: ScannedTensor) -> str:
+    """What follows a tensor's summary if it is no plain TensorImpl."""
+    name = "" if tensor.type == classes.TENSOR else f", {tensor.type}"
+    return f"{name} (overridden)" if tensor.overridden else name
 
 
 def _size(nbytes: int, sign: str = "") -> str:

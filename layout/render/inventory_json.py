@@ -10,7 +10,7 @@ from typing import Any
 from layout.decode.columns import UNKNOWN, Column
 from layout.render.inventory import notes
 from layout.render.json_report import json_report
-from layout.scanning.growth import Summary
+from layout.scanning.growth import Growth
 from layout.scanning.inventory import GROUPINGS, Inventory
 from layout.scanning.rows import DATA, HELD_AS, ROLES, SHARED_FIELDS
 
@@ -20,11 +20,12 @@ _BOOLS = {False: "false", True: "true"}
 _dumps = json.JSONEncoder(default=str).encode
 
 
-def json_pieces(inventory: Inventory, growth: Summary | None = None) -> Iterator[str]:
+def json_pieces(inventory: Inventory, growth: Growth | None = None) -> Iterator[str]:
     """One document, in which each tensor, storage and total has a line."""
     contents = inventory.contents
     head = {
         "storage_bytes": inventory.storage_bytes,
+        "resident_bytes": contents.resident_bytes,
         "rejected": contents.rejected,
         "missing_bytes": contents.source.target.missing_bytes,
         "searched_types": contents.types,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from layout.render.one_line import shape_line
+from layout.decode.summary import tensor_summary
 from layout.scanning.places import Place
 from layout.wording import counted
 
@@ -19,7 +19,7 @@ def sentences(address: int, places: list[Place]) -> list[str]:
 
 
 def _relation(place: Place) -> str:
-    tensor = f"the tensor at {place.tensor.address:#x} ({shape_line(place.tensor)})"
+    tensor = f"the tensor at {place.tensor.address:#x} ({tensor_summary(place.tensor)})"
     if place.where == "TensorImpl":
         return f"byte {place.distance} of the TensorImpl of {tensor}"
     if place.where != "storage":

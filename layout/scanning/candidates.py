@@ -11,14 +11,13 @@ from layout.decode import autograd
 from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
-from layout.scanning.objects import is_a, is_held, is_in_bytes_object
+from layout.scanning.objects import is_a, is_held
+from layout.scanning.python_objects import PythonObjects, is_in_bytes_object
 from layout.scanning.rows import Rows, ScannedTensor
 from layout.scanning.vtables import TargetSource
 
 _WIDEST = 16
 """Higher ranks go to the decoder one by one, rather than widen a whole batch."""
-_PYOBJECT_WORDS = 6
-"""A Python tensor's reference count is its first word, and its TensorImpl is within these."""
 
 
 class Candidates(TensorColumns):
@@ -56,15 +55,15 @@ class Candidates(TensorColumns):
         return np.asarray(live & ~self._is_copy(live))
 
     def _is_copy(self, rows: Column) -> Column:
-        """A copy of a tensor's bytes, such as a snapshot has, passes every test of those bytes.
+        """Which are only copies of a tensor's bytes, such as a snapshot has.
 
-        But its Python object points back at the original. Without one, its surroundings may tell.
+        A copy's Python object points back at the original. Without one, its surroundings may tell.
         """
-        words, readable = self._python_objects
-        is_copy = readable & ~(words[:, 2:] == self.tensors.address[:, None]).any(axis=1)
-        alone = rows & ~readable
-        size = self.tensors.struct.size
-        is_copy[alone] = is_in_bytes_object(self.gather, self.tensors.address[alone], size)
+        objects = self._python_objects
+        is_copy = objects.readable & ~objects.points_back
+        lacks_object = rows & ~objects.readable
+        addresses, size = self.tensors.address[lacks_object], self.tensors.struct.size
+        is_copy[lacks_object] = is_in_bytes_object(self.gather, addresses, size)
         return np.asarray(is_copy)
 
     @cached_property
@@ -110,6 +109,7 @@ class Candidates(TensorColumns):
         has_owner = storages["data_ptr_.ptr_.ctx_.pointer"] != data
         rows["is_foreign"] = (data != 0) & has_owner & (storages["resizable_"] == 0)
         self._add_holders(rows)
+        rows["is_nn_parameter"] = self._python_objects.are_parameters(self.source)
         if self.metas is not None:
             rows["requires_grad"] = self.metas["requires_grad_"] * self.has_meta
             rows["has_grad_fn"] = self.grad_fns != 0
@@ -117,26 +117,23 @@ class Candidates(TensorColumns):
         return rows
 
     def _add_holders(self, rows: Rows) -> None:
-        """A Python object outlives its last variable for as long as C++ holds its tensor."""
+        """Fill in who holds each tensor. Its Python object lasts for as long as C++ holds it."""
         pyobj, count = self.tensors[self.release.pyobj], self.tensors[self.release.strong_count]
         rows["has_python_object"] = has_object = pyobj > 1
         if self.release.traits.pyobject_bit:
             # The object holds the tensor, and a tensor with other holders holds the object too.
-            references = self._python_objects[0][:, 0].astype(np.uint32)
+            references = self._python_objects.reference_counts()
             rows["in_python"] = has_object & ((count == 1) | (references > 1))
-            rows["cpp_references"] = count - has_object
+            object_holds_it = has_object
         else:
             # When the last variable goes, the tensor takes the object over, and sets this bit.
-            rows["in_python"] = in_python = has_object & (pyobj & np.uint64(1) == 0)
-            rows["cpp_references"] = count - in_python
+            rows["in_python"] = object_holds_it = has_object & (pyobj & np.uint64(1) == 0)
+        rows["cpp_references"] = np.where(object_holds_it, count - 1, count)
 
     @cached_property
-    def _python_objects(self) -> tuple[Column, Column]:
+    def _python_objects(self) -> PythonObjects:
         addresses = self.tensors[self.release.pyobj] & ~np.uint64(1)
-        words, readable = np.zeros((len(addresses), _PYOBJECT_WORDS), np.uint64), addresses != 0
-        rows, readable[addresses != 0] = self.gather(addresses[readable], 8 * _PYOBJECT_WORDS)
-        words[addresses != 0] = np.ascontiguousarray(rows).view("<u8")
-        return words, readable
+        return PythonObjects(self.gather, addresses, self.tensors.address)
 
     @cached_property
     def metas(self) -> Records | None:

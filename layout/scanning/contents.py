@@ -59,6 +59,8 @@ class HeapContents:
         self.rows = rows
         self.templates, self.devices = [*self._templates], [*self._devices]
         self.graph_nodes = _by_class(source, vptrs, kinds)
+        # Taken last, since reading a process's libraries makes some of their pages resident.
+        self.resident_bytes = target.resident_bytes()
 
     def _sort_out(self, addresses: Column, kinds: Column) -> Rows:
         """The live tensors among some matches. The live graph nodes are put aside."""

@@ -105,6 +105,12 @@ class Inventory:
         return np.flatnonzero(np.isin(storages[self.owners], storages[self.pins]))
 
     @cached_property
+    def cpu_bytes(self) -> int:
+        """How much of `storage_bytes` is in the process's own memory."""
+        is_cpu = np.array([name.partition(":")[0] == "cpu" for name in self.contents.devices], bool)
+        return int(self.held[is_cpu[self.rows["storage_device"][self.owners]]].sum(dtype=object))
+
+    @cached_property
     def data(self) -> Column:
         """For each storage, a place in DATA."""
         rows, owners, target = self.rows, self.owners, self.contents.source.target
@@ -154,7 +160,7 @@ class Inventory:
         roles = np.where(rows["has_grad_fn"], ROLES.index("graph"), ROLES.index("other"))
         gradients = self._numbers_of(rows["grad"])
         roles[gradients[gradients >= 0]] = _GRADIENT
-        roles[requires_grad & ~rows["has_grad_fn"]] = _PARAMETER
+        roles[(requires_grad | rows["is_nn_parameter"]) & ~rows["has_grad_fn"]] = _PARAMETER
         return roles
 
     def _ranks(self) -> Column:

@@ -68,7 +68,7 @@ _COLUMNS = {
     **dict.fromkeys(("storage_offset", "storage_nbytes", "used_bytes"), "i8"),
     **dict.fromkeys(("kind", "template", "cpp_references", "storage_device"), "i4"),
     **dict.fromkeys(("has_python_object", "in_python", "requires_grad", "has_grad_fn"), "?"),
-    **dict.fromkeys(("is_contiguous", "is_foreign"), "?"),
+    **dict.fromkeys(("is_contiguous", "is_foreign", "is_nn_parameter"), "?"),
     "verdict": "i1",
 }
 """`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""

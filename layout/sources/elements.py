@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from layout.abi.classes import DENSE_TENSORS
 from layout.abi.rtti import Read
+from layout.decode.bfloat16 import from_bfloat16
 from layout.decode.invariants import STALE_FLAG
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
@@ -175,8 +176,8 @@ def _is_numpys(name: str) -> bool:
 def _numbers(bits: NDArray[Any], name: str) -> NDArray[Any]:
     if name == "bool":
         return np.asarray(bits.view("u1") != 0)
-    if name == "bfloat16":  # The top half of a float32.
-        return np.asarray(bits.view("<u2").astype("<u4") << 16).view("<f4")
+    if name == "bfloat16":
+        return from_bfloat16(bits)
     if name == "float8_e5m2":  # The top half of a float16.
         return np.asarray(bits.view("u1").astype("<u2") << 8).view("<f2").astype("<f4")
     if name == "complex32":

@@ -16,6 +16,7 @@ from layout.decode.columns import Gather
 from layout.errors import LayoutError, MemoryFault
 from layout.sources.library import Library, wrong_library
 from layout.sources.memory import ProcessMemory, ProcessUnreadable
+from layout.sources.status import size_in
 from layout.sources.target import DELETED, MappedFile, Segment, Spans, Target
 
 _NOT_CONSISTENT = "the process ran on while it was read, so this is not a consistent snapshot"
@@ -146,6 +147,13 @@ class Process(Target):
         if not self._mapped.cover(starts, sizes).all():  # It may have been mapped since.
             self._mapped = _spans(self._maps())
         return self._mapped.cover(starts, sizes)
+
+    def resident_bytes(self) -> int | None:
+        try:
+            status = Path(f"/proc/{self._pid}/status").read_text("utf-8", "replace")
+        except OSError:  # It has just exited.
+            return None
+        return size_in(status, "VmRSS")
 
     def find_libc10(self, given: Path | None) -> Path | None:
         """A process has the whole library in memory, so the file only helps to name the release."""

@@ -24,7 +24,7 @@ ctypes.CDLL(None).mprotect(ctypes.c_void_p(row.data_ptr() + 8192), ctypes.c_size
 wide = row.expand(64, 1024)
 ctypes.CDLL(sys.argv[1]).run(ctypes.c_void_p(wide._cdata), ctypes.c_void_p(other._cdata))
 """
-LINE = "float32, sizes (64, 1024), strides (0, 1), offset 0, cpu"
+LINE = "float32 on cpu, sizes (64, 1024), strides (0, 1)"
 COMMANDS = {
     "print": "print input",
     "args": "info args",

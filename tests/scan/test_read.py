@@ -92,7 +92,7 @@ def test_autograd_is_not_followed_where_it_is_unproven(process, address, dump, m
 def test_brief_is_a_line_and_the_values(process, address, dump, cli):
     process.add_autograd(address, has_grad_fn=True)
     line, _, rest = cli("read", address, "--core", dump(), "--brief")[1].partition("\n")
-    shape = "float32, sizes (2, 3), strides (3, 1), offset 0, cpu"
+    shape = "float32 on cpu, sizes (2, 3), strides (3, 1)"
     assert line == f"{shape}, requires_grad, grad_fn MulBackward0"
     assert rest.startswith("\nvalues:")
 
@@ -101,7 +101,7 @@ def test_brief_names_the_lazy_bits(process, dump, sim, cli):
     conjugate = sim.tensor([1 + 2j]).conj()
     for tensor, bit in ((conjugate, "conjugate"), (conjugate.imag, "negative")):
         out = cli("read", process.add(tensor), "--core", dump(), "--brief")[1]
-        assert out.partition("\n")[0].endswith(f", cpu, {bit} bit")
+        assert out.partition("\n")[0].endswith(f", {bit} bit")
 
 
 def test_json_matches_the_function(address, dump, cli):

@@ -5,7 +5,6 @@ import os
 import pty
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -69,9 +68,12 @@ def test_the_overview_puts_the_largest_first_and_flags_a_pin(process, dump, sim,
     status, out, _ = cli("scan", "--core", dump())
     assert status == 0
     assert "2 tensors over 2 storages, holding 128.0 KiB" in out
-    assert out.index(f"{pin:#x}  float32 (2,)  PINS") < out.index(f"{small:#x}  int64 (3,)\n")
+    lines = f"{pin:#x}  float32, sizes (2,)  PINS", f"{small:#x}  int64, sizes (3,)\n"
+    assert out.index(lines[0]) < out.index(lines[1])
     assert out == f"{layout.scan(core=dump())}\n"
-    assert "float32 (2,) strides (1,) cpu  PINS" in cli("scan", "--core", dump(), "--all")[1]
+    listing = cli("scan", "--core", dump(), "--all")[1]
+    assert "float32 on cpu, sizes (2,), strides (1,)  PINS" in listing
+    assert (layout.scan(core=dump()).resident_bytes, "resident" in out) == (None, False)
 
 
 def test_no_tensors_is_an_answer(dump, cli):
@@ -182,39 +184,6 @@ def test_top_says_how_many_rows_a_table_has(process, dump, sim, cli):
     assert ("... 3 more; --top 13 shows all" in usual, "(100,)" in usual) == (True, False)
     assert ("more" in whole, whole.count("(100,)")) == (False, 2)
     assert "at least 1" in cli("scan", "--core", dump(), "--top", 0)[2]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_since_takes_the_json_of_the_first_release(process, dump, sim, cli, tmp_path, encoding):
-    tensors = [sim.empty((2, 3)), sim.empty((2, 3)), sim.empty((5,))]
-    for tensor in tensors:
-        process.add(tensor)
-    before = tmp_path / "before.json"
-    before.write_text(Path(__file__).with_name("released.json").read_text("utf-8"), encoding)
-    grown = layout.scan(core=dump()).since(before)
-    assert grown.totals["sizes"] == [((2, 3), 1, 24), ((5,), 1, 20), ((7,), -1, -28)]
-    assert ("role" in grown.totals, grown.graph_nodes) == (False, None)
-    status, out, _ = cli("scan", "--core", dump(), "--since", before)
-    assert (status, "Since the earlier scan: +16 B, +1 tensor\n" in out) == (0, True)
-    report = json.loads(cli("scan", "--core", dump(), "--since", before, "--json")[1])
-    assert report["since"] == json.loads(json.dumps(grown.to_dict()))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (None, "No such file"),
-        ("torch 2.13, core", "is not JSON"),
-        ("[]", "is not a report"),
-        ('{"address": 1}', "is not a report"),
-        ('{"totals": {"device": [{"value": "cpu"}]}}', "is not a report"),
-    ],
-)
-def test_since_refuses_other_files(dump, cli, tmp_path, text, message):
-    if text:
-        (tmp_path / "before").write_text(text, "utf-8")
-    status, out, err = cli("scan", "--core", dump(), "--since", tmp_path / "before")
-    assert (status, out, message in err) == (2, "", True)
 
 
 def test_the_data_of_a_large_storage_is_not_read(process, dump, sim, monkeypatch):

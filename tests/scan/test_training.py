@@ -1,6 +1,7 @@
 """scan of a real training job, against what torch says in that job."""
 
 import json
+import mmap
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,12 +9,17 @@ from pathlib import Path
 import pytest
 
 import layout
+from layout.sources.status import size_in
 
 pytestmark = [pytest.mark.oracle, pytest.mark.needs("linux")]
 
 
 def held_as(scan):
     return {total.value: total.storage_bytes for total in scan.totals["held_as"]}
+
+
+def size_of(job, field):
+    return size_in(Path(f"/proc/{job.pid}/status").read_text(), field)
 
 
 def with_role(scan, role):
@@ -38,6 +44,29 @@ def test_roles_and_nodes_of_a_loop_that_keeps_its_losses_after_backward(job, kin
     weight = layout.read(said["parameter"][0], **target).autograd
     assert (weight.requires_grad, weight.is_leaf, weight.grad) == (True, True, said["gradient"][0])
     assert layout.read(said["graph"][0], **target).autograd.grad_fn == "NllLoss2DBackward0"
+
+
+@pytest.mark.parametrize("kind", ["pid", "core"])
+def test_frozen_parameters_are_parameters(job, kind):
+    said = job("report")
+    frozen, nbytes = job("keep_frozen")
+    scan = layout.scan(**job.target(kind))
+    assert with_role(scan, "parameter") == sorted(said["parameter"] + frozen)
+    assert held_as(scan)["parameter"] == said["model_bytes"] + nbytes
+
+
+def test_memory_that_is_in_no_tensor_is_shown(job, cli, tmp_path):
+    path = tmp_path / "before.json"
+    path.write_text(cli("scan", "--pid", job.pid, "--json")[1], "utf-8")
+    job("keep_other_memory", 2**26)
+    scan = layout.scan(pid=job.pid)
+    pages = int(Path(f"/proc/{job.pid}/statm").read_text().split()[1])
+    assert scan.resident_bytes == pytest.approx(pages * mmap.PAGESIZE, rel=0.02)
+    assert scan.to_dict()["resident_bytes"] == scan.resident_bytes
+    rest = (scan.resident_bytes - scan.storage_bytes) / 2**20
+    assert f"resident in all. The {rest:.1f} MiB beyond the CPU's tensors may be" in str(scan)
+    assert scan.since(path).resident_bytes == pytest.approx(2**26, rel=0.1)
+    assert "in tensors or not: +6" in cli("scan", "--pid", job.pid, "--since", path)[1]
 
 
 def test_a_healthy_loop_does_not_grow(job):
@@ -111,13 +140,12 @@ def test_a_shared_file_is_searched_where_it_was_touched(job, tmp_path):
 
 
 def test_untouched_memory_stays_untouched(job):
-    def page_table_kib():
-        return int(re.search(r"VmPTE:\s*(\d+)", Path(f"/proc/{job.pid}/status").read_text())[1])
-
     address = job("keep_untouched", 2**30)
-    before = page_table_kib()
-    assert layout.scan(pid=job.pid).storages[0].tensors == (address,)
-    assert page_table_kib() - before < 64  # Reading every page would add 2,048.
+    before = size_of(job, "VmPTE")
+    scan = layout.scan(pid=job.pid)
+    assert scan.storages[0].tensors == (address,)
+    assert size_of(job, "VmPTE") - before < 2**16  # Reading every page would add 2 MiB.
+    assert "resident in all. The CPU's tensors hold more" in str(scan)
 
 
 def test_our_own_copies_never_look_like_tensors(job):

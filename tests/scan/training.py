@@ -97,6 +97,25 @@ def keep_weights_and_transposes():
             kept.extend([weight, weight.t()])
 
 
+def keep_frozen():
+    class Mixed(type("Mixin", (torch.Tensor,), {}), torch.nn.Parameter):
+        """Parameter is not its first base."""
+
+    class ParameterLike(torch.Tensor):
+        pass
+
+    frozen = [*torch.nn.Linear(37, 41).requires_grad_(False).parameters()]
+    frozen.append(torch.Tensor._make_subclass(Mixed, torch.ones(5)))
+    others = [torch.ones(7).as_subclass(ParameterLike), frozen[0].detach()]
+    kept.extend([*frozen, *others])
+    assert [isinstance(each, torch.nn.Parameter) for each in kept] == [True] * 3 + [False] * 2
+    return [each._cdata for each in frozen], nbytes(frozen)
+
+
+def keep_other_memory(size):
+    kept.append(b"x" * size)
+
+
 def keep_borrowed(folder):
     kept.append(torch.from_numpy(np.zeros((64, 2**14), np.float32)[0]))
     whole = torch.from_file(f"{folder}/weights", True, 2**20).storage()

@@ -1,0 +1,46 @@
+"""A tensor in one line. Every view that sums one up starts from this."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Literal, Protocol
+
+from layout.wording import listed
+
+
+class Described(Protocol):
+    """A snapshot, a row of a scan, or a tensor in a replay."""
+
+    @property
+    def dtype(self) -> str | None: ...
+    @property
+    def device(self) -> str | None: ...
+    @property
+    def sizes(self) -> Sequence[object]: ...
+    @property
+    def strides(self) -> Sequence[object]: ...
+    @property
+    def storage_offset(self) -> object: ...
+
+
+def tensor_summary(
+    tensor: Described,
+    *,
+    without: Collection[Literal["dtype", "device", "strides"]] = (),
+    most_dims: int = 16,
+) -> str:
+    """Such as `float32 on cpu, sizes (2, 3), strides (3, 1), offset 6`.
+
+    The device goes only with the dtype, and the offset only with the strides, unless it is 0.
+    """
+    facts = []
+    if "dtype" not in without:
+        where = "" if "device" in without else f" on {tensor.device or 'no device'}"
+        facts.append(f"{tensor.dtype or 'no dtype'}{where}")
+    facts.append(f"sizes {listed(tensor.sizes, most_dims)}")
+    if "strides" not in without:
+        if tensor.strides:
+            facts.append(f"strides {listed(tensor.strides, most_dims)}")
+        if tensor.storage_offset != 0:
+            facts.append(f"offset {tensor.storage_offset}")
+    return ", ".join(facts)
