@@ -16,8 +16,8 @@ from layout.render.lines import plain
 from layout.scanning.contents import HeapContents
 from layout.scanning.growth import Growth, growth
 from layout.scanning.inventory import GROUPINGS, Inventory
-from layout.scanning.rows import ScannedStorage, ScannedTensor, Total
-from layout.scanning.summaries import summary_in, summary_of
+from layout.scanning.scan_summary import summary_in, summary_of
+from layout.scanning.scanned import ScannedStorage, ScannedTensor, Total
 
 
 class Scan:

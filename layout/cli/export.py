@@ -9,7 +9,7 @@ formats:
 from argparse import ArgumentParser, Namespace
 
 from layout.cli import options
-from layout.render.exports import c_header, ctypes_module, release_dict
+from layout.render.bindings import c_header, ctypes_module, release_dict
 from layout.render.json_report import json_report
 
 

@@ -18,7 +18,7 @@ if sys.platform == "win32":
 
     @contextmanager
     def keyboard() -> Iterator[Iterator[str]]:
-        """Meanwhile the console obeys escape sequences, as other terminals always do."""
+        """The keys as they are pressed. Meanwhile the console obeys escape sequences."""
         screen = sys.stdout.fileno()
         mode = _console_mode(screen) or 0
         ctypes.windll.kernel32.SetConsoleMode(_handle(screen), mode | _OBEYS_ESCAPES)

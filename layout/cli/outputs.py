@@ -42,7 +42,7 @@ def destination(name: str, source: str | None = None, source_is: str = "") -> Pa
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Draft]:
-    """Gives a draft to write, which takes the place of `path` once all of it is on the disk.
+    """Replace `path` with a draft, once all that the block wrote to it is on the disk.
 
     The old file's mode and owner are kept, and a link to it stays a link.
     """
@@ -65,7 +65,7 @@ def replacing(path: Path) -> Iterator[Draft]:
 
 @contextmanager
 def _draft_in(folder: Path, mode: int = 0o666) -> Iterator[tuple[Path, BinaryIO]]:
-    """Gives a new, open file, and removes it afterwards unless it has been renamed.
+    """Open a new file, and remove it afterwards unless it has been renamed.
 
     `tempfile` will not do on Windows. In a folder that cannot be written it tries billions of
     names, and a file from one of its folders can be read only by its owner.

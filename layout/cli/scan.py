@@ -23,7 +23,7 @@ from layout.render.progress import byte_progress
 from layout.scanning.contents import HeapContents
 from layout.scanning.growth import growth
 from layout.scanning.inventory import Inventory
-from layout.scanning.summaries import summary_in, summary_of
+from layout.scanning.scan_summary import summary_in, summary_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -44,11 +44,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _shape(args: Namespace, release: Release) -> str:
-    """Any word can name a symbol, but one that an option takes is more likely a missing flag."""
+    """The shape as it was typed. A word that some option takes is refused as a missing flag."""
     if not args.shape:
-        raise ValueError(
-            "a shape is required, such as 2,3,4" + "; put it first" * bool(args.strides)
-        )
+        hint = "; put it first" if args.strides else ""
+        raise ValueError(f"a shape is required, such as 2,3,4{hint}")
     parsers: dict[str, Callable[[str], object]] = {
         "--dtype": release.dtypes.named,
         "--device": release.devices.named,
@@ -77,7 +76,6 @@ def _move(tensor: Tensor, offset: int) -> None:
 
 
 def _print_findings(findings: list[Finding]) -> None:
-    """The byte map has told the problems already."""
     lines = [line for each in findings for line in hanging(f"{each.kind}: ", "bold", each.text)]
     if lines:
         print_lines([[], *lines])
@@ -110,5 +108,6 @@ def run(args: Namespace) -> int:
         print(json_report(sim.release, snapshot.to_dict() | {"findings": listing}))
     elif not file:
         console().print(byte_map(snapshot, explain=args.explain))
+        # The byte map has told the problems already.
         _print_findings([finding for finding in findings if finding.kind != "problem"])
     return 1 if snapshot.problems else 0

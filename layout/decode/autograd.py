@@ -14,7 +14,7 @@ META, VIEW_META = "AutogradMeta", "DifferentiableViewMeta"
 
 
 def is_decoded(release: Release) -> bool:
-    """A layout that no check has confirmed on a platform is not followed there."""
+    """Whether autograd's structs are followed: only where a check has confirmed their layout."""
     return release.proves(META) and release.proves(VIEW_META)
 
 
@@ -35,7 +35,7 @@ def base_fields(release: Release) -> tuple[Field, Field]:
 
 
 def node_name(dynamic_type: str) -> str:
-    """`MulBackward0`, as Python calls it, without the namespaces."""
+    """A node's class as Python names it, such as `MulBackward0`, without the namespaces."""
     return dynamic_type.rpartition("::")[2]
 
 
@@ -93,7 +93,7 @@ def _grad_fn(walker: Walker, meta: Region) -> str | None:
 
 
 def _tensor_at(walker: Walker, meta: Region, field: Field, role: str) -> int | None:
-    """An at::Tensor that holds nothing points at the undefined tensor, and is never null."""
+    """The address in an at::Tensor field. None if that is the undefined tensor's, or wrong."""
     address, found = field.read(meta.data), _class_at(walker, meta, field, classes.TENSOR)
     if found is None:
         return None
@@ -120,7 +120,7 @@ def _class_at(walker: Walker, meta: Region, field: Field, root: str) -> str | No
 
 
 def _requires_grad(walker: Walker, base: int) -> bool:
-    """A base is never a view itself, so its own record has the answer."""
+    """Whether a view's base requires grad. It is no view, so its own record has the answer."""
     release, source = walker.release, walker.source
     try:
         meta = source.word(base + release.struct("TensorImpl")["autograd_meta_"].offset)

@@ -12,7 +12,7 @@ from layout.decode.snapshot import Region
 from layout.rules.constants import MAX_INLINE, SHAPE_BLOCK, WORD
 
 State = Literal["live", "dead", "padding", "group"]
-"""A dead slot keeps old bytes. A group is a nested struct, and comes before its members."""
+"""What a cell is. A dead slot keeps old bytes; a group is a nested struct, before its members."""
 
 
 class Cell(NamedTuple):

@@ -30,6 +30,11 @@ UNKNOWN = -1
 """Stands for a number that is symbolic or unreadable, and pads sizes and strides."""
 
 
+def only_where(condition: Column, column: Column) -> Column:
+    """The column, with 0 in the rows where the condition fails."""
+    return np.where(condition, column, column.dtype.type(0))
+
+
 def gather_with(read: Callable[[int, int], bytes]) -> Gather:
     """A Gather for a source that has only `read(address, size)`. It makes a call for each row."""
 
@@ -83,7 +88,7 @@ class Records:
         self._records = rows.reshape(-1).view(record_dtype(struct))
 
     def __getitem__(self, field: str | Field) -> Column:
-        """Takes a path, or a Field that is some bits of one, such as `release.strong_count`."""
+        """A field's column, by its path or by a Field such as `release.strong_count`."""
         field = self.struct[field] if isinstance(field, str) else field
         column: Column = self._records[field.path]
         if field.bit_width >= 8 * column.itemsize:
@@ -133,7 +138,7 @@ class TensorColumns:
 
     @cached_property
     def ndim(self) -> Column:
-        """UNKNOWN where the rank is past believing."""
+        """Each rank, or UNKNOWN where it is past believing."""
         rank = self._choose(self.tensors["sizes_and_strides_.size_"], lambda s: s["sizes_.Size"])
         return np.where(rank <= MAX_RANK, rank.astype(np.int64), UNKNOWN)
 
@@ -169,7 +174,7 @@ class TensorColumns:
 
     @cached_property
     def dtype(self) -> Column:
-        """Names such as `float32`; empty where the number is not a dtype's."""
+        """Each dtype's name, such as `float32`; empty where the number is not a dtype's."""
         numbered = self.release.dtypes.numbered
         return _map(self.tensors["data_type_"], lambda n: getattr(numbered(n), "name", ""), str)
 
@@ -191,11 +196,11 @@ class TensorColumns:
         return np.where(self.storages.readable, codes, UNKNOWN)
 
     def device_name(self, code: int) -> str:
-        """Such as `cuda:0`, or empty for UNKNOWN."""
+        """The name for a device code, such as `cuda:0`, or empty for UNKNOWN."""
         return str(self.release.devices.numbered(code // 256, code % 256 - 1) or "")
 
     def is_stored_on(self, device: str) -> Column:
-        """Where the storage's device is this one, with no index."""
+        """Whether each storage is on this device, with no index."""
         return np.asarray(
             self.storage_device_code == 256 * self.release.devices.named(device).number
         )
@@ -282,7 +287,7 @@ class TensorColumns:
         if not (is_pointer.any() and self.release.traits.promotes_negative):
             return values
         tag, packed = self.release.traits.pointer_tag, sym_ints[is_pointer].tolist()
-        addresses = [words.unpack(word, tag) * words.has_tag(word, tag) for word in packed]
+        addresses = [words.unpack(word, tag) if words.has_tag(word, tag) else 0 for word in packed]
         nodes = self.follow("ConstantSymNodeImpl", addresses)
         types = map(self._types.dynamic_type, nodes["vptr"].tolist())
         is_constant = [each == classes.CONSTANT_NODE for each in types]
@@ -300,12 +305,13 @@ class TensorColumns:
         return Source(self.release, read)
 
     def _has(self, fact: str) -> Column:
-        """Where a lazy field of the symbolic shape has been filled in."""
+        """Whether each symbolic shape has had this lazy field filled in."""
         if not self.release.traits.lazy_symbolic_facts:
             return self._shape.readable
         return (self._shape["available_"] >> LAZY_FIELDS.index(fact) & 1).astype(np.bool_)
 
     def _choose(self, plain: Column, symbolic: Callable[[Records], Column]) -> Column:
+        """The `plain` column, with the rows of symbolic tensors taken from their shapes."""
         column = plain.copy()
         if self.is_symbolic.any():
             column[self.is_symbolic] = symbolic(self._shape)

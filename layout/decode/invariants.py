@@ -65,14 +65,14 @@ def of_flags(
     strides: tuple[Number, ...],
     numel: Number,
 ) -> Iterator[str]:
-    """What a tensor caches has to agree with what it was worked out from."""
+    """The problems where what a tensor caches disagrees with what it was worked out from."""
     yield from _of_policies(flags)
     if type_ in classes.DENSE_TENSORS and not flags["has_symbolic_sizes_strides_"]:
         yield from _of_cached_facts(flags, cast(Shape, sizes), cast(Shape, strides), numel)
 
 
 def overrides(tensor: TensorSnapshot) -> Iterator[str]:
-    """Where torch would not answer from the fields."""
+    """A note for each question that torch would not answer from the fields."""
     flags = tensor.flags
     if tensor.type not in (classes.TENSOR, "TensorImpl"):
         yield f"this is the TensorImpl base of the subclass {tensor.type}"

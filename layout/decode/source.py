@@ -27,11 +27,11 @@ class Source:
 
     release: Release
     read: rtti.Read
-    """Gives exactly `size` bytes at `address`, or raises MemoryFault."""
+    """A function that gives exactly `size` bytes at `address`, or raises MemoryFault."""
     describe: Callable[[int], str | None] = lambda address: None
-    """An optional extra: the expression of the node at an address, or the name of a function."""
+    """The expression of the node at an address, or the name of a function, if that is known."""
     is_mapped: Callable[[int, int], bool] = lambda address, size: True
-    """Another: whether a storage's data is there. It says False only where it is sure."""
+    """Whether a storage's data is there. It says False only where it is sure."""
     _types: dict[int, str | None] = field(default_factory=dict, repr=False)
     _roots: dict[int, str | None] = field(default_factory=dict, repr=False)
 

@@ -89,7 +89,7 @@ def _text(change: Change) -> str:
 
 
 def _enum(changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
-    """One insertion renumbers all that follows, so a run that shifts together takes one line."""
+    """The lines for an enum's changes. A run of values that shift together takes one."""
     if added := [f"{c.name}={c.new}" for c in changes if c.old is None]:
         yield "added", ", ".join(added)
     if removed := [f"{c.name}={c.old}" for c in changes if c.new is None]:

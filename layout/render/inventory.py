@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from layout.abi import classes
 from layout.decode.columns import Column
-from layout.decode.summary import tensor_summary
+from layout.decode.tensor_summary import tensor_summary
 from layout.render.lines import Line, hanging
 from layout.render.terminal import printable
 from layout.scanning.growth import Growth
 from layout.scanning.inventory import Inventory
-from layout.scanning.rows import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
+from layout.scanning.scanned import DATA, HELD_AS, ROLES, ScannedStorage, ScannedTensor, Total
 from layout.wording import counted, listed
 
 TOP = 10
@@ -131,7 +131,7 @@ def notes(inventory: Inventory) -> list[str]:
 
 
 def listing(inventory: Inventory) -> Iterator[str]:
-    """Plain text, a batch of lines at a time. A class's name is only ever identifiers."""
+    """A line for every tensor, in batches. None needs escaping: a class's name is identifiers."""
     yield f"\n{'address':<14}  {'storage':<14}  {'bytes':>13}  tensor\n"
     for start in range(0, len(inventory.rows), _BATCH):
         yield "".join(

@@ -12,7 +12,7 @@ from layout.render.inventory import notes
 from layout.render.json_report import json_report
 from layout.scanning.growth import Growth
 from layout.scanning.inventory import GROUPINGS, Inventory
-from layout.scanning.rows import DATA, HELD_AS, ROLES, SHARED_FIELDS
+from layout.scanning.scanned import DATA, HELD_AS, ROLES, SHARED_FIELDS
 
 _BATCH = 4096
 _BOOLS = {False: "false", True: "true"}

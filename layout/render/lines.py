@@ -32,7 +32,7 @@ def plain(lines: Iterable[Line]) -> str:
 
 
 def print_lines(lines: Iterable[Line]) -> None:
-    """Lines are laid out already, so they go to rich as segments, which it only colours."""
+    """Print in colour. The lines are laid out already, so rich gets them as segments."""
     from rich.segment import Segment, Segments
 
     screen, remaining = console(), iter(lines)
@@ -42,7 +42,7 @@ def print_lines(lines: Iterable[Line]) -> None:
 
 
 def _stripped(line: Line) -> Line:
-    """Safe for a terminal, and with no space at its end."""
+    """The line made safe for a terminal, and with no space at its end."""
     pieces = [(printable(text), style) for text, style in line]
     while pieces and not pieces[-1][0].strip():
         pieces.pop()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from layout.abi import classes
 from layout.decode.snapshot import TensorSnapshot
-from layout.decode.summary import tensor_summary
+from layout.decode.tensor_summary import tensor_summary
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 
 _LAZY_BITS = {CONJUGATE: "conjugate bit", NEGATIVE: "negative bit"}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from layout.decode.summary import tensor_summary
+from layout.decode.tensor_summary import tensor_summary
 from layout.scanning.places import Place
 from layout.wording import counted
 

@@ -11,7 +11,7 @@ from layout.render.terminal import console
 
 @contextmanager
 def byte_progress(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Gives a function to call with the bytes done and their total, if stderr is a terminal."""
+    """Show a bar if stderr is a terminal. Gives a function that takes bytes done, and in all."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -18,7 +18,7 @@ CACHE_LINE = 64
 
 
 def described(release: Release) -> str:
-    """`torch 2.13@linux-x86_64 (cxx11 ABI)`, or `torch 2.13@macos-arm64`."""
+    """A release's full name, such as `torch 2.13@linux-x86_64 (cxx11 ABI)`."""
     abi = f" ({release.string_abi} ABI)" if release.string_abi else ""
     return f"torch {release.name}@{release.platform}{abi}"
 
@@ -95,7 +95,7 @@ def _totals(struct: Struct) -> str:
     parts = [
         counted(-(-struct.size // CACHE_LINE), "cache line"),
         f"{counted(len(holes), 'hole')} ({_amount(sum(holes))})" if holes else "no holes",
-        f"{_amount(tail) or 'no'}{' of' * bool(tail)} tail padding",
+        f"{_amount(tail)} of tail padding" if tail else "no tail padding",
     ]
     aligned = f", aligned to {struct.alignment}" if struct.alignment else ""
     bits = any(field.is_bit_field for field in struct.walk())

@@ -21,7 +21,7 @@ class CellText(NamedTuple):
 
 
 def cell_text(value: complex | None, dtype: str) -> CellText:
-    """One element of a numpy `dtype`. None stands for one that has not been written."""
+    """The text of one element of a numpy `dtype`. None stands for one not yet written."""
     if not isinstance(value, float | complex):
         text = "?" if value is None else str(value)
         return CellText(text, text)
@@ -46,12 +46,12 @@ def _float_text(value: float, kind: type) -> CellText:
 
 
 def values_text(corners: NDArray[Any], edge: int) -> str:
-    """numpy's own layout, with `edge` elements at each end of a long dimension."""
+    """The values as numpy prints them, with `edge` elements at each end of a long dimension."""
     return np.array2string(corners, WIDTH, separator=", ", threshold=0, edgeitems=edge)
 
 
 def json_values(values: NDArray[Any] | None) -> Any:
-    """Nested lists. A complex number is a pair; `nan`, `inf` and `-inf` are strings."""
+    """The values as nested lists. A complex number is a pair; `nan` and `inf` are strings."""
     if values is None:
         return None
     if values.dtype.kind == "c":

@@ -8,16 +8,16 @@ import numpy as np
 
 from layout.abi import classes
 from layout.decode import autograd
-from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns
+from layout.decode.columns import UNKNOWN, Column, Gather, Records, TensorColumns, only_where
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.objects import is_a, is_held
 from layout.scanning.python_objects import PythonObjects, is_in_bytes_object
-from layout.scanning.rows import Rows, ScannedTensor
+from layout.scanning.scanned import Rows, ScannedTensor
 from layout.scanning.vtables import TargetSource
 
-_WIDEST = 16
-"""Higher ranks go to the decoder one by one, rather than widen a whole batch."""
+_HIGHEST_RANK = 16
+"""The highest rank in a batch. Higher ones go to the decoder one by one."""
 
 
 class Candidates(TensorColumns):
@@ -43,13 +43,13 @@ class Candidates(TensorColumns):
     def is_live(self) -> Column:
         """Whether a candidate is a tensor that someone holds, though perhaps a damaged one."""
         tensors = self.tensors
-        live = is_held(self.release, tensors) & (self.good_tags >= 2)
+        live = is_held(self.release, tensors) & (self.valid_tag_count >= 2)
         if not live.any():
             return np.asarray(live)
         # Bytes that a dead tensor left behind can pass all that, but what they point at is gone.
         is_bare = (tensors["storage_"] == 0) & (tensors["version_counter_"] == 0)
         # A storage that a core has lost is no evidence against its tensor.
-        is_lost = live & ~self.storages.readable & (self.good_tags == 3)
+        is_lost = live & ~self.storages.readable & (self.valid_tag_count == 3)
         is_lost[is_lost] = self.source.target.left_out(tensors["storage_"][is_lost])
         live &= self.has_storage | self.has_counter | is_lost | is_bare & ~self.is_dense
         return np.asarray(live & ~self._is_copy(live))
@@ -79,12 +79,13 @@ class Candidates(TensorColumns):
         return self._is_live(self.counters, classes.VERSION_COUNTER)
 
     @cached_property
-    def good_tags(self) -> Column:
+    def valid_tag_count(self) -> Column:
         """How many of the dtype, the device and the key set are valid."""
         keys = self.tensors["key_set_"]
         unknown = np.uint64(self.release.dispatch_keys.unknown_bits(2**64 - 1))
         has_keys = (keys != 0) & (keys & unknown == 0)
-        return np.asarray(has_keys.astype(int) + self.has_dtype + (self.device_code != UNKNOWN))
+        are_valid = [has_keys, self.has_dtype, self.device_code != UNKNOWN]
+        return np.asarray(np.count_nonzero(are_valid, axis=0))
 
     @cached_property
     def is_dense(self) -> Column:
@@ -93,7 +94,7 @@ class Candidates(TensorColumns):
 
     def _is_live(self, records: Records, root: str) -> Column:
         held = is_held(self.release, records)
-        return np.asarray(held & is_a(self.source, records["vptr"] * held, root))
+        return np.asarray(held & is_a(self.source, only_where(held, records["vptr"]), root))
 
     # What they are
 
@@ -102,7 +103,7 @@ class Candidates(TensorColumns):
         tensors, storages, rows = self.tensors, self.storages, Rows.zeros(len(self._kinds))
         rows["address"], rows["kind"] = tensors.address, self._kinds
         rows["storage"], rows["storage_offset"] = tensors["storage_"], self.storage_offset
-        rows["data_ptr"] = data = storages["data_ptr_.ptr_.data_"] * self.has_storage
+        rows["data_ptr"] = data = only_where(self.has_storage, storages["data_ptr_.ptr_.data_"])
         rows["storage_nbytes"] = np.where(self.has_storage, self.nbytes, UNKNOWN)
         rows["used_bytes"], rows["is_contiguous"] = self.used_bytes, tensors["is_contiguous_"]
         # An allocator frees the data itself, and can resize it. Other owners free something else.
@@ -111,9 +112,9 @@ class Candidates(TensorColumns):
         self._add_holders(rows)
         rows["is_nn_parameter"] = self._python_objects.are_parameters(self.source)
         if self.metas is not None:
-            rows["requires_grad"] = self.metas["requires_grad_"] * self.has_meta
+            rows["requires_grad"] = self.has_meta & (self.metas["requires_grad_"] != 0)
             rows["has_grad_fn"] = self.grad_fns != 0
-            rows["grad"], rows["base"] = self.metas["grad_"] * self.has_meta, self.bases
+            rows["grad"], rows["base"] = only_where(self.has_meta, self.metas["grad_"]), self.bases
         return rows
 
     def _add_holders(self, rows: Rows) -> None:
@@ -138,7 +139,7 @@ class Candidates(TensorColumns):
     @cached_property
     def metas(self) -> Records | None:
         """Each tensor's AutogradMeta, unless none has one."""
-        addresses = self.tensors["autograd_meta_"] * self.is_live
+        addresses = only_where(self.is_live, self.tensors["autograd_meta_"])
         is_needed = addresses.any() and autograd.is_decoded(self.release)
         return self.follow(autograd.META, addresses) if is_needed else None
 
@@ -150,13 +151,13 @@ class Candidates(TensorColumns):
     @cached_property
     def grad_fns(self) -> Column:
         assert self.metas is not None
-        return np.asarray(self.metas[autograd.grad_fn_field(self.release)] * self.has_meta)
+        return only_where(self.has_meta, self.metas[autograd.grad_fn_field(self.release)])
 
     @cached_property
     def views(self) -> Records:
         assert self.metas is not None
         is_view = self.has_meta & (self.metas["is_view_"] == 1)
-        return self.follow(autograd.VIEW_META, self.metas.address * is_view)
+        return self.follow(autograd.VIEW_META, only_where(is_view, self.metas.address))
 
     @cached_property
     def has_base(self) -> Column:
@@ -164,13 +165,14 @@ class Candidates(TensorColumns):
 
     @cached_property
     def bases(self) -> Column:
-        return np.asarray(self.views[autograd.base_fields(self.release)[1]] * self.has_base)
+        return only_where(self.has_base, self.views[autograd.base_fields(self.release)[1]])
 
     # Their shapes
 
     @cached_property
     def shape(self) -> tuple[Column, Column, Column]:
-        return self.shapes(_WIDEST)
+        """The sizes, the strides, and whether those could be read."""
+        return self.shapes(_HIGHEST_RANK)
 
     @cached_property
     def extent(self) -> tuple[Column, Column]:
@@ -178,7 +180,7 @@ class Candidates(TensorColumns):
         sizes, strides, _ = self.shape
         first, last = self.storage_offset * 1.0, self.storage_offset * 1.0
         for dim in range(sizes.shape[1]):
-            reach = (sizes[:, dim] - 1.0) * strides[:, dim] * (dim < self.ndim)
+            reach = only_where(dim < self.ndim, (sizes[:, dim] - 1.0) * strides[:, dim])
             first, last = first + np.minimum(reach, 0), last + np.maximum(reach, 0)
         return first, last
 
@@ -193,9 +195,9 @@ class Candidates(TensorColumns):
 
     @cached_property
     def groups(self) -> tuple[Column, Column]:
-        """One row for each set of candidates that differ only in offset and in what they point at.
+        """Group the candidates that differ only in offset and in what they point at.
 
-        And for each candidate, which set it is in.
+        Gives the first row of each group, and for each candidate the number of its group.
         """
         tensors, (sizes, strides, has_shape) = self.tensors, self.shape
         parts = [self._kinds, tensors["data_type_"], self.device_code, self.ndim, has_shape]
@@ -210,7 +212,7 @@ class Candidates(TensorColumns):
         return firsts, firsts.searchsorted(first_like)
 
     def templates(self) -> list[ScannedTensor]:
-        """One for each of the groups."""
+        """A ScannedTensor for each of the groups, with the fields that its members share."""
         tensors, (sizes, strides, has_shape), firsts = self.tensors, self.shape, self.groups[0]
         overridden = (tensors["sizes_strides_policy_"] != 0) & ~self.is_symbolic
         overridden |= tensors["device_policy_"] != 0

@@ -18,7 +18,7 @@ from layout.errors import MemoryFault
 from layout.scanning import suspects
 from layout.scanning.candidates import Candidates
 from layout.scanning.nodes import are_live_nodes
-from layout.scanning.rows import Rows, ScannedTensor
+from layout.scanning.scanned import Rows, ScannedTensor
 from layout.scanning.search import HeapSearch, Progress
 from layout.scanning.vtables import TargetSource, Vtables
 
@@ -89,7 +89,9 @@ class HeapContents:
         is_data = live & ~wrong & ~rows["is_foreign"] & batch.is_stored_on("cpu")
         is_data &= (rows["data_ptr"] != 0) & (batch.tensors["sizes_strides_policy_"] == 0)
         self._search.skip(rows["data_ptr"][is_data], rows["used_bytes"][is_data])
-        rows["verdict"] = np.where(wrong, _WRONG, suspects.is_unusual(batch) * _UNUSUAL)
+        rows["verdict"] = np.select(
+            [wrong, suspects.is_unusual(batch)], [_WRONG, _UNUSUAL], _HEALTHY
+        )
         return rows if live.all() else rows.take(live)
 
     def _settled(self, rows: Rows) -> Rows:
@@ -163,9 +165,11 @@ def _by_class(source: TargetSource, vptrs: list[int], kinds: Column) -> dict[str
 
 
 def _among(rows: Rows, addresses: dict[int, _T]) -> list[int]:
+    """Those of the addresses that have a row."""
     wanted = np.array([*addresses], np.uint64)
     return list(map(int, wanted[np.isin(wanted, rows["address"])]))
 
 
 def _number(numbers: dict[_T, int], value: _T) -> int:
+    """The number of a value, which is the next free one if the value is new."""
     return numbers.setdefault(value, len(numbers))

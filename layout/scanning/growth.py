@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from layout.scanning.rows import Total
-from layout.scanning.summaries import Summary
+from layout.scanning.scan_summary import Summary
+from layout.scanning.scanned import Total
 
 
 class Growth(NamedTuple):

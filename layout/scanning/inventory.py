@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from layout.decode.columns import UNKNOWN, Column
+from layout.decode.columns import UNKNOWN, Column, only_where
 from layout.decode.snapshot import Number, Symbolic
 from layout.rules import pinning
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.contents import HeapContents
-from layout.scanning.rows import (
+from layout.scanning.scanned import (
     DATA,
     HELD_AS,
     ROLES,
@@ -29,10 +29,11 @@ GROUPINGS = ("device", "dtype", "sizes", "role", "held_as")
 
 _PARAMETER, _GRADIENT = 0, 1
 """The places of these in both ROLES and HELD_AS."""
+_PYTHON, _CPP = HELD_AS.index("python"), HELD_AS.index("c++")
 
 
 class Inventory:
-    """Keeps columns, and makes Python objects only of the rows that are asked for.
+    """A scan's tensors and storages as columns. Only the rows asked for become Python objects.
 
     Tensors are numbered in order of address, and storages from the one that holds most memory.
     """
@@ -51,7 +52,8 @@ class Inventory:
         counts = np.diff(starts, append=len(self.members))
         held = self._held_bytes(self.members[starts])
         self.pins = self._find_pins(starts, counts, held)
-        self._own_held_as = np.where(self.roles <= _GRADIENT, self.roles, 3 - rows["in_python"])
+        holders = np.where(rows["in_python"], _PYTHON, _CPP)
+        self._own_held_as = np.where(self.roles <= _GRADIENT, self.roles, holders)
         roles, held_as = (self._least(each, starts) for each in (self.roles, self._own_held_as))
         self._own_held_as[self.members] = np.repeat(held_as, counts)
 
@@ -112,7 +114,7 @@ class Inventory:
 
     @cached_property
     def data(self) -> Column:
-        """For each storage, a place in DATA."""
+        """What kind of data each storage has, as a place in DATA."""
         rows, owners, target = self.rows, self.owners, self.contents.source.target
         data, pointers = rows["is_foreign"][owners].astype(np.int8), rows["data_ptr"][owners]
         for i in np.flatnonzero(data).tolist():
@@ -126,7 +128,7 @@ class Inventory:
         return data
 
     def totals(self, grouping: str) -> list[Total]:
-        """By one of the GROUPINGS, the largest first. Each storage counts under one value."""
+        """The totals by one of the GROUPINGS, the largest first. Each storage counts once."""
         values: Sequence[Any]
         if grouping == "role":
             values, of_tensors, of_storages = ROLES, self.roles, self._storage_roles
@@ -164,24 +166,28 @@ class Inventory:
         return roles
 
     def _ranks(self) -> Column:
-        """Who gets bytes that several tensors use equally. Addresses, which vary, have no say."""
+        """Rank the tensors for bytes that several use equally. Addresses vary, so have no say."""
         rows, templates = self.rows, self.contents.templates
         names = np.array([f"{each.sizes} {each.dtype} {each.device}" for each in templates], str)
         by_name = names.argsort().argsort()[rows["template"]]
-        claim = ((rows["base"] != 0) * len(ROLES) + self.roles) * 2 + ~rows["is_contiguous"]
-        return np.asarray(claim * len(templates) + by_name)
+        is_view, ranks = rows["base"] != 0, np.empty(len(rows), np.intp)
+        order = np.lexsort((by_name, ~rows["is_contiguous"], self.roles, is_view))
+        ranks[order] = np.arange(len(rows))
+        return ranks
 
     def _least(self, column: Column, starts: Column) -> Column:
+        """For each storage, the least value among its tensors."""
         return np.minimum.reduceat(column[self.members], starts) if len(starts) else starts
 
     def _find_pins(self, starts: Column, counts: Column, held: Column) -> Column:
+        """Whether each tensor is a small view that pins its storage."""
         rows, pins = self.rows, np.zeros(len(self.rows), np.bool_)
         if not len(starts):
             return pins
         # In `big[:3]`, `big` lives on only because the view keeps its base. That is not using it.
         views = np.bincount(self._bases[self._bases >= 0], minlength=len(rows))
         in_use = (rows["in_python"] | (rows["cpp_references"] > views) | (views == 0))[self.members]
-        used = np.add.reduceat(rows["used_bytes"][self.members] * 1.0 * in_use, starts)
+        used = np.add.reduceat(only_where(in_use, rows["used_bytes"][self.members] * 1.0), starts)
         pins[self.members] = np.repeat(pinning.pins(used, held), counts) & in_use
         return pins
 
@@ -198,7 +204,7 @@ class Inventory:
         return held
 
     def _by_device(self, owners: Column) -> Iterator[Column]:
-        """The storages that have data, which those on the meta device do not."""
+        """For each device, the storages that have data on it. Those on `meta` have none."""
         names = ("data_ptr", "storage_nbytes", "storage_device")
         data, sizes, devices = (self.rows[name][owners] for name in names)
         has_data = (data > 0) & (data < ADDRESS_SPACE) & (sizes > 0) & (sizes < ADDRESS_SPACE)

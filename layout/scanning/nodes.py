@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from layout.abi import Release
-from layout.decode.columns import Column, Gather, Records
+from layout.decode.columns import Column, Gather, Records, only_where
 from layout.scanning.objects import MOST_REFERENCES, is_held
 
 
@@ -19,7 +19,7 @@ def are_live_nodes(release: Release, gather: Gather, addresses: Column) -> Colum
         return is_held(release, Records(release.struct("intrusive_ptr_target"), gather, addresses))
     # A node that a std::shared_ptr holds points at itself, and at the block that has its counts.
     nodes = Records(struct, gather, addresses)
-    blocks = nodes["weak_this.control"] * (nodes["weak_this.pointer"] == addresses)
+    blocks = only_where(nodes["weak_this.pointer"] == addresses, nodes["weak_this.control"])
     counts = Records(release.struct("SharedCount"), gather, blocks)
     uses = counts["_M_use_count"]
     live = (uses > 0) & (uses < MOST_REFERENCES)

@@ -12,7 +12,7 @@ from layout.rules.geometry import Geometry
 from layout.rules.overlap import Placed, TooHard, between
 from layout.rules.words import ADDRESS_SPACE
 from layout.scanning.inventory import Inventory
-from layout.scanning.rows import ScannedTensor
+from layout.scanning.scanned import ScannedTensor
 
 _NEAR = 64 * 2**20
 
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 
 
 def places(inventory: Inventory, address: int) -> list[Place]:
-    """The likeliest first. Empty if no tensor is anywhere near."""
+    """The tensors that an address is in or near, the likeliest first."""
     rows, templates = inventory.rows, inventory.contents.templates
     if not len(rows) or not 0 < address < ADDRESS_SPACE:
         return []

@@ -12,7 +12,7 @@ from layout.rules.words import ADDRESS_SPACE
 from layout.sources.target import Segment, Target
 
 Progress: TypeAlias = Callable[[int, int], None]
-"""Is told how many bytes have been searched, and of how many."""
+"""A function to tell how many bytes have been searched, and of how many."""
 
 _CHUNK = 2**21
 """How many bytes are read and searched at a time."""

@@ -15,26 +15,27 @@ from layout.decode.walker import bool_fields
 from layout.rules import words
 from layout.scanning.candidates import Candidates
 from layout.scanning.objects import first_words, is_a
-from layout.scanning.rows import ScannedTensor
+from layout.scanning.scanned import ScannedTensor
 
 _EXACT_IN_A_FLOAT = 2**50
 
 
 def looks_wrong(batch: Candidates, templates: list[ScannedTensor]) -> Column:
+    """Whether the decoder might find a problem in each tensor."""
     tensors = batch.tensors
-    wrong = ~batch.shape[2] | (batch.good_tags < 3) | _has_bad_bool(tensors)
+    wrong = ~batch.shape[2] | (batch.valid_tag_count < 3) | _has_bad_bool(tensors)
     wrong |= (tensors["version_counter_"] != 0) & ~batch.has_counter
     wrong |= _has_stale_flags(batch, templates) | _has_bad_storage(batch) | _outruns(batch)
     return np.asarray(wrong | _has_bad_autograd(batch))
 
 
 def is_unusual(batch: Candidates) -> Column:
-    """Most of these are healthy, but only the decoder follows what they point at."""
+    """Whether each tensor has an ExtraMeta. Most are healthy, but only the decoder follows it."""
     return np.asarray(batch.tensors["extra_meta_"] != 0)
 
 
 def is_split(batch: Candidates, wrong: Column) -> Column:
-    """Where glibc has begun a new chunk just behind a dead tensor's vtable pointer.
+    """Whether each is a dead tensor, with a new glibc chunk just behind its vtable pointer.
 
     The chunk's size then lies where the strong count was. Once both counts share that word, the
     weak one gives this away, but while the strong one fills it, only the damage behind does.
@@ -50,7 +51,7 @@ def is_split(batch: Candidates, wrong: Column) -> Column:
 
 
 def _is_chunk_size(words: Column) -> Column:
-    """At least 32 bytes, in steps of 16, and flagged as following a chunk that is in use."""
+    """Whether each could be the size of a malloc chunk that follows one in use."""
     return np.asarray((words > 32) & (words < 2**32) & (words & 0b1011 == 1))
 
 
@@ -62,7 +63,7 @@ def _has_bad_bool(records: Records) -> Column:
 
 
 def _has_stale_flags(batch: Candidates, templates: list[ScannedTensor]) -> Column:
-    """The decoder's own rules, applied once to each group of tensors that are alike."""
+    """Whether each tensor's cached flags are wrong, by the decoder's rules, once for a group."""
     firsts, which = batch.groups
     tensors = batch.tensors.take(firsts)
     names = [field.name for field in tensors.struct if field.is_bit_field]
@@ -88,6 +89,7 @@ def _has_bad_storage(batch: Candidates) -> Column:
 
 
 def _outruns(batch: Candidates) -> Column:
+    """Whether each tensor may reach outside its storage."""
     tensors, (first, last) = batch.tensors, batch.extent
     has_data = batch.storages["data_ptr_.ptr_.data_"] != 0
     keys = np.uint64(batch.release.dispatch_keys.of(*invariants.NEEDS_NO_DATA))

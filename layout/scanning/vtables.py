@@ -25,12 +25,12 @@ _LARGEST_LIBC10 = 64 * 2**20
 _MOST_POINTERS = 16384
 _DEEPEST = 8
 _MANY_SUBCLASSES = 200
-"""Torch has a class of node for each differentiable operator, and most share one base."""
+"""So many mark a base as a node's: torch has a class of node for each of its operators."""
 
 
 @dataclass(frozen=True)
 class TargetSource(Source):
-    """A core leaves type names to the libraries' files. An absent file is not damage."""
+    """A target's memory, for the decoder. A class whose library is absent is only unnamed."""
 
     target: Target = field(kw_only=True)
 
@@ -58,7 +58,7 @@ class Vtables:
             for vptr in tensors
             if (name := source.dynamic_type(vptr)) and name != classes.UNDEFINED_TENSOR
         }
-        """The class of each."""
+        """The class of each tensor's vptr."""
         if classes.TENSOR not in self.tensors.values():
             raise LayoutError(
                 f"cannot find TensorImpl's vtable in {target.name}: its libc10 is damaged, or was "
@@ -96,7 +96,7 @@ class Vtables:
         return sorted(vptrs)
 
     def _node_type_infos(self) -> Iterator[int]:
-        """Node's name is somewhere in a huge library, so it is sought above much-used bases."""
+        """Find Node's type_info above much-used bases, as its name is lost in a huge library."""
         source = self._source
         _, firsts, counts = np.unique(self._value, return_index=True, return_counts=True)
         for slot in self._at[firsts[counts >= _MANY_SUBCLASSES]][:_MOST_POINTERS].tolist():

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def data_allocations() -> Iterator[list[tuple[int, str]]]:
-    """Gives a list that, once the block ends, has the size and device type of each allocation.
+    """Record allocations. Once the block ends, the list has the size and device type of each.
 
     This covers tensor data on the calling thread. C++'s `new` and plain `malloc` go unreported.
     """

@@ -27,7 +27,7 @@ _WHY_OMITTED = "madvise(MADV_DONTDUMP) or /proc/PID/coredump_filter"
 
 
 class CoreFile(Target):
-    """A core omits the pages that a library's file can supply, so those are read from there."""
+    """The memory in a core. The pages of libraries that it omits are read from their files."""
 
     def __init__(self, path: Path) -> None:
         self.name, self.notes = str(path), []
@@ -115,6 +115,7 @@ class CoreFile(Target):
         return self._mapped.cover(addresses, 1)
 
     def _lack(self, address: int) -> MemoryFault:
+        """The error that says why the core has no bytes for an address."""
         if self.segment_at(address):
             cause = f"is truncated, and has lost the bytes at {address:#x}"
         elif file := self.file_at(address):
@@ -135,7 +136,7 @@ class CoreFile(Target):
         return LeftOut(f"{self.name} {cause}", address)
 
     def _find_omissions(self, headers: CoreHeaders) -> None:
-        """The kernel lists every mapping, with or without its bytes. gcore lists what it wrote."""
+        """Find what the core omits. The kernel lists every mapping; gcore, only what it wrote."""
         loads = [h for h in headers.loads if h.address + h.memory_size <= ADDRESS_SPACE]
         spans = [(h.address, h.address + h.memory_size) for h in loads]
         file_starts = np.array([file.start for file in self.files], np.uint64)
@@ -193,7 +194,7 @@ class CoreFile(Target):
         return library.read(file, address, size) if library else b""
 
     def _open_library(self, file: MappedFile) -> Library | None:
-        """The core names the path, so it is used only if it is the library that was loaded."""
+        """The library at a path that the core names, if it is the very one that was loaded."""
         path = Path(file.path.removesuffix(DELETED))
         if posixpath.dirname(file.path) == posixpath.dirname(self.libc10[0].path):
             path = self._libc10.path.parent / file.name

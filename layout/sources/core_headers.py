@@ -15,7 +15,7 @@ _LONGEST_NOTES = 64 * 2**20
 
 
 class CoreHeaders:
-    """Raises LayoutError, with the cause, for a file that cannot be read as a core."""
+    """A core's segments and mapped files. Any other file raises LayoutError, with the cause."""
 
     def __init__(self, name: str, descriptor: int, size: int) -> None:
         self.name, self._fd, self._size = name, descriptor, size

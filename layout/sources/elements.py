@@ -54,7 +54,7 @@ _QUANTIZED = {"qint8": "int8", "quint8": "uint8", "qint32": "int32"}
 
 
 class Elements:
-    """Raises NoValues, at once or when they are read, unless they are all in CPU memory."""
+    """A tensor's elements. Unless all are in CPU memory, this or a later read raises NoValues."""
 
     def __init__(self, target: Memory, tensor: TensorSnapshot) -> None:
         if reason := _obstacle(tensor):
@@ -91,9 +91,10 @@ class Elements:
         return self._convert(bits)
 
     def corners(self, most: int = 1000) -> tuple[NDArray[Any], int]:
-        """Enough to print, and how many are at each end of a long dimension. Up to `most` is all.
+        """The elements to print, and how many of them are at each end of a long dimension.
 
-        Such a dimension has one more in the middle, which numpy will print as `...`.
+        Such a dimension has one more in the middle, which numpy will print as `...`. A tensor of up
+        to `most` elements comes whole.
         """
         if math.prod(self.sizes) <= most:
             return self.all(), max(self.sizes, default=1)
@@ -114,7 +115,7 @@ class Elements:
         return self._convert(np.frombuffer(data, self._bits).reshape(shape)), edge
 
     def _copy(self, out: NDArray[Any], address: int) -> None:
-        """Halve the view until a piece of it is dense enough, and small enough, to read at once."""
+        """Fill `out`, halving it until a piece is dense and small enough to read at once."""
         span = _reach(out.shape, self._steps) + out.itemsize
         if span <= min(_BLOCK, max(256 * out.nbytes, 2**16)):
             steps = [
@@ -139,6 +140,7 @@ class Elements:
 
 
 def _obstacle(tensor: TensorSnapshot) -> str | None:
+    """Why the tensor's values cannot be read, or None if they can."""
     storage, flags = tensor.storage, tensor.flags
     if tensor.type not in DENSE_TENSORS:
         return "it is not a plain, dense tensor"
@@ -193,7 +195,8 @@ def _float8_values(name: str) -> NDArray[np.float32]:
 
     def value(code: int) -> float:
         exponent, mantissa = divmod(code & 0x7F, 1 << width)
-        size = math.ldexp((exponent > 0) + mantissa / (1 << width), max(exponent, 1) - bias)
+        leading_bit = 1 if exponent else 0  # Subnormal numbers have none.
+        size = math.ldexp(leading_bit + mantissa / (1 << width), max(exponent, 1) - bias)
         return specials.get(code, -size if code & 0x80 else size)
 
     return np.array([value(code) for code in range(256)], np.float32)

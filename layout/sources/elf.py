@@ -54,7 +54,7 @@ class ProgramHeader(NamedTuple):
 
 
 def reader(path: Path) -> Read:
-    """Reads a file that is small enough to hold, as a libc10 is."""
+    """A `Read` for a file that is small enough to hold in memory, as a libc10 is."""
     data = path.read_bytes()
 
     def read(offset: int, size: int) -> bytes:
@@ -111,7 +111,7 @@ def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
 
 
 def build_id(read: Read, *, is_loaded: bool = False) -> str | None:
-    """None if the image has no build ID, or that part of it cannot be read."""
+    """The image's build ID. None if it has none, or that part of it cannot be read."""
     with suppress(LayoutError):
         headers = program_headers(read) if identity(read) else []
         start = min((each.address for each in headers if each.type == PT_LOAD), default=0)

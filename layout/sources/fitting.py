@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 
 def fit(torch: Any, version: str) -> Fit:
-    """Raises UnsupportedRelease if no candidate reads the probe tensors as torch does."""
+    """Find the release that reads the probe tensors as torch does, or raise UnsupportedRelease."""
     library, read = folders.library_in(Path(torch.__file__).parent), ProcessMemory().read
     is_release = not versions.is_prerelease(version)
     names = [version] if is_release else _neighbours(version)
@@ -55,7 +55,7 @@ def fit(torch: Any, version: str) -> Fit:
 
 
 def refuse_unless(facts: Iterable[probes.Fact], *releases: Release) -> None:
-    """The facts are those of the first release."""
+    """Raise UnsupportedRelease unless all the facts hold. They are those of the first release."""
     wrong = {(fact.struct, fact.field): fact for fact in facts if not fact.holds}
     if wrong:
         lines = [

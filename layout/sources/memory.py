@@ -38,7 +38,7 @@ class _Denied(Exception):
 
 
 def require_linux() -> None:
-    """Finding tensors in a core file or another process takes Linux's formats and files."""
+    """Raise LayoutError on other hosts, which lack Linux's core format and its /proc."""
     if sys.platform != "linux":
         host = {"win32": "Windows", "darwin": "macOS"}.get(sys.platform, sys.platform)
         raise LayoutError(
@@ -141,7 +141,7 @@ class ProcessMemory:
                 self._pull(rows[batch], pieces[batch], readable[batch])
 
     def _pull(self, rows: Any, pieces: Any, readable: Any) -> None:
-        """The kernel stops at each piece that it cannot read, so go on from the one after."""
+        """Fill `rows` from the pieces, going on after each one at which the kernel stops."""
         done, size = 0, rows.shape[1]
         while done < len(rows):
             dest, sources = ffi.from_buffer(rows[done:]), ffi.from_buffer(pieces[done:])
@@ -151,7 +151,7 @@ class ProcessMemory:
                 done += 1
 
     def _copy(self, dest: Any, size: int, pieces: Any, count: int = 1) -> int:
-        """How many bytes arrived before the first bad address."""
+        """Copy pieces to `dest`, and give how many bytes arrived before the first bad address."""
         pid = os.getpid() if self._pid is None else self._pid  # A fork changes ours.
         local = _piece(int(ffi.cast("uintptr_t", dest)), size)
         moved: int = _libc().process_vm_readv(pid, local, 1, pieces, count, 0)

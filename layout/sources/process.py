@@ -35,7 +35,7 @@ class Memory(Protocol):
 
 
 class Process(Target):
-    """Reading a page that was never touched would make the kernel map one, so those are skipped.
+    """A live process. Pages that it never touched are skipped, or the kernel would map them.
 
     A debugger that has stopped the process, and may alone read it, passes its own `memory`.
     """
@@ -92,7 +92,7 @@ class Process(Target):
         return self._memory.read(address, size)
 
     def _is_untouched(self, address: int, size: int) -> bool:
-        """Such memory is all zero, unless it is a file's."""
+        """Whether these bytes are anonymous memory that was never touched, and so all zero."""
         segment = self.segment_at(address)
         is_anonymous = segment and address + size <= segment.end and not self.file_at(address)
         return bool(is_anonymous) and not self._touched(address, size).any()
@@ -103,7 +103,7 @@ class Process(Target):
         return self._memory.gather(addresses, size)
 
     def fill(self, address: int, words: NDArray[np.uint64]) -> int:
-        """Page by page, since any may have been unmapped by now. Those come back as zeros."""
+        """Copy page by page, since any may have been unmapped by now. Those come back as zeros."""
         touched, skipped = self._touched(address, words.nbytes), address % mmap.PAGESIZE
         if not touched.any():
             return 0
@@ -118,7 +118,7 @@ class Process(Target):
         return len(words)
 
     def _touched(self, address: int, size: int) -> NDArray[np.bool_]:
-        """For each page that these bytes are on."""
+        """Whether the process has touched each page that these bytes are on."""
         first, last = address // mmap.PAGESIZE, (address + size - 1) // mmap.PAGESIZE
         entries = np.full(last + 1 - first, _IN_MEMORY_OR_SWAP)
         if self._pagemap is not None:
@@ -127,7 +127,7 @@ class Process(Target):
         return np.asarray(entries & _IN_MEMORY_OR_SWAP != 0)
 
     def heap(self) -> list[Segment]:
-        """A shared file's page may hold something, although this process has no entry for it."""
+        """The segments to search. Notes shared pages that only another process may have filled."""
         heap = super().heap()
         starts = {segment.start for segment in heap}
         absent = [
@@ -156,7 +156,7 @@ class Process(Target):
         return size_in(status, "VmRSS")
 
     def find_libc10(self, given: Path | None) -> Path | None:
-        """A process has the whole library in memory, so the file only helps to name the release."""
+        """The library's file, if it is still there. It is needed only to name the release."""
         recorded = self.libc10[0].path
         if given:
             if difference := Library(given, self.libc10).difference(self.fingerprint(recorded)):

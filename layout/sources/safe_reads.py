@@ -19,7 +19,7 @@ _THIS_PROCESS = -1
 
 
 def through_pipe(address: int, size: int) -> bytes | None:
-    """From this process, on macOS or Linux: `write` fails with EFAULT on a bad address."""
+    """Read this process, on macOS or Linux: `write` fails with EFAULT on a bad address."""
     outlet, inlet = os.pipe()  # A new one, as a failed write may leave some bytes behind.
     try:
         os.set_blocking(inlet, False)  # A write then takes as much as fits.
@@ -36,13 +36,13 @@ def through_pipe(address: int, size: int) -> bytes | None:
 
 
 def through_proc(pid: int, address: int, size: int) -> bytes | None:
-    """From any Linux process. Raises OSError if it is gone, or may not be read."""
+    """Read any Linux process. Raises OSError if it is gone, or may not be read."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return through_descriptor(memory.fileno(), address, size)
 
 
 def through_descriptor(descriptor: int, address: int, size: int) -> bytes | None:
-    """From a /proc/PID/mem that is open already."""
+    """Read a /proc/PID/mem that is open already."""
     if not 0 <= address <= sys.maxsize - size:  # A file offset is signed.
         return None
     data = bytearray()
@@ -59,7 +59,7 @@ def through_descriptor(descriptor: int, address: int, size: int) -> bytes | None
 
 
 def through_windows(address: int, size: int) -> bytes | None:
-    """From this process, on Windows."""
+    """Read this process, on Windows."""
     data = _ffi.new("char[]", size)
     copied = _system().ReadProcessMemory(_THIS_PROCESS, address, data, size, _ffi.NULL)
     return _ffi.buffer(data)[:] if copied or not size else None

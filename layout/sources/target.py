@@ -26,7 +26,7 @@ _LIBC10 = re.compile(r"libc10(-[0-9a-f]+)?\.so(\.\d+)*")
 _START = itemgetter(0)
 _WORTH_A_NOTE = 2**20
 _DEVICE = re.compile(r"/dev/(?!zero|shm/|hugepages)|/anon_inode|/dmabuf")
-"""A driver's memory holds no C++ objects, and reading it may have effects."""
+"""Matches a driver's mappings, which hold no C++ objects, and may change when read."""
 
 
 class Segment(NamedTuple):
@@ -75,7 +75,7 @@ class Fingerprint(NamedTuple):
 
 
 class Target(ABC):
-    """Read-only. Both lists are in order of address."""
+    """Memory that is only ever read. `segments` and `files` are in order of address."""
 
     name: str
     segments: list[Segment]

@@ -106,7 +106,7 @@ def dump_as_the_kernel_does(pid):
                 files.append(File(start, end, offset, path))
             size = end - start if int(written) or (access[3] == "s" and "(deleted)" in path) else 0
             if not size and not offset and path.startswith("/") and access[0] == "r":
-                size = PAGE * (os.pread(memory.fileno(), 4, start) == b"\x7fELF")
+                size = PAGE if os.pread(memory.fileno(), 4, start) == b"\x7fELF" else 0
             data = os.pread(memory.fileno(), size, start) if size else b""
             flags = sum(
                 bit for bit, letter in zip((4, 2, 1), access, strict=False) if letter != "-"

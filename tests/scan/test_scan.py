@@ -197,7 +197,7 @@ def test_the_data_of_a_large_storage_is_not_read(process, dump, sim, monkeypatch
     behind, fill, reads = process.add(tensors[1]), CoreFile.fill, []
 
     def counted_fill(core, address, words):
-        reads.append(words.nbytes * (address >= data))
+        reads.append(words.nbytes if address >= data else 0)
         return fill(core, address, words)
 
     monkeypatch.setattr(CoreFile, "fill", counted_fill)
@@ -228,7 +228,7 @@ def test_a_running_process_is_read_again(
     monkeypatch.setattr(CoreFile, "is_running", True)
     monkeypatch.setattr(contents.time, "sleep", run_on)
     found = [bool(tensor.problems) for tensor in layout.scan(core=dump()).tensors]
-    assert found == [has_problem] * listed
+    assert found == ([has_problem] if listed else [])
 
 
 def test_the_decoder_is_not_given_endless_work(process, dump, sim, monkeypatch):

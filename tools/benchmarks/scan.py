@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import NamedTuple
+
+from layout.sources.status import size_in
 
 _CHILD = """
 import ctypes, sys, torch
@@ -33,8 +34,7 @@ with open(sys.argv[1], "rb") as file:
 _SCAN = """
 import sys
 from layout.cli import main
-sys.argv[1:1] = ["scan", "--core"]
-status = main()
+status = main(["scan", "--core", *sys.argv[1:]])
 # Unlike ru_maxrss, VmHWM owes nothing to the parent.
 print(open("/proc/self/status").read(), file=sys.stderr)
 sys.exit(status)
@@ -42,7 +42,7 @@ sys.exit(status)
 
 
 class Times(NamedTuple):
-    """In seconds, but for the scan's peak memory, which is in bytes."""
+    """What `measure` found: times in seconds, and the scan's peak memory in bytes."""
 
     text: float
     bare_read: float
@@ -51,7 +51,7 @@ class Times(NamedTuple):
 
 
 def measure(gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5) -> Times:
-    """Each time is the best of `rounds`, of a whole process, with the core in the page cache.
+    """Time whole processes, with the core in the page cache. Each time is the best of `rounds`.
 
     The tensors' data fills `gigabytes`; the rest of the process makes the core a little larger.
     """
@@ -64,11 +64,11 @@ def measure(gigabytes: float = 2, tensors: int = 100_000, rounds: int = 5) -> Ti
         report = subprocess.check_output(command, text=True)
     if f"\n{tensors:,} tensors over {tensors:,} storages" not in report:
         raise AssertionError(f"the scan did not find {tensors:,} tensors:\n{report}")
-    peaks = re.findall(r"VmHWM:\s*(\d+) kB", "".join(status for _, status in runs[-1]))
+    peak = max(size_in(status, "VmHWM") or 0 for _, status in runs[-1])
     text, bare_read, as_json = (
         min(seconds for seconds, _ in each) for each in zip(*runs, strict=True)
     )
-    return Times(text, bare_read, 1024 * max(map(int, peaks)), as_json)
+    return Times(text, bare_read, peak, as_json)
 
 
 def _dump(core: Path, nbytes: int, count: int) -> None:

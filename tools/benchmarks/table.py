@@ -27,7 +27,7 @@ def measure(count: int = 100_000) -> tuple[float, float]:
 
 
 def from_accessors(tensors: list[Any]) -> dict[str, Any]:
-    """One pass for each column, which is quicker than one pass that makes a tuple for each row."""
+    """The same table from torch, in a pass for each column, which is quicker than row by row."""
     storages = [tensor.untyped_storage() for tensor in tensors]
     ndim = np.array([tensor.dim() for tensor in tensors])
     used = np.arange(ndim.max()) < ndim[:, None]

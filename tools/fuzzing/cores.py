@@ -102,7 +102,8 @@ class MadeUpProcess:
             vtables += struct.pack("<3Q", 0, at, LIBRARY)
             text += classes.mangle(name).encode() + b"\0"
             self.vptrs[name] = at + 40
-        text += _NEW_ABI_SYMBOL * self.release.cxx11_abi
+        if self.release.cxx11_abi:
+            text += _NEW_ABI_SYMBOL
         self._text, self._vtables = text.ljust(page, b"\0"), vtables.ljust(page, b"\0")
         self.library.parent.mkdir(parents=True, exist_ok=True)
         self.library.write_bytes(self._text + bytes(2 * page))

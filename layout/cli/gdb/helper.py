@@ -1,4 +1,4 @@
-"""Answers gdb's questions with the one decoder. Each is a line: what to say, and of which word."""
+"""Answer gdb's questions with the decoder. Each is a line: what to say, and of which word."""
 
 from __future__ import annotations
 

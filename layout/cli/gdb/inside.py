@@ -100,7 +100,7 @@ class Printer:
 
 
 class Printers:
-    """gdb lists and switches this by its name, as in `disable pretty-printer global c10-layout`."""
+    """Picks a value's printer. `disable pretty-printer global c10-layout` switches it off."""
 
     name, enabled, subprinters = "c10-layout", True, None
 
@@ -116,7 +116,7 @@ class Printers:
 
 
 class Command(gdb.Command):  # type: ignore[misc]
-    """The docstring of each subclass is its `help`."""
+    """A command that asks the helper about an address. A subclass's docstring is its `help`."""
 
     question = ""
 

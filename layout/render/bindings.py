@@ -80,10 +80,10 @@ def _c_struct(struct: Struct, prefix: str, our_types: list[str]) -> Iterator[str
     name = prefix + struct.name
     yield f"// {struct.doc}\nstruct {name} {{"
     for group in overlapping(struct.fields):
-        members = [
-            f"    {prefix * (f.type in our_types)}{declaration(f)};  // at {position(f)}: {f.doc}"
-            for f in group
-        ]
+        members = []
+        for field in group:
+            line = f"{declaration(field)};  // at {position(field)}: {field.doc}"
+            members.append(f"    {prefix}{line}" if field.type in our_types else f"    {line}")
         if len(group) > 1:
             members = ["    union {", *(f"    {member}" for member in members), "    };"]
         yield from members

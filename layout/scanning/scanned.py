@@ -57,6 +57,8 @@ class ScannedStorage(NamedTuple):
 
 
 class Total(NamedTuple):
+    """The tensors that have one value in common, and the memory that counts under them."""
+
     value: Any
     """A role, a device, a dtype, a shape and so on."""
     tensors: int
@@ -71,7 +73,7 @@ _COLUMNS = {
     **dict.fromkeys(("is_contiguous", "is_foreign", "is_nn_parameter"), "?"),
     "verdict": "i1",
 }
-"""`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""
+"""The dtype of each column. `kind`, `template` and `storage_device` are places in lists."""
 
 
 class Rows:
@@ -86,7 +88,7 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Iterable[Rows]) -> Rows:
-        """Each part is let go as it comes, so that no row is in memory twice."""
+        """The rows of all the parts. Each is let go as it comes, so no row is in memory twice."""
         data = {name: bytearray() for name in _COLUMNS}
         for part in parts:
             for name in data:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from layout.errors import LayoutError
 from layout.rules.pinning import LARGE_STORAGE
 from layout.scanning.inventory import GROUPINGS, Inventory
-from layout.scanning.rows import DATA, Total
+from layout.scanning.scanned import DATA, Total
 
 _LARGEST_EXACT_FLOAT = 2**53
 
