@@ -206,7 +206,7 @@ class TensorColumns:
         )
 
     def map_storage_devices(self, function: Callable[[str], int]) -> Column:
-        return _map(self.storage_device_code + 1, lambda n: function(self.device_name(n - 1)), int)
+        return _map(self.storage_device_code, lambda code: function(self.device_name(code)), int)
 
     @cached_property
     def nbytes(self) -> Column:
@@ -230,7 +230,7 @@ class TensorColumns:
         found = self._choose(self.tensors.readable, lambda shape: shape.readable)
         found &= (ndim >= 0) & (ndim <= max_rank)
         both = np.full((2, len(ndim), ndim.max(initial=0, where=found)), UNKNOWN, np.int64)
-        for rank in _distinct(ndim[found & (ndim > 0)]):
+        for rank in np.unique(ndim[found & (ndim > 0)]).tolist():
             of_rank = found & (ndim == rank)
             for rows, read in (
                 (np.flatnonzero(of_rank & ~self.is_symbolic), self._plain_shapes),
@@ -318,16 +318,8 @@ class TensorColumns:
         return column
 
 
-def _distinct(small: Column) -> list[int]:
-    """The values in a column of small natural numbers. Counting is quicker than sorting."""
-    return list(map(int, np.flatnonzero(np.bincount(small))))
-
-
 def _map(codes: Column, function: Callable[[int], object], kind: type) -> Column:
-    """`function` of every 16-bit code, called once for each distinct one."""
-    codes = codes.astype(np.intp)
-    distinct = _distinct(codes)
-    values: Column = np.array([function(code) for code in distinct], kind)
-    places = np.zeros(max(distinct, default=0) + 1, np.intp)
-    places[distinct] = range(len(distinct))
-    return values.take(places.take(codes))
+    """`function` of every code, called once for each distinct one."""
+    distinct, which = np.unique(codes, return_inverse=True)
+    values: Column = np.array([function(code) for code in distinct.tolist()], kind)
+    return values.take(which)

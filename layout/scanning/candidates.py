@@ -205,11 +205,9 @@ class Candidates(TensorColumns):
         keys = np.empty((len(self._kinds), len(parts)), np.int64)
         for column, part in enumerate(parts):
             keys[:, column] = part
-        seen: dict[bytes, int] = {}  # Quicker than to sort the keys.
-        as_bytes = keys.view(f"V{8 * len(parts)}").ravel().tolist()
-        first_like = np.fromiter(map(seen.setdefault, as_bytes, range(len(keys))), np.intp)
-        firsts = np.array([*seen.values()])
-        return firsts, firsts.searchsorted(first_like)
+        as_bytes = keys.view(f"V{8 * len(parts)}").ravel()
+        _, firsts, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+        return firsts, which
 
     def templates(self) -> list[ScannedTensor]:
         """A ScannedTensor for each of the groups, with the fields that its members share."""

@@ -11,11 +11,6 @@ from layout.scanning.vtables import TargetSource
 MOST_REFERENCES = 2**24
 
 
-def _distinct(words: Column) -> list[int]:
-    """The values in a column. Neighbours are mostly alike, so only changes are looked at."""
-    return sorted({*words[:1].tolist(), *words[1:][words[1:] != words[:-1]].tolist()})
-
-
 def is_held(release: Release, records: Records) -> Column:
     """Whether something holds each object. A weak reference keeps only a dead one's bytes."""
     strong, weak = records[release.strong_count], records[release.weak_count]
@@ -24,7 +19,7 @@ def is_held(release: Release, records: Records) -> Column:
 
 def is_a(source: TargetSource, vptrs: Column, root: str) -> Column:
     """Whether each is the vtable of `root`, or of a class that descends from it."""
-    right = [vptr for vptr in _distinct(vptrs) if vptr and source.is_a(vptr, root)]
+    right = [vptr for vptr in np.unique(vptrs).tolist() if vptr and source.is_a(vptr, root)]
     return np.isin(vptrs, np.array(right, np.uint64))
 
 
