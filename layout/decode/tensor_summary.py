@@ -7,6 +7,9 @@ from typing import Literal, Protocol
 
 from layout.wording import listed
 
+Part = Literal["dtype", "device", "strides"]
+"""What a summary can leave out."""
+
 
 class Described(Protocol):
     """A snapshot, a row of a scan, or a tensor in a replay."""
@@ -26,12 +29,12 @@ class Described(Protocol):
 def tensor_summary(
     tensor: Described,
     *,
-    without: Collection[Literal["dtype", "device", "strides"]] = (),
+    without: Collection[Part] = (),
     most_dims: int = 16,
 ) -> str:
-    """Such as `float32 on cpu, sizes (2, 3), strides (3, 1), offset 6`.
+    """Sum a tensor up, as in `float32 on cpu, sizes (2, 3), strides (3, 1), offset 6`.
 
-    The device goes only with the dtype, and the offset only with the strides, unless it is 0.
+    Leaving out the dtype leaves out the device, and leaving out the strides leaves out the offset.
     """
     facts = []
     if "dtype" not in without:
