@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from layout.abi.classes import DENSE_TENSORS
 from layout.abi.rtti import Read
-from layout.decode.bfloat16 import from_bfloat16
 from layout.decode.invariants import STALE_FLAG
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError, MemoryFault
 from layout.rules import key_set, overlap
+from layout.rules.bfloat16 import from_bfloat16
 from layout.rules.geometry import Geometry
 
 _BLOCK = 4 * 2**20
