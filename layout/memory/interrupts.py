@@ -54,7 +54,7 @@ class Interrupts:
                 if _sigaction:
                     _sigaction(number, _NULL, action)
                     if (action[_C_HANDLER], action[_FLAGS]) not in _pythons_actions:
-                        install = _install_under_action
+                        install = swap_handler
                 self._replaced[number] = handler, install
                 try:
                     install(number, self._stand_in)
@@ -96,8 +96,11 @@ def _action_of(number: int) -> Any:
     return action
 
 
-def _install_under_action(number: int, handler: _Handler) -> None:
-    """Set a signal's Python handler, and put back the action that it had."""
+def swap_handler(number: int, handler: _Handler) -> None:
+    """Replace one Python handler with another, and put back the action that the signal had."""
+    if not _sigaction:
+        signal(number, handler)
+        return
     action = _action_of(number)
     try:
         signal(number, handler)

@@ -11,6 +11,8 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from layout.memory.interrupts import swap_handler
+
 _running: set[int] = set()
 _interrupts: list[int] = []
 """Not an Event, whose lock a second signal could find taken by the first."""
@@ -72,11 +74,11 @@ def interruptible() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread() or not callable(usual):
         yield
         return
-    signal.signal(signal.SIGINT, _interrupt)
+    swap_handler(signal.SIGINT, _interrupt)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
+        swap_handler(signal.SIGINT, usual)
         if _interrupts:
             _interrupts.clear()
             usual(signal.SIGINT, None)

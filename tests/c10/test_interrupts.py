@@ -10,6 +10,7 @@ import pytest
 
 import layout
 from layout.memory import interrupts
+from layout.verify import children
 
 
 @pytest.fixture(autouse=True)
@@ -186,3 +187,17 @@ def test_every_waiting_handler_runs_though_one_raises(sim, terminations):
     with pytest.raises(KeyboardInterrupt):
         sim.empty(sizes())
     assert terminations == ["handled"]
+
+
+@pytest.mark.needs("posix")
+def test_faulthandler_outlasts_the_handler_that_verify_sets(tmp_path):
+    with (tmp_path / "dumps").open("w") as file:
+        faulthandler.register(signal.SIGINT, file, all_threads=False, chain=True)
+        try:
+            with children.interruptible():
+                pass
+            with pytest.raises(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+        finally:
+            faulthandler.unregister(signal.SIGINT)
+    assert "most recent call first" in (tmp_path / "dumps").read_text()
