@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from layout.wording import listed
@@ -29,7 +29,7 @@ class Described(Protocol):
 def tensor_summary(
     tensor: Described,
     *,
-    without: Collection[Part] = (),
+    without: tuple[Part, ...] = (),
     most_dims: int = 16,
 ) -> str:
     """Sum a tensor up, as in `float32 on cpu, sizes (2, 3), strides (3, 1), offset 6`.
