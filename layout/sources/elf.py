@@ -16,7 +16,8 @@ from layout.abi.rtti import Read
 from layout.errors import LayoutError, MemoryFault
 
 MAGIC = b"\x7fELF"
-PAGE = 4096
+SMALLEST_PAGE = 4096
+"""No target has smaller pages than this. On aarch64 they may have 16 or 64 KiB."""
 ET_CORE = 4
 PT_LOAD, PT_NOTE, PT_GNU_RELRO = 1, 4, 0x6474E552
 PF_X, PF_W = 1, 2
@@ -53,7 +54,7 @@ class ProgramHeader(NamedTuple):
 
 
 def reader(path: Path) -> Read:
-    """Reads a file that is small enough to hold, as a libc10 is."""
+    """A `Read` for a file that is small enough to hold in memory, as a libc10 is."""
     data = path.read_bytes()
 
     def read(offset: int, size: int) -> bytes:
@@ -110,14 +111,14 @@ def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:
 
 
 def build_id(read: Read, *, is_loaded: bool = False) -> str | None:
-    """None if the image has no build ID, or that part of it cannot be read."""
+    """The image's build ID. None if it has none, or that part of it cannot be read."""
     with suppress(LayoutError):
         headers = program_headers(read) if identity(read) else []
         start = min((each.address for each in headers if each.type == PT_LOAD), default=0)
         for header in [each for each in headers if each.type == PT_NOTE][:8]:
             # The two differ in most wheels, as patchelf has moved the note to the end.
             at = header.address - start if is_loaded else header.offset
-            for owner, type_, content in notes(read(at, min(header.file_size, PAGE))):
+            for owner, type_, content in notes(read(at, min(header.file_size, SMALLEST_PAGE))):
                 if (owner, type_) == (b"GNU", _NT_GNU_BUILD_ID):
                     return content.hex()
     return None
