@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from layout.abi.dtypes import DType
 from layout.errors import CheckError
+from layout.rules.bfloat16 import from_bfloat16
 from layout.rules.geometry import Geometry
 
 Array = NDArray[Any]
@@ -107,9 +108,7 @@ def encoded(values: Array, name: str) -> Array:
 
 
 def decoded(stored: Array, name: str) -> Array:
-    if name != "bfloat16":
-        return stored
-    return np.asarray(stored.astype(np.uint32) << np.uint32(16)).view(np.float32)
+    return from_bfloat16(stored) if name == "bfloat16" else stored
 
 
 _BY_WAY_OF = {"float16": "float32", "uint8": "int64"}

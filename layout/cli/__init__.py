@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import errno
-import gc
 import io
 import os
 import re
@@ -93,8 +92,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            if argv is None and sys.argv[1:2] == ["scan"]:  # The process is ours to set up.
-                _load_scan_quickly()
             return run_command(list(sys.argv[1:] if argv is None else argv))
         finally:
             _flush(sys.stdout)
@@ -106,15 +103,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0 if _is_closed_pipe(error) else _could_not_run(str(error))
     except KeyboardInterrupt:
         return 130
-
-
-def _load_scan_quickly() -> None:
-    """Starting takes as long as reading a few GB of core, and these spare some of it."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin as numpy loads.
-    gc.disable()
-    import_module("layout.cli.scan")
-    gc.freeze()  # Modules are never garbage.
-    gc.enable()
 
 
 def _is_closed_pipe(error: BaseException | None) -> bool:

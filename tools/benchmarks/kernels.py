@@ -1,11 +1,12 @@
 """`check_kernel` on a matmul, against the calls that it makes and the tensors that it is given."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 from time import perf_counter
+
+from layout.sources.status import size_in
 
 _SIZE = 1024
 
@@ -52,7 +53,7 @@ def _measure(rounds: int = 5) -> list[list[float]]:
 
 def _memory(field: str) -> int:
     status = Path("/proc/self/status").read_text(encoding="utf-8")
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+    return size_in(status, field) or 0
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import sys
@@ -124,7 +123,6 @@ def main(folder: str, release: str, cxx11_abi: str, log: str) -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.nice(5)  # The binary check ends with a stretch on one core, which this can fill.
-    gc.disable()  # It would only slow down the import of torch.
     warnings.simplefilter("ignore")
     with open(log, "a", encoding="utf-8") as file:
         run(Path(folder), abi.release(release, cxx11_abi=cxx11_abi == "1"), Log(file))
