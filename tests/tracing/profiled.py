@@ -8,12 +8,12 @@ from itertools import islice
 
 import layout
 
-WITHOUT_COPY_ = {
+GATHERING = {
     *("cat", "concat", "concatenate", "stack", "hstack", "vstack", "dstack", "column_stack"),
-    *("index", "index_select", "gather", "take", "masked_select", "flip", "roll", "index_put_"),
+    *("index", "index_select", "gather", "take", "masked_select", "flip", "roll"),
     *("repeat", "repeat_interleave", "tile", "pad", "constant_pad_nd"),
 }
-"""Each counts as one copy, however it does its work, so `copy_` tells nothing of them."""
+"""Each is one copy, of as many bytes as it allocates for its result."""
 COPIERS = {"contiguous", "reshape", "reshape_as", "flatten", "ravel", "to", "_to_copy", "type_as"}
 COPIERS |= {"resolve_conj", "resolve_neg"}
 
@@ -34,23 +34,30 @@ def by_the_profiler(torch, work):
         memory = [event.typed[1] for event, _ in events if event.name == "[memory]"]
         freed = {each.allocation_id for each in memory if each.alloc_size < 0}
         results = {each.allocation_id for each in memory} - freed
-        for event, path in events:
+        if (operator := call.name.removeprefix("aten::")) in GATHERING:
+            found += [(name, 1, e.alloc_size) for e in memory if e.allocation_id in results]
+        elif operator == "index_put_":
+            values = call.typed[1].inputs[2]
+            found += [(name, 1, _nbytes(values))] if _nbytes(values) else []
+        for event, path in () if operator in {*GATHERING, "index_put_"} else events:
             if event.name == "aten::copy_" and path.count("copy_") == 1:
                 target, source = event.typed[1].inputs[:2]
                 is_asked_for = path[0] in {*COPIERS, "clone", "copy_"}
                 is_start = target.allocation_id in results and COPIERS.isdisjoint(path)
                 is_copy = is_asked_for or not (is_start or math.prod(source.sizes) == 1)
-                if is_copy and path[0] not in WITHOUT_COPY_ and math.prod(target.sizes):
-                    found.append((name, 1, math.prod(target.sizes) * target.dtype.itemsize))
+                if is_copy and _nbytes(target):
+                    found.append((name, 1, _nbytes(target)))
     return _totals(found)
 
 
 def by_layout(work):
     with layout.copies() as found:
         work()
-    return _totals(
-        (c.operator, c.count, c.nbytes) for c in found if c.operator not in WITHOUT_COPY_
-    )
+    return _totals((copy.operator, copy.count, copy.nbytes) for copy in found)
+
+
+def _nbytes(tensor):
+    return math.prod(tensor.sizes) * tensor.dtype.itemsize
 
 
 def _outermost(events, node=""):

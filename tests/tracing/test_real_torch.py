@@ -458,3 +458,8 @@ def test_a_notebook_cell_raises_and_awaits_as_any_cell_does(capsys):
         assert (awaited.success, effects(awaited.result)[-1]) == (True, "z view")
     finally:
         sys.modules["__main__"] = main
+
+
+def test_a_simulated_view_is_told_alike_with_torch_imported(play):
+    replay = play("import layout\nt = layout.Simulator().empty(2, 3)\nu = t.t()\nv = t.detach()")
+    assert accounts(replay)[-1].startswith("v is a view of t:")

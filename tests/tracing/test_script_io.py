@@ -219,3 +219,19 @@ def test_endless_recursion_is_the_scripts_own_error(save):
     finally:
         sys.setrecursionlimit(limit)
     assert "RecursionError" in replay.error
+
+
+@pytest.mark.needs("posix")
+def test_a_callers_own_signal_handlers_survive_a_replay(save):
+    caller = f"""
+import faulthandler, layout, signal
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+faulthandler.register(signal.SIGUSR1, chain=True)
+faulthandler.register(signal.SIGUSR2)
+layout.replay({str(save("pass"))!r})
+signal.raise_signal(signal.SIGUSR1); signal.raise_signal(signal.SIGUSR2)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", caller], capture_output=True, text=True, check=True
+    )
+    assert (done.stdout, done.stderr.count("most recent call first")) == ("handled\n", 2)

@@ -155,7 +155,9 @@ class Bindings(Phrases):
         sharing = [t for t in older if t and view.storage and t.storage == view.storage]
         said = [t for t in sharing if t.key in self.effects.setting.mentioned]
         base = self.as_it_was_named(view.base or 0)
-        if len(said) == 1 and (len(sharing) == 1 or not self.effects.seen.heard_operators):
+        # Had an operator made a real view of the one that is mentioned, `parents` would tell.
+        is_heard = self.effects.seen.heard_operators and view.block in self.effects.seen.parents
+        if len(said) == 1 and (len(sharing) == 1 or not is_heard):
             return said[0], self.call(said[0])
         if base:
             return base, self.call(base)

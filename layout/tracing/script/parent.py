@@ -97,7 +97,7 @@ def _run(job: Job, name: str, folder: Folder, audience: Audience) -> tuple[int, 
         stack.callback(script.wait)
         stack.callback(script.kill)  # It is still running only if an error is ending this call.
         forwarder = Forwarder(script, name)
-        stack.enter_context(forwarder.standing_by())
+        stack.enter_context(forwarder.standing_by(audience.is_command))
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 script.wait(_POLL_SECONDS)

@@ -12,6 +12,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
+
+from layout.memory.interrupts import swap_handler
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _GRACE_SECONDS = 0.2
@@ -32,15 +35,18 @@ class Forwarder:
         self._script, self._folder, self._handled = script, folder, 0
 
     @contextlib.contextmanager
-    def standing_by(self) -> Iterator[None]:
+    def standing_by(self, is_command: bool) -> Iterator[None]:
+        """In a caller's process, only Python's handlers are put off, and nothing beneath them."""
+        install = signal.signal if is_command else swap_handler
         numbers = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
         with contextlib.ExitStack() as stack:
             self._bystander = self._start()
             stack.callback(lambda: self._bystander.communicate(b"done"))
             for number in numbers if threading.current_thread() is threading.main_thread() else ():
-                if (before := signal.getsignal(number)) not in (signal.SIG_IGN, None):
-                    stack.callback(signal.signal, number, before)
-                    signal.signal(number, lambda number, frame: self.received.append(number))
+                before: Any = signal.getsignal(number)
+                if callable(before) or (is_command and before is signal.SIG_DFL):
+                    stack.callback(install, number, before)
+                    install(number, lambda number, frame: self.received.append(number))
             yield
 
     def forward(self) -> None:
