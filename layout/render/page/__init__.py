@@ -1,4 +1,4 @@
-"""A replay as a self-contained web page, or as a widget for a notebook."""
+"""Draw a replay as a self-contained web page, or as a widget for a notebook."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from layout.decode.snapshot import Snapshot
 from layout.render.byte_map import byte_map, summary
 from layout.render.lines import plain
 from layout.render.page.data import page_data
+from layout.render.page.scripts import bundle
 from layout.render.replay_text import replay_lines
 from layout.timeline.steps import Replay
 from layout.timeline.still import Named, still
@@ -46,7 +47,7 @@ def page(shown: Replay | Still | Snapshot) -> str:
 
 
 def widget(shown: Replay | Still | Snapshot, text: str = "") -> str:
-    """It has no ids and no globals, so any number can share a document.
+    """Draw a notebook's widget. It has no ids and no globals, so many can share a document.
 
     Where scripts are off it shows `text`, or else what printing `shown` would give.
     """
@@ -73,5 +74,9 @@ def _environment() -> Environment:
     loader = jinja2.PackageLoader(__name__, ".")
     environment = jinja2.Environment(loader=loader, autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.globals["asset"] = lambda name: loader.get_source(environment, name)[0]
+
+    def asset(name: str) -> str:
+        return loader.get_source(environment, name)[0]
+
+    environment.globals.update(asset=asset, script=bundle("player", asset))
     return environment

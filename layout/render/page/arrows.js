@@ -1,25 +1,29 @@
 // An arrow from each pointer to the block that it leads into.
 
+import { find, findAll } from "./dom.js";
+
+/** @param {string} tag @param {Record<string, any>} attributes */
 function svg(tag, attributes) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   return node;
 }
 
-function drawArrows(board, memory) {
+/** @param {HTMLElement} board @param {View["memory"]} memory */
+export function drawArrows(board, memory) {
   const origin = board.getBoundingClientRect();
-  const boxes = new Map(
-    [...board.querySelectorAll(".block")].map((box) => [+box.dataset.block, box]),
-  );
+  const boxes = new Map(findAll(board, ".block").map((box) => [+box.dataset.block, box]));
+  /** @param {HTMLElement} node */
   const middle = (node, part = node) =>
     node.getBoundingClientRect().top + part.offsetHeight / 2 - origin.top;
-  const title = (box) => middle(box, box.firstChild);
+  /** @param {HTMLElement} box */
+  const title = (box) => middle(box, find(box, ".head"));
   const layer = svg("svg", { class: "arrows", "aria-hidden": true });
   for (const [number, box] of boxes) {
     const version = memory.get(number);
     for (const target of new Set(version.freed ? [] : version.rows.map((row) => row.target))) {
       if (target === number || !boxes.has(target)) continue;
-      const row = box.querySelector(`[data-target="${target}"]`);
+      const row = find(box, `[data-target="${target}"]`);
       const [from, to] = [box, boxes.get(target)].map((node) => node.getBoundingClientRect());
       const [x1, y1] = [from.right - origin.left, row ? middle(row) : title(box)];
       const y2 = title(boxes.get(target));

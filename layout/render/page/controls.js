@@ -1,5 +1,7 @@
 // The buttons, the slider, the keys and the URL: all the ways to choose a step.
 
+import { h } from "./dom.js";
+
 const MOVES = {
   first: ["|‹", "Home"],
   "previous line": ["‹‹", "Shift+←"],
@@ -8,6 +10,7 @@ const MOVES = {
   "next line": ["››", "Shift+→"],
   last: ["›|", "End"],
 };
+/** @type {Record<string, string>} */
 const KEYS = {
   Home: "first",
   ArrowLeft: "back",
@@ -16,22 +19,34 @@ const KEYS = {
   PageDown: "next",
   End: "last",
 };
+/** @type {Record<string, string>} */
 const SHIFTED_KEYS = { ArrowLeft: "previous line", ArrowRight: "next line" };
 
-/** `isStop` says which steps Back and Next stop at, and `go` shows one. */
-function controls(steps, isStop, go) {
+/** `isStop` says which steps Back and Next stop at, and `go` shows one.
+ * @param {Step[]} steps @param {(step: Step) => boolean} isStop @param {(index: number) => void} go
+ */
+export function controls(steps, isStop, go) {
   let index = 0;
+  /** @param {typeof isStop} test */
   const after = (test) => steps.find((step) => step.index > index && test(step));
+  /** @param {typeof isStop} test */
   const before = (test) => steps.findLast((step) => step.index < index && test(step));
+  /** @param {Step} step */
+  const endsLine = (step) => step.last === step.index && isStop(step);
+  /** @type {Record<string, () => Step>} */
   const targets = {
     first: () => before(isStop) && steps.find(isStop),
-    "previous line": () => before((step) => step.isLast),
+    "previous line": () => before(endsLine),
     back: () => before(isStop),
     next: () => after(isStop),
-    "next line": () => after((step) => step.isLast),
+    "next line": () => after(endsLine),
     last: () => after(isStop) && steps.at(-1),
   };
-  const move = (name) => go(targets[name]()?.index ?? index);
+  /** @param {string} name */
+  function move(name) {
+    const target = targets[name]();
+    if (target) go(target.index);
+  }
   const buttons = Object.entries(MOVES).map(([name, [face, key]]) =>
     h(
       "button",
@@ -39,26 +54,24 @@ function controls(steps, isStop, go) {
       face,
     ),
   );
-  const oninput = () => go(slider.value - 1);
-  const slider = h("input", {
-    type: "range",
-    min: 1,
-    max: steps.length,
-    "aria-label": "step",
-    oninput,
-  });
+  const oninput = () => go(slider.valueAsNumber - 1);
+  const slider = /** @type {HTMLInputElement} */ (
+    h("input", { type: "range", min: 1, max: steps.length, "aria-label": "step", oninput })
+  );
   const counter = h("span.counter");
   return {
     node: h("div.controls", {}, buttons, slider, counter),
+    /** @param {Step} step */
     show(step) {
       index = step.index;
-      slider.value = index + 1;
+      slider.valueAsNumber = index + 1;
       counter.textContent = `${index + 1} / ${steps.length}`;
-      for (const button of buttons) button.ariaDisabled = !targets[button.ariaLabel]();
+      for (const button of buttons) button.ariaDisabled = `${!targets[button.ariaLabel]()}`;
     },
+    /** @param {KeyboardEvent} event */
     onKey(event) {
       const name = (event.shiftKey && SHIFTED_KEYS[event.key]) || KEYS[event.key];
-      if (!name || event.altKey || event.ctrlKey || event.metaKey) return;
+      if (!name) return;
       event.preventDefault();
       event.stopPropagation();
       move(name);
@@ -67,8 +80,11 @@ function controls(steps, isStop, go) {
 }
 
 /** Sets the URL's fragment. Browsers refuse as many changes a second as a held key would make. */
-function fragmentSetter() {
-  let [recent, timer] = [[], 0];
+export function fragmentSetter() {
+  /** @type {number[]} */
+  let recent = [];
+  let timer = 0;
+  /** @param {string} fragment @returns {void} */
   return function set(fragment) {
     clearTimeout(timer);
     recent = recent.filter((time) => time > Date.now() - 10000);

@@ -1,17 +1,28 @@
-// The picture: a card for each storage, with its tensors' grids over its own flat run of elements.
+// The picture: a card for each memory, with its tensors' grids over its own flat run of elements.
 
-const [CARDS_SHOWN, TENSORS_SHOWN, CELLS_NEVER_FOLDED] = [8, 6, 32];
+import { drawElement, drawStorage, fold, shade, valuesIn, writtenIn } from "./cells.js";
+import { around, classes, find, findAll, h, present } from "./dom.js";
+import { FOLDED, foremost, overflows, reveal, revealInPane, revealSideways } from "./fitting.js";
+import { indicesOf } from "./geometry.js";
+import { walkable } from "./pointing.js";
+import { tuple } from "./text.js";
+import { bitsOf } from "./timeline.js";
+
+const [CARDS_SHOWN, TENSORS_SHOWN] = [8, 6];
 /** Laying out cells is what a step spends its time on, so more than this are not tried twice. */
 const CELLS_THAT_MAY_FIT = 400;
 const SCALES = [2, 1.6, 1.3, 1];
+/** @type {Record<string, string>} */
 const ORDERS = {
   is_contiguous_: "contiguous",
   is_channels_last_contiguous_: "channels-last",
   is_channels_last_3d_contiguous_: "channels-last 3d",
 };
 
-/** `view` has the step, the memory, the named tensors, and what the reader has opened. */
-function drawPicture(view) {
+/** @param {View} view */
+export function drawPicture(view) {
+  const { about } = view.step;
+  /** @type {Map<number, Tensor>} */
   const tensors = new Map();
   for (const tensor of view.tensors.toSorted((a, b) => a.block - b.block || a.step - b.step)) {
     const { name, labels = [] } = tensors.get(tensor.block) ?? tensor;
@@ -19,57 +30,66 @@ function drawPicture(view) {
   }
   if (!tensors.size) return h("p.nothing", {}, "No tensor has a name at this step.");
   // When a tensor loses its last name, the subject is whatever else uses its storage.
-  const left = view.earlier.find((tensor) => tensor.block === view.about[0])?.storage ?? undefined;
+  const left = view.earlier.find((tensor) => tensor.block === about[0])?.storage ?? undefined;
   const subject =
-    tensors.get(view.about.find((number) => tensors.has(number))) ??
+    tensors.get(about.find((number) => tensors.has(number))) ??
     [...tensors.values()].find((tensor) => tensor.storage === left);
+  /** @param {Tensor} tensor */
   const interest = (tensor) =>
-    tensor === subject ? Infinity : tensor.step + (view.about.includes(tensor.block) ? 1e9 : 0);
-  const cards = Map.groupBy(tensors.values(), (tensor) => tensor.storage ?? tensor);
+    tensor === subject ? Infinity : tensor.step + (about.includes(tensor.block) ? 1e9 : 0);
+  // A storage's data can move, and then its latest tensor knows where to.
+  const latest = view.tensors.toSorted((a, b) => a.step - b.step);
+  const memories = new Map(latest.map((tensor) => [tensor.storage, tensor.memory]));
+  const cards = Map.groupBy(tensors.values(), (tensor) => memories.get(tensor.storage) ?? tensor);
   const [shown, more] = foremost(view, "storages", [...cards.values()], CARDS_SHOWN, (sharers) =>
     Math.max(...sharers.map(interest)),
   );
-  return [shown.map((sharers) => drawCard(view, sharers, subject, interest)), more];
+  return h(
+    `div.picture.${classes({ "one-family": view.families < 2 })}`,
+    {},
+    shown.map((sharers) => drawCard(view, sharers, subject, interest)),
+    more,
+  );
 }
 
-/** The `most` items that score highest, in their own order, and a button for the others. */
-function foremost(view, key, items, most, score) {
-  if (items.length <= most) return [items];
-  const open = !!view.opened.get(key);
-  const kept = new Set(items.toSorted((a, b) => score(b) - score(a)).slice(0, most));
-  const label = open ? "Show fewer" : `Show ${items.length - most} more`;
-  return [items.filter((item) => open || kept.has(item)), toggle(view, "more", key, open, label)];
-}
-
+/** @param {View} view @param {Tensor[]} tensors @param {Tensor} subject
+ * @param {(tensor: Tensor) => number} interest
+ */
 function drawCard(view, tensors, subject, interest) {
-  const { storage } = tensors[0];
+  const storages = present([...new Set(tensors.map((tensor) => tensor.storage))]);
   const placed = tensors.filter((tensor) => tensor.shape.drawn && !tensor.freed);
-  // The storage is drawn in the dtype of the tensor under discussion.
+  // The memory is drawn in the dtype of the tensor under discussion.
   const lead = placed.includes(subject) ? subject : (placed[0] ?? tensors[0]);
+  const lengths = [lead, ...placed].map(({ shape }) => (shape.drawn ? BigInt(shape.nbytes) : 0n));
+  const before = view.earlier.filter((each) => storages.includes(each.storage) && each.shape.drawn);
+  /** @type {Card} */
   const card = {
-    ...{ view, storage, subject, placed, lead },
-    nbytes: lead.shape.drawn ? BigInt(lead.shape.nbytes) : 0n,
+    ...{ view, storages, subject, placed, lead },
+    nbytes: lengths.reduce((most, length) => (length > most ? length : most)),
     values: valuesIn(placed),
-    earlier: valuesIn(view.earlier.filter((each) => each.storage === storage && each.shape.drawn)),
+    earlier: valuesIn(before),
+    written: writtenIn(placed.filter((tensor) => tensor.step >= view.step.scene)),
     cells: [],
   };
-  const [shown, more] = foremost(view, `tensors ${storage}`, tensors, TENSORS_SHOWN, interest);
+  const [shown, more] = foremost(view, `tensors ${storages[0]}`, tensors, TENSORS_SHOWN, interest);
   const figures = shown.map((tensor) => drawTensor(card, tensor));
-  const freed =
-    tensors.every((tensor) => tensor.freed) && (view.memory.get(storage)?.freed ?? true);
-  const strip = storage !== null && drawStorage(card, freed);
+  const freed = tensors.every(
+    (each) => each.freed && (view.memory.get(each.storage)?.freed ?? true),
+  );
+  const strip = storages.length > 0 && drawStorage(card, freed);
   const chars = Math.max(1, ...card.cells.map((cell) => cell.chars));
   return h(
-    `section.card.${classes({ freed })}`,
-    { "data-storage": storage ?? undefined, style: { "--chars": chars } },
+    `section.card.${shade(card)}.${classes({ freed })}`,
+    { "data-storage": storages[0], "data-family": lead.family, style: { "--chars": chars } },
     h("div.figures", {}, figures, more),
     strip,
   );
 }
 
+/** @param {Card} card @param {Tensor} tensor */
 function drawTensor(card, tensor) {
   const { shape, block, freed, labels } = tensor;
-  const { rows, bytes } = card.view.memory.get(block) ?? { rows: [] };
+  const { rows = [], bytes } = card.view.memory.get(block) ?? {};
   const orders = rows.filter((row) => ORDERS[row.path] && bitsOf(row, bytes));
   const about = [
     ...shape.about,
@@ -78,11 +98,13 @@ function drawTensor(card, tensor) {
   const facts = {
     sizes: shape.sized && tuple(shape.sizes),
     strides: shape.strides.length && tuple(shape.strides),
-    offset: shape.offset != 0 && `${shape.offset}`,
+    offset: shape.offset !== "0" && shape.offset,
     version: tensor.version,
+    storage: card.storages.length > 1 && `#${tensor.storage}`,
   };
+  /** @param {[string, Children]} fact */
   const fact = ([name, value]) => !!value && h("span", {}, `${name} `, h("b", {}, value));
-  const mentioned = card.view.about.includes(block);
+  const mentioned = card.view.step.about.includes(block);
   return h(
     `figure.tensor.${classes({ subject: tensor === card.subject, mentioned, freed })}`,
     { "data-tensor": block },
@@ -98,16 +120,20 @@ function drawTensor(card, tensor) {
   );
 }
 
-/** The last two dimensions make a table, and there is one table for each index of the others. */
+/** The last two dimensions make a table, and there is one table for each index of the others.
+ * @param {Card} card @param {Tensor} tensor
+ */
 function drawGrid(card, tensor) {
-  const { sizes, drawn } = tensor.shape;
+  const { geometry, drawn, start } = tensor.shape;
   if (drawn.includes(0)) return h("p.caption", {}, "It has no elements.");
   const count = drawn.reduce((product, size) => product * size, 1);
   const folded = fold(card.view, `grid ${tensor.block}`, [tensor], count);
   if (folded) return folded;
   const [outer, inner] = [drawn.slice(0, -2), drawn.slice(-2)];
-  const tables = indicesOf(outer).map((lead) => {
-    const cells = indicesOf(inner).map((rest) => drawElement(card, tensor, [...lead, ...rest]));
+  const tables = indicesOf(outer, start).map((lead) => {
+    const cells = indicesOf(inner, start.slice(-2)).map((rest) =>
+      drawElement(card, tensor, [...lead, ...rest]),
+    );
     const style = { "--columns": inner.at(-1) ?? 1 };
     return h(
       "div",
@@ -116,45 +142,38 @@ function drawGrid(card, tensor) {
       h(`div.cells.${inner.length === 2 ? "matrix" : ""}`, { style }, cells),
     );
   });
-  const corner = drawn.map((size, dim) => (size < sizes[dim] ? `:${size}` : ":"));
-  const isCut = corner.some((part) => part !== ":");
+  const slices = drawn.map((size, dim) =>
+    size < geometry.sizes[dim] ? `${start[dim] || ""}:${(start[dim] ?? 0) + size}` : ":",
+  );
+  const part = `${start.length ? "the part" : "the corner"} [${slices.join(", ")}]`;
   return [
     walkable(card.view, h("div.slices", {}, tables)),
-    isCut && h("p.caption", {}, `Only the corner [${corner.join(", ")}] is drawn.`),
+    slices.some((each) => each !== ":") && h("p.caption", {}, `Only ${part} is drawn.`),
   ];
 }
 
-/** A button in place of many cells, if room is short and the step is not about their tensors. */
-function fold(view, key, tensors, count) {
-  const matters = !view.about.length || tensors.some((each) => view.about.includes(each.block));
-  const folds =
-    view.folding > UNFOLDED && !matters && count > CELLS_NEVER_FOLDED && !view.opened.get(key);
-  return folds && toggle(view, "more", key, false, "Show its elements");
-}
-
-/** Draw as large as will fit, and bring what the step is about into view. */
-function arrangePicture(pane, refold, largest) {
-  const overflows = (node) =>
-    node.scrollHeight > node.clientHeight || node.scrollWidth > node.clientWidth;
+/** Draw as large as will fit, and bring what the step is about into view.
+ * @param {HTMLElement} pane @param {(folding: number) => void} refold @param {number} largest
+ */
+export function arrangePicture(pane, refold, largest) {
+  /** @param {number} scale */
   const fitsAt = (scale) => {
-    pane.style.setProperty("--scale", scale);
-    return ![pane, ...pane.querySelectorAll(".slices, .strip")].some(overflows);
+    pane.style.setProperty("--scale", `${scale}`);
+    return ![pane, ...findAll(pane, ".slices, .strip")].some(overflows);
   };
   const mayFit = () => pane.querySelectorAll(".cell").length <= CELLS_THAT_MAY_FIT && fitsAt(1);
   if (!mayFit()) refold(FOLDED);
   if (mayFit()) SCALES.filter((scale) => scale <= largest).some(fitsAt);
-  else pane.style.setProperty("--scale", 0.85);
-  const subject = pane.querySelector(".tensor.subject");
+  else pane.style.setProperty("--scale", "0.85");
+  const subject = find(pane, ".tensor.subject");
   if (!subject) return;
-  const card = subject.closest(".card");
-  const mentioned = [...pane.querySelectorAll(".tensor.mentioned")];
-  const covered = card.querySelector(".storage")?.offsetHeight;
-  reveal(
-    pane,
-    mentioned.map((node) => node.closest(".card")),
-  ) ||
-    reveal(pane, card) ||
-    reveal(pane, subject, 0, covered);
-  const stored = card.querySelector(".stored.changed") ?? card.querySelector(".stored.reached");
-  if (stored) reveal(stored.parentNode, stored);
+  const card = around(subject, ".card");
+  const mentioned = findAll(pane, ".tensor.mentioned").map((node) => around(node, ".card"));
+  const covered = find(card, ".storage")?.offsetHeight;
+  reveal(pane, mentioned) || reveal(pane, card) || reveal(pane, subject, 0, covered);
+  const stored = find(card, ".stored.changed") ?? find(card, ".stored.reached");
+  if (stored) reveal(stored.parentElement, stored);
+  for (const grid of findAll(card, ".slices")) revealSideways(grid, find(grid, ".changed"));
+  const changed = find(subject, ".changed");
+  if (changed) revealInPane(changed);
 }

@@ -1,173 +1,194 @@
 // Put the parts together. Only a page of its own takes the document's keys and URL.
 
-const LEVELS = { picture: "Picture", bytes: "Bytes" };
-const LEGENDS = {
-  picture: [
-    [".element", "Point at a cell. One place in a storage has one colour."],
-    [".cell.valueless", "@5 is place 5, with no value to show."],
-    [".cell.unwritten", "? has not been written yet."],
-    [".cell.rounded", "≈ is rounded."],
-    [".cell.changed", "changed", "cell.changed", "7"],
-    [".cell.reached", "in the outlined tensor", "cell.reached", "7"],
-    [".cell.unused", "in no tensor", "cell.unused", "7"],
-    [".cell.outside", "outside the storage", "cell.outside", "7"],
-  ],
-  bytes: [
-    [".row", "Point at a row to see what it is for."],
-    [".byte.changed", "changed", "changed", "2a"],
-    [".byte.source", "copied from", "source", "2a"],
-    [".byte.dest", "written to", "dest", "2a"],
-    [".byte.unwritten", "unwritten", "unwritten", "cd"],
-    [".byte.dead", "dead: not in use", "dead", "2a"],
-    [".byte.gone", "freed", "gone", "dd"],
-    [".byte.padding", "padding", "padding", "cd"],
-  ],
-};
+import { arrangeBlocks, drawBlocks } from "./blocks.js";
+import { controls, fragmentSetter } from "./controls.js";
+import { drawCopies } from "./copies.js";
+import { around, button, classes, find, findAll, h, refill } from "./dom.js";
+import { UNFOLDED, reveal, revealInPane } from "./fitting.js";
+import { drawLegend } from "./legend.js";
+import { arrangePicture, drawPicture } from "./picture.js";
+import { scriptPanel } from "./script.js";
+import { drawNotes, drawStory } from "./story.js";
+import { timeline } from "./timeline.js";
 
+/** @type {Record<string, (view: View) => Children>} */
+const DRAWINGS = { picture: drawPicture, bytes: drawBlocks, copies: drawCopies };
+
+/** @param {HTMLElement} root @param {HTMLElement} holder */
 function start(root, holder) {
+  /** @type {Data} */
   const data = JSON.parse(holder.textContent);
-  const { steps, blocks, releases, hasTensors, memoryAt, tensorsAt } = timeline(data);
+  const { steps, releases, families, hasTensors, memoryAt, tensorsAt } = timeline(data);
   if (!steps.length) return; // The static view says why.
   const ownsPage = document.documentElement.classList.contains("c10-page");
   const isStill = steps[0].op === "snapshot";
   const remember = ownsPage ? fragmentSetter() : () => {};
+  /** @type {View} */
   let view;
-  let chosen; // The level that the reader asked for, while it is not the one that comes first.
+  /** The level that the reader asked for, while it is not the one that comes first. */
+  let chosen = "";
+  /** The repeat that the reader has gone into. @type {Repeat} */
+  let entered;
 
-  const usualLevel = (step, named = []) => {
-    step.scene.isAboutBytes ??= isAboutBytes(step.scene, blocks);
-    const needsBytes = data.bytesFirst || !hasTensors || named.length || step.scene.isAboutBytes;
-    return needsBytes ? "bytes" : "picture";
-  };
-  // The picture changes once in a statement, so it skips the smaller steps.
-  const isStop = (step) => step.isLast || (chosen ?? usualLevel(step)) === "bytes";
-  const stepper = controls(steps, isStop, (index) => index === view.step.index || show(index));
+  /** @param {Step} step */
+  const usualLevel = (step) =>
+    data.bytesFirst || !hasTensors || step.needsBytes ? "bytes" : "picture";
+  /** The picture changes once in a statement, so it has no place for the smaller steps.
+   * @param {Step} step
+   */
+  const isDrawn = (step) => step.last === step.index || (chosen || usualLevel(step)) === "bytes";
+  /** @param {Step} step */
+  const isStop = (step) =>
+    isDrawn(step) && (!step.repeat || step.repeat === entered || step.repeat.last === step.index);
+  const stepper = controls(steps, isStop, show);
 
+  /** @param {string} level */
   function choose(level, index = view.step.index) {
-    chosen = level === usualLevel(view.step, view.named) ? undefined : level;
+    if (level === "copies") return show(index, level);
+    chosen = level === usualLevel(view.step) ? "" : level;
     show(index);
   }
-  function goToLine(line) {
-    const runs = steps.filter((step) => step.line === line && isStop(step));
-    if (runs.length) show((runs.find((step) => step.index > view.step.index) ?? runs[0]).index);
+
+  /** Go to a line's next run, or with `direction` -1 to its latest. @param {Place} place */
+  function goTo(place, direction = 1) {
+    const runs = steps.filter((step) => `${step.place}` === `${place}` && isDrawn(step));
+    if (direction < 0) runs.reverse();
+    const run = runs.find((step) => direction * (step.index - view.step.index) > 0) ?? runs[0];
+    if (run) show(run.index);
+    else script.seek(place);
   }
 
-  const tabs = Object.entries(LEVELS).map(([level, face]) =>
-    h("button", { type: "button", "data-level": level, onclick: () => choose(level) }, face),
-  );
-  const region = (name) => ({ tabindex: 0, role: "region", "aria-label": name });
-  const script = h(
-    "div.script",
-    { ...region("script"), style: { "--lines": data.script.length } },
-    drawScript(data.script, goToLine),
-  );
+  const faces = {
+    picture: hasTensors && "Picture",
+    bytes: (hasTensors || data.copies.length > 0) && "Bytes",
+    copies: data.copies.length > 0 && "Copies",
+  };
+  const levels = Object.entries(faces).filter(([, face]) => face);
+  const tabs = levels.map(([level, face]) => {
+    const tab = button("", () => choose(level), face);
+    tab.dataset.level = level;
+    return tab;
+  });
+  const script = scriptPanel(data.files, goTo);
   const story = h("div.story", { "aria-live": "polite" });
-  const pane = h("div.pane", region("memory"));
+  const notes = data.notes.length > 0 && drawNotes(data.notes);
+  const pane = h("div.pane", { tabindex: 0, role: "region", "aria-label": "memory" });
   const readout = h("div.readout", { "aria-live": "polite" });
   const hint = h("div.hint");
   const player = h(
     `div.player.${classes({ still: isStill })}`,
-    { tabindex: ownsPage ? -1 : 0, "data-lm-suppress-shortcuts": true }, // JupyterLab's own keys.
+    { tabindex: ownsPage ? -1 : 0 },
     h(ownsPage ? "h1.heading" : "div.heading", {}, holder.dataset.heading),
-    hasTensors && h("div.levels", { role: "group", "aria-label": "level" }, tabs),
+    tabs.length > 0 && h("div.levels", { role: "group", "aria-label": "level" }, tabs),
     !isStill && stepper.node,
-    h("div.words", {}, data.script.length > 0 && script, story),
+    h("div.words", {}, script.nodes, h("div.telling", {}, story, notes)),
     h("div.stage", {}, pane, h("div.foot", {}, hint, readout)),
   );
-  root.querySelector(".static").replaceWith(player);
+  find(root, ".static").replaceWith(player);
 
-  /** Light up some nodes and say what they are; or, with no answer, show the legend. */
+  /** Light up some nodes and say what they are; or, with no answer, show the legend.
+   * @param {Answer} [answer]
+   */
   function tell(answer) {
-    for (const node of pane.querySelectorAll(".pointed")) node.classList.remove("pointed");
+    for (const node of findAll(pane, ".pointed")) node.classList.remove("pointed");
     for (const node of answer?.lit ?? []) node.classList.add("pointed");
     refill(readout, answer ? h("div.answer", {}, answer.text) : drawLegend(view, pane));
   }
 
-  function redraw() {
-    refill(
-      pane,
-      view.level === "picture" ? h("div.picture", {}, drawPicture(view)) : drawBlocks(view),
-    );
+  function redraw(folding = view.folding) {
+    view.folding = folding;
+    refill(pane, DRAWINGS[view.level](view));
     tell();
   }
 
-  function arrange() {
-    const refold = (folding) => {
-      view.folding = folding;
-      redraw();
-    };
-    if (view.level === "picture") arrangePicture(pane, refold, ownsPage ? Infinity : 1.3);
-    else if (!arrangeBlocks(pane, refold)) view.hint("There are more changes further down.");
+  /** Open or close something, and bring what has opened into view.
+   * @param {string} key @param {boolean} open
+   */
+  function toggle(key, open) {
+    view.opened.set(key, open);
+    redraw();
+    const pressed = find(pane, `[data-key="${key}"]`);
+    if (!pressed) return;
+    if (!open) revealInPane(pressed);
+    else if (pressed.matches(".head")) reveal(pane, pressed.parentElement);
+    else if (pressed.matches(".open-bits")) {
+      const row = around(pressed, ".row");
+      const title = find(around(row, ".block"), ".head");
+      reveal(pane, [row, row.nextElementSibling], title.offsetHeight);
+    }
   }
 
-  function show(index) {
-    const step = steps[Math.max(0, Math.min(index, steps.length - 1))];
-    const [memory, about] = [memoryAt(step), blocksAbout(step)];
-    const named = fieldsNamed(step, memory, about);
-    const level = chosen ?? usualLevel(step, named);
+  /** @param {number} index @param {string} [level] */
+  function show(index, level) {
+    let step = steps[Math.max(0, Math.min(index, steps.length - 1))];
+    if (!isDrawn(step)) step = steps[step.last];
+    const isInside = step.repeat && (step.index < step.repeat.last || step.repeat === entered);
+    entered = isInside ? step.repeat : undefined;
+    level ??= chosen || usualLevel(step);
     view = {
-      ...{ step, level, memory, about, named, releases, redraw, tell },
-      tensors: tensorsAt(step.index, step.scene.start),
-      earlier: tensorsAt(step.scene.start - 1),
+      ...{ step, level, steps, data, releases, families, toggle, tell, show, goTo },
+      memory: memoryAt(step),
+      tensors: tensorsAt(step.index, step.scene),
+      earlier: tensorsAt(step.scene - 1),
       folding: UNFOLDED,
       // What the reader opens or closes lasts for a scene, so it never hides a later change.
       opened: step.scene === view?.step.scene ? view.opened : new Map(),
-      script: data.script,
-      realAddresses: data.realAddresses,
+      isFolded: !entered,
       hint: (text = "") => (hint.textContent = text),
-      deepen: () => choose("bytes", step.scene.start),
+      deepen: () => choose("bytes", step.scene),
     };
     Object.assign(player.dataset, { step: step.index + 1, level });
-    for (const tab of tabs) tab.ariaPressed = tab.dataset.level === level;
+    for (const tab of tabs) tab.ariaPressed = `${tab.dataset.level === level}`;
     stepper.show(step);
     refill(story, drawStory(view));
-    for (const line of script.querySelectorAll("[aria-current]"))
-      line.removeAttribute("aria-current");
-    const line = script.querySelector(`[data-line="${step.line}"]`);
-    line?.setAttribute("aria-current", "step");
-    line?.classList.toggle("failed", step.op === "error");
+    if (notes) notes.toggleAttribute("open", level === "copies" || step === steps.at(-1));
     view.hint();
     redraw();
-    arrange();
-    reveal(script, line);
+    if (level === "picture") arrangePicture(pane, redraw, ownsPage ? Infinity : 1.3);
+    else if (level === "copies") pane.scrollTop = 0;
+    else if (!arrangeBlocks(pane, redraw)) view.hint("There are more changes further down.");
+    script.show(step);
     if (ownsPage) scrollTo(0, 0);
-    if (!isStill || chosen) remember(`#step=${step.index + 1}${chosen ? `&level=${chosen}` : ""}`);
+    const linked = level === "copies" ? level : chosen;
+    if (!isStill || linked) remember(`#step=${step.index + 1}${linked && `&level=${linked}`}`);
   }
 
   function follow() {
     const link = new URLSearchParams(ownsPage ? location.hash.slice(1) : "");
-    chosen = Object.keys(LEVELS).find((level) => level === link.get("level"));
-    show((parseInt(link.get("step")) || steps.find(isStop).index + 1) - 1);
+    const level = levels.find(([each]) => each === link.get("level"))?.[0];
+    chosen = level && level !== "copies" ? level : "";
+    show((parseInt(link.get("step")) || steps.find(isStop).index + 1) - 1, level);
   }
 
-  const keyed = ownsPage ? document : player;
-  if (!isStill) keyed.addEventListener("keydown", stepper.onKey);
-  keyed.addEventListener("keydown", (event) => event.key === "Escape" && tell());
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const target = /** @type {Element} */ (event.target);
+    const presses = ["Enter", " "].includes(event.key) && !event.shiftKey;
+    // A notebook has uses of its own for these keys. It gets all the others, such as Ctrl+S.
+    if (target.matches("select") || (presses && target.matches("button, summary")))
+      event.stopPropagation();
+    else if (event.key === "Escape") tell();
+    else if (!isStill) stepper.onKey(event);
+  }
+
+  (ownsPage ? document.documentElement : player).addEventListener("keydown", onKey);
+  pane.addEventListener("focusin", () => {
+    const focused = find(pane, ":focus-visible");
+    if (focused) revealInPane(focused);
+  });
   if (ownsPage) addEventListener("hashchange", follow);
   follow();
   // A notebook may build its output out of sight, a phone may be turned, and a window may grow.
   const measure = () => `${player.clientWidth} ${getComputedStyle(player).fontSize}`;
   let size = measure();
   function fit() {
-    if (size !== measure()) show(view.step.index);
+    if (size !== measure()) show(view.step.index, view.level);
     size = measure();
   }
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(player);
 }
 
-/** It lists only what is on show. */
-function drawLegend(view, pane) {
-  const entries = LEGENDS[view.level].filter(([selector]) => pane.querySelector(selector));
-  return h(
-    "div.legend",
-    {},
-    entries.map(([, text, style, face]) =>
-      h("span", {}, style && h(`span.sample.${style}`, {}, face), text),
-    ),
-    view.level === "bytes" && !view.realAddresses && h("span", {}, "Addresses are stand-ins."),
-  );
-}
-
-for (const holder of document.querySelectorAll(".c10 > .static ~ script[data-heading]")) {
-  start(holder.parentNode, holder);
+for (const holder of findAll(document.documentElement, ".c10 > .static ~ script[data-heading]")) {
+  start(holder.parentElement, holder);
 }

@@ -1,9 +1,18 @@
 // The rows of a block: an offset, the bytes, and the field that they belong to.
 
+import { classes, h, toggle } from "./dom.js";
+import { FOLDED, HIGHLIGHTS_ONLY, UNFOLDED } from "./fitting.js";
+import { range } from "./geometry.js";
+import { pointable } from "./pointing.js";
+import { counted } from "./text.js";
+import { bitsOf } from "./timeline.js";
+
 const LINES_NEVER_FOLDED = 8;
+/** @param {string} text */
 const arrowed = (text) => text.replace("->", "→");
-/** A long name may wrap between its words. */
+/** A long name may wrap between its words. @param {string} name */
 const breakable = (name) => name.split(/(?<=[_:])(?=[a-z])/i).map((part) => [part, h("wbr")]);
+/** @type {Record<string, string>} */
 const STATES = {
   dead: "Not in use: it keeps whatever was last written there.",
   unwritten: "Nothing has been written there yet.",
@@ -11,18 +20,21 @@ const STATES = {
   gone: "Its block has been freed.",
 };
 
-function drawRows(view, version) {
+/** @param {View} view @param {Look} version */
+export function drawRows(view, version) {
   // A line is one field; or one byte, with all the bit-fields in it.
   const lines = [...Map.groupBy(version.rows, (row) => row.start).values()];
   const key = `rows ${version.number}`;
   const isLong = lines.length > (view.folding === FOLDED ? LINES_NEVER_FOLDED : 0);
   const folds = view.folding > UNFOLDED && version.isHighlight && isLong && !view.opened.get(key);
+  /** @param {Row} row */
   const isOutline = (row) =>
     view.folding === FOLDED && version.headIsHighlight && (row.role || row.target);
+  /** @param {Row[]} line */
   const isKept = (line) =>
     !folds || line.some((row) => version.highlights.has(row) || isOutline(row));
   const kept = lines.filter(isKept);
-  let current;
+  let current = "";
   const drawn = kept.map((line) => {
     const group = line[0].path.match(/^([^.]+)\./)?.[1];
     const starts = group && group !== current;
@@ -33,6 +45,9 @@ function drawRows(view, version) {
   return [drawn, left > 0 && toggle(view, "unfold", key, false, `${counted(left, "other row")}`)];
 }
 
+/** @param {View} view @param {Look} version @param {Row[]} line
+ * @param {string} group @param {boolean} folds
+ */
 function drawLine(view, version, line, group, folds) {
   const [row] = line;
   const { old, differs, marksAt, freed } = version;
@@ -48,7 +63,7 @@ function drawLine(view, version, line, group, folds) {
     return h(
       `span.byte.${state}.${marksAt(at).join(".")}.${classes({ changed: isChanged })}`,
       { "data-offset": at, style: i ? {} : { "grid-column-start": (at % 8) + 1 } },
-      hexByte(version.bytes[at]),
+      version.bytes[at].toString(16).padStart(2, "0"),
     );
   });
 
@@ -100,6 +115,9 @@ function drawLine(view, version, line, group, folds) {
   ];
 }
 
+/** @param {View} view @param {HTMLElement} node
+ * @param {{path: string, doc: string}} field @param {string} state
+ */
 function explained(view, node, { path, doc }, state) {
   node.tabIndex = 0;
   const text = () => [
@@ -110,13 +128,16 @@ function explained(view, node, { path, doc }, state) {
   return pointable(view, node, () => ({ lit: [node], text: text() }));
 }
 
-/** Bits start out open in a lone SymInt, for a flag that matters now, and where a tag was stored. */
+/** Bits start out open in a lone SymInt, for a flag that matters now, and where a tag was stored.
+ * @param {View} view @param {Look} version @param {Row[]} line
+ */
 function startsOpen(view, version, line) {
   if (line[0].kind === "bit") return line.some((row) => version.highlights.has(row));
   if (view.folding === HIGHLIGHTS_ONLY) return false;
   return version.block.kind === "SymInt" || (!!line[0].target && version.differs(line[0]));
 }
 
+/** @param {View} view @param {Look} version @param {Row} row */
 function drawFlag(view, version, row) {
   const digits = bitsOf(row, version.bytes).toString(2).padStart(row.width, "0");
   const pattern = digits.padEnd(row.width + (row.bit & 7), "·").padStart(8, "·");
@@ -131,7 +152,7 @@ function drawFlag(view, version, row) {
   return explained(view, node, row, row.state);
 }
 
-/** A SymInt's 64 bits, highest first. */
+/** A SymInt's 64 bits, highest first. @param {Row} row @param {Look} version */
 function drawWord(row, version) {
   const digits = bitsOf(row, version.bytes).toString(2).padStart(64, "0");
   const isPointer = digits.startsWith("10");

@@ -1,63 +1,85 @@
-// The words: the script, and what its current step did or said.
+// The words: what the step on show did or said.
 
-/** `goTo` takes a line's number. */
-function drawScript(script, goTo) {
-  return script.map(([number, text]) =>
-    h(
-      `div.line.${classes({ folded: text.trim() === "print(...)" })}`,
-      { "data-line": number, onclick: () => getSelection().isCollapsed && goTo(number) },
-      h("span.offset", {}, number),
-      h("code", {}, text),
-    ),
-  );
-}
+import { button, classes, h } from "./dom.js";
+import { placeName, prose } from "./text.js";
 
-function drawStory(view) {
-  const { step, level } = view;
-  const said = (text, style, children = text) =>
-    h(`div.said.${style}.${classes({ verbatim: text.includes("\n") })}`, {}, children);
-  if (step.op === "error") return said(step.text, "ending.verbatim");
+/** @type {(text: string, style: string, children?: Children) => HTMLElement} */
+const said = (text, style, children = text) =>
+  h(`div.said.${style}.${classes({ verbatim: text.includes("\n") })}`, {}, children);
+
+/** @param {View} view @returns {Children} */
+export function drawStory(view) {
+  const { step, steps, data } = view;
+  if (step.op === "error") {
+    const cause = steps[data.cause];
+    return [cause && drawAccount(view, cause), said(step.text, "ending.verbatim")];
+  }
   if (step.op === "cut") return said(step.text, "ending", prose(step.text));
-  const asked = step.narration?.text.startsWith("Question:") && said(step.narration.text, "asked");
-  if (step.op === "print") return [asked, said(step.text, "now", withFields(view, step.text))];
-
   if (step.op === "snapshot" && !step.text && !step.why) return [];
-
-  const { steps } = step.scene;
-  const { account } = level === "picture" ? steps.at(-1) : step;
-  const why = step.why && h("div.why", {}, prose(step.why));
-  const inBytes = steps.length > 1 ? `${steps.length} steps` : step.text;
-  const detail =
-    level === "picture" && account
-      ? h("button.deeper", { type: "button", onclick: view.deepen }, `› In the bytes: ${inBytes}`)
-      : h(
-          "div.event",
-          {},
-          h("div.what", {}, step.text),
-          step.method &&
-            h("div.where", {}, h("code", {}, step.method), step.branch && ` › ${step.branch}`),
-          why,
-        );
+  const asked = step.question in steps && said(steps[step.question].text, "asked");
+  if (step.op === "print") {
+    const marked = step.marked?.map((part, i) => (i % 2 ? h("code.field", {}, part) : part));
+    return [asked, said(step.text, "now", marked)];
+  }
   return [
     asked,
-    account && h("div.account", {}, h("div.what", {}, account), step.standsAlone && why),
-    !step.standsAlone && detail,
-    !asked && leadsUpTo(view) && said(step.narration.text, "earlier"),
+    step.repeat && drawRepeat(view, step.repeat),
+    step.account && drawAccount(view, step),
+    !step.standsAlone &&
+      (view.level !== "bytes" && step.account ? drawWayIn(view) : drawEvent(step)),
+    step.leadIn in steps && said(steps[step.leadIn].text, "earlier"),
   ];
 }
 
-/** A printed sentence stays on show through the statements that follow it, up to a blank line. */
-function leadsUpTo({ step, script }) {
-  if (!/^.*[.?!]$/.test(step.narration?.text) || step.narration.line >= step.line) return false;
-  return script.every(
-    ([line, text]) => line < step.narration.line || line > step.line || text.trim(),
+/** @param {View} view @param {Step} step */
+function drawAccount({ data, goTo }, { account, text, why, standsAlone, culprit }) {
+  return h(
+    "div.account",
+    {},
+    h("div.what", {}, account || text),
+    standsAlone && why && h("div.why", {}, prose(why)),
+    culprit &&
+      button("link.culprit", () => goTo(culprit, -1), `› The write: ${placeName(data, culprit)}`),
   );
 }
 
-/** The text, with the fields that it names marked as they are among the bytes. */
-function withFields(view, text) {
-  const names = view.named.map((field) => field.name);
-  return text
-    .split(/(\w+)/)
-    .map((word) => (names.includes(word) ? h("code.field", {}, word) : word));
+/** @param {Step} step */
+function drawEvent({ text, method, branch, upstream, why }) {
+  const where = [h("code", {}, method), branch && ` › ${branch}`];
+  return h(
+    "div.event",
+    {},
+    h("div.what", {}, text),
+    method && h("div.where", {}, where, upstream && [" ", h("code.upstream", {}, upstream)]),
+    why && h("div.why", {}, prose(why)),
+  );
 }
+
+/** A way from a statement's account to its smaller steps. @param {View} view */
+function drawWayIn({ step, deepen }) {
+  const count = step.last - step.scene + 1;
+  return button(
+    "link.deeper",
+    deepen,
+    `› In the bytes: ${count > 1 ? `${count} steps` : step.text}`,
+  );
+}
+
+/** @param {View} view @param {Repeat} repeat */
+function drawRepeat({ isFolded, show, step, steps }, { first, last, text }) {
+  if (isFolded) {
+    const open = button("link", () => show(steps[first].last), "› Go through them");
+    return h("div.repeat", {}, `${text}. This is the last. `, open);
+  }
+  const skip = step.index < last && button("link", () => show(last), "› Skip to the last");
+  return h("div.repeat", {}, `Among ${text}. `, skip);
+}
+
+/** What could not be watched. @param {string[]} notes */
+export const drawNotes = (notes) =>
+  h(
+    "details.notes",
+    {},
+    h("summary", {}, `What was not watched (${notes.length})`),
+    notes.map((note) => h("div", {}, prose(note))),
+  );

@@ -1,22 +1,27 @@
 // Unpack what data.py wrote. Each block and each name keeps its versions, so a step is a look-up.
 
-function timeline(data) {
-  const rows = data.rows.map(([field, state, value, target]) => {
+/** @param {Data} data */
+export function timeline(data) {
+  const rows = data.rows.map(([field, stateText, valueText, target]) => {
     const [bit, width, path, doc, role, kind] = data.fields[field];
     const [start, stop] = [bit >> 3, (bit + width + 7) >> 3];
-    [state, value] = [data.texts[state], data.texts[value]];
+    const [state, value] = [data.texts[stateText], data.texts[valueText]];
     return { bit, width, start, stop, path, doc, role, kind, target, state, value };
   });
-  const blocks = new Map(
-    Object.entries(data.blocks).map(([n, about]) => [+n, { ...about, number: +n, versions: [] }]),
-  );
+  /** @type {Map<number, Block>} */
+  const blocks = new Map();
+  for (const [number, about] of Object.entries(data.blocks))
+    blocks.set(+number, { ...about, number: +number, versions: [] });
   const shapes = data.shapes.map((shape) => {
     if (!shape.drawn) return shape;
     const [sizes, strides] = [shape.sizes.map(BigInt), shape.strides.map(BigInt)];
-    return { ...shape, sizes, strides, offset: BigInt(shape.offset) };
+    return { ...shape, geometry: { sizes, strides, offset: BigInt(shape.offset) } };
   });
+  /** @type {Map<number, {versions: Tensor[]}>} */
   const names = new Map();
+  const families = new Set();
 
+  /** @param {number} step @param {PackedBlock} packed */
   function advanceBlock(step, [number, patches, toggled]) {
     const block = blocks.get(number);
     const old = block.versions.at(-1);
@@ -29,62 +34,77 @@ function timeline(data) {
     for (const index of toggled ?? []) if (!kept.delete(rows[index])) kept.add(rows[index]);
     const sorted = [...kept].sort((a, b) => a.bit - b.bit);
     block.versions.push({ block, step, bytes, rows: sorted, freed: !patches });
-    return block;
   }
 
-  function advanceName(step, [key, texts, block, storage, shape, version, values, stored]) {
-    if (!names.has(key)) names.set(key, { versions: [] });
+  /** @param {number} step @param {PackedTensor} packed */
+  function advanceName(step, packed) {
+    const [key, texts, block, storage, shape, version, values, stored, where, changed] = packed;
     const [name, scope, effect] = texts.map((i) => data.texts[i]);
-    const label = scope ? `${name} in ${scope}()` : name;
-    [shape, values, stored] = [shapes[shape], data.values[values], data.values[stored]];
-    const tensor = { step, name, label, effect, block, storage, shape, version, values, stored };
-    names.get(key).versions.push({ ...tensor, freed: effect === "freed" });
-    return tensor;
+    const [memory, family] = where ?? [];
+    if (where) families.add(family);
+    if (!names.has(key)) names.set(key, { versions: [] });
+    names.get(key).versions.push({
+      ...{ step, name, effect, block, storage, memory, family, version, changed },
+      label: scope ? `${name} in ${scope}()` : name,
+      freed: effect === "freed",
+      shape: shapes[shape],
+      values: data.values[values],
+      stored: data.values[stored],
+    });
   }
 
-  // A scene is one run of one statement, together with whatever is printed after it.
-  let [scene, before] = [{ start: 0, steps: [] }, undefined];
+  /** @type {Step[]} */
   const steps = data.steps.map((packed, index) => {
-    const [line, statement, wording, subject, standsAlone, deltas, tensors, source, dest] = packed;
-    const [op, text, method, branch, why, account] = data.wordings[wording].map(
-      (i) => data.texts[i],
-    );
-    const speaks = ["print", "error", "cut"].includes(op);
-    if (!speaks && statement !== before?.statement) scene = { start: index, steps: [] };
-    const step = { index, line, statement, subject, source, dest, scene, speaks };
-    Object.assign(step, { op, text, method, branch, why, account, standsAlone: !!standsAlone });
-    step.blocks = deltas.map((delta) => advanceBlock(index, delta));
-    step.tensors = tensors.map((tensor) => advanceName(index, tensor));
-    step.isLast = speaks || data.steps[index + 1]?.[1] !== statement;
-    step.narration = before?.op === "print" ? before : before?.narration;
-    step.previous = before;
-    if (!speaks) scene.steps.push(step);
-    return (before = step);
+    const [file, line, scene, wording, about, isLast, standsAlone, needsBytes, ...rest] = packed;
+    const [deltas, tensors, rare] = rest;
+    const texts = data.wordings[wording].map((i) => data.texts[i]);
+    const [op, text, method, upstream, branch, why, account] = texts;
+    for (const delta of deltas) advanceBlock(index, delta);
+    for (const tensor of tensors) advanceName(index, tensor);
+    return {
+      ...{ index, scene, about, op, text, method, upstream, branch, why, account, ...rare },
+      place: [file, line],
+      last: isLast ? index : undefined,
+      speaks: ["print", "error", "cut"].includes(op),
+      standsAlone: !!standsAlone,
+      needsBytes: !!needsBytes,
+    };
   });
-
-  /** What is there after step `index`, and what has been freed since step `since`. */
-  const standing = (histories, index, since) =>
-    [...histories.values()]
-      .map((history) => versionAt(history, index))
-      .filter((version) => version && (!version.freed || version.step >= since));
+  for (const step of steps.toReversed()) step.last ??= steps[step.index + 1].last;
+  for (const [first, last, text] of data.repeats) {
+    const repeat = { first, last, text };
+    for (const step of steps.slice(first, last + 1)) step.repeat = repeat;
+  }
 
   return {
     steps,
-    blocks,
     releases: new Set([...blocks.values()].map((block) => block.release)),
+    families: families.size,
     hasTensors: names.size > 0,
+    /** @param {Step} step */
     memoryAt: ({ index, scene }) =>
-      new Map(standing(blocks, index, scene.start).map((each) => [each.block.number, each])),
+      new Map(standing(blocks, index, scene).map((each) => [each.block.number, each])),
+    /** @param {number} index */
     tensorsAt: (index, since = Infinity) =>
       standing(names, index, since).filter((tensor) => tensor.effect !== "unnamed"),
   };
 }
 
-const versionAt = ({ versions }, index) =>
+/** What is there after step `index`, and what has been freed since step `since`.
+ * @template {Version | Tensor} T
+ * @param {Map<number, {versions: T[]}>} histories @param {number} index @param {number} since
+ */
+const standing = (histories, index, since) =>
+  [...histories.values()]
+    .map((history) => versionAt(history, index))
+    .filter((version) => version && (!version.freed || version.step >= since));
+
+/** @template {Version | Tensor} T @param {{versions: T[]}} history @param {number} index */
+export const versionAt = ({ versions }, index) =>
   versions[0].step > index ? undefined : versions.findLast((each) => each.step <= index);
 
-/** The bits of one row, as a BigInt. */
-function bitsOf(row, bytes) {
+/** The bits of one row. @param {Row} row @param {Uint8Array} bytes */
+export function bitsOf(row, bytes) {
   const whole = bytes
     .slice(row.start, row.stop)
     .reduceRight((sum, byte) => (sum << 8n) | BigInt(byte), 0n);
