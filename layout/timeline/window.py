@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -30,13 +31,16 @@ class Window(NamedTuple):
 
 
 def window_on_write(
-    tensor: TensorState, snapshot: TensorSnapshot, read: Read, written: NDArray[np.bool_] | None
+    tensor: TensorState,
+    snapshot: TensorSnapshot,
+    read: Read,
+    written: Mapping[int, NDArray[np.bool_]],
 ) -> Window | None:
-    """Find the window. `written` says which bytes of the tensor's storage have just changed."""
-    corner = tensor.values
-    if written is None or corner is None or corner.shape == tensor.sizes:
+    """Find the window. `written` says which bytes of each block of data have just changed."""
+    corner, mask = tensor.values, written.get(tensor.data or 0)
+    if mask is None or corner is None or corner.shape == tensor.sizes:
         return None
-    changed = _changed_bytes(tensor, written)
+    changed = _changed_bytes(tensor, mask)
     if changed is None or changed[tuple(map(slice, corner.shape))].any() or not changed.any():
         return None
     *first, _ = np.unravel_index(changed.argmax(), changed.shape)

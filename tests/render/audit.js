@@ -22,6 +22,9 @@ function* faults(page, step) {
   }
   if (!inView(find(".readout")) || !inView(find("[aria-label=next]"))) yield "the frame is cut off";
   if (level === "bytes") {
+    const sizes = [...all(".byte")].slice(0, 1).map((byte) => getComputedStyle(byte).fontSize);
+    const isOnAWall = page.documentElement.clientWidth >= 1200 && step.highlights.length < 8;
+    if (isOnAWall && parseFloat(sizes[0]) < 16) yield `its bytes are ${sizes[0]}`;
     const hidden = step.highlights.filter((selector) => ![...all(selector)].some(inView));
     // No screen holds all that a large constructor writes. Then the page has to say so.
     const isExcused =
@@ -57,7 +60,10 @@ async function audit({ name, html, steps, levels }, [width, height]) {
         page.querySelector(`button[data-level=${level}]`).click();
       }
       const where = `${name} ${index + 1}, ${width}x${height}`;
-      if (+page.querySelector(".player").dataset.step !== index + 1) found.push(`${where}: stuck`);
+      const shown = page.querySelector(".player").dataset;
+      // The picture has only the ends of statements.
+      if (shown.level === "picture" && !step.isLast) return;
+      if (+shown.step !== index + 1) found.push(`${where}: stuck`);
       for (const fault of faults(page, step)) found.push(`${where}: ${fault}`);
     });
   }

@@ -59,9 +59,11 @@ def harness():
     lessons = []
     for name in LESSONS:
         replay = layout.lesson(name, "2.13")
+        ends = {statement.stop for statement in replay.statements}
         steps = [
             {"line": step.line, "text": step.text, "account": step.account}
             | {
+                "isLast": count in ends,
                 "highlights": list(highlights(replay, count)),
                 "tensor": tensor_discussed(replay, count),
             }

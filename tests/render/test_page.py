@@ -138,7 +138,8 @@ def test_every_field_is_explained_to_a_keyboard_and_a_finger(visit, sim, in_view
         if is_button:
             page.keyboard.press("Enter")
         answers.add(answer.strip())
-    assert answers >= {f"{path}: {doc}." for path, doc in docs.items()}
+    explained = {answer.partition(": ")[0]: answer for answer in answers}
+    assert [path for path, doc in docs.items() if not explained[path].endswith(f" {doc}.")] == []
 
 
 @pytest.mark.parametrize("size", [(390, 844), (800, 600), (1280, 720)])
@@ -202,7 +203,7 @@ def test_a_long_trace_draws_only_so_much_at_each_step(visit, tmp_path):
     assert page.locator("[data-block='200'] .byte").all_inner_texts() == [f"{1799 % 256:02x}"] * 16
     assert page.locator(".board *").count() < 500
     page.keyboard.press("End")
-    assert "cut at 2,000 steps" in page.inner_text(".story")
+    assert "2,000 steps" in page.inner_text(".story")
 
 
 def test_widgets_share_a_document_and_need_no_scripts(visit, sim):

@@ -198,3 +198,56 @@ def test_a_torch_script_is_drawn_through_every_dtype_that_reads_it(visit, traced
     assert page.inner_text(".answer") == (
         "storage[3] = 5 holds c[1], conjugate[1], imaginary[1]. It was -4."
     )
+
+
+def colours(page, selector):
+    read = "all => all.map(cell => getComputedStyle(cell).backgroundColor)"
+    return page.locator(selector).evaluate_all(read)
+
+
+@pytest.mark.usefixtures("torch")
+def test_storages_over_one_memory_share_a_card_and_a_copy_has_other_colours(visit, traced):
+    replay = traced(
+        "import numpy, torch",
+        "n = numpy.arange(4.0)",
+        "a = torch.from_numpy(n)",
+        "b = torch.as_tensor(n)",
+        "c = torch.tensor(n)",
+    )
+    page = at_end(visit, replay)
+    cards = [card.locator(".names").all_inner_texts() for card in page.locator(".card").all()]
+    assert cards == [["a", "b"], ["c"]]
+    a, b, c = (colours(page, f".tensor:has(.names:text-is('{name}')) .cell") for name in "abc")
+    assert a == b
+    assert len({*a, *c}) == 8
+    page.hover(".stored[data-place='2']")
+    assert "holds a[2], b[2]" in page.inner_text(".answer")
+
+
+def test_a_clone_never_has_its_sources_colours(visit, traced):
+    clones = [f"t{n} = t0.clone()" for n in range(1, 8)]
+    page = at_end(visit, traced("t0 = sim.tensor([1, 2, 3])", *clones))
+    source, *others = colours(page, ".element[data-index='0']")
+    assert len(others) == 7
+    assert source not in others
+
+
+def test_colour_tells_the_channels_of_a_large_image_apart(show):
+    page = show("8,3,32,32", "--memory-format", "channels_last")
+    channels = [set(colours(page, f".element[data-index^='0,{c},']")) for c in range(3)]
+    assert [len(each) for each in (*channels, set.union(*channels))] == [1, 1, 1, 3]
+    assert colours(page, ".stored")[:6] == [each.pop() for each in channels] * 2
+
+
+def test_a_wide_grid_turns_to_the_cell_that_changed(visit, traced, in_view):
+    replay = traced("x = sim.arange(40).view(2, 20)", "x[1, 18] = -1")
+    assert in_view(at_end(visit, replay, viewport=PHONE).locator(".element.changed"))
+
+
+def test_the_picture_and_its_words_are_of_one_moment(visit):
+    replay = layout.lesson("storage", "2.13")
+    first = next(n for n, step in enumerate(replay.steps, 1) if step.op == "write")
+    page = visit(replay.to_html(), f"#step={first}")
+    page.get_by_role("button", name="Picture").click()
+    assert "tail is freed" in page.inner_text(".account")
+    assert page.locator(".tensor.freed .names").all_inner_texts() == ["tail"]

@@ -24,8 +24,9 @@ export function drawBlocks(view) {
     );
     if (first) first.isHighlight = first.headIsHighlight = true;
   }
+  const isPointedOut = step.speaks && step.named;
   const active = new Set([
-    ...all.filter((each) => each.isHighlight || each.step >= step.scene).map((each) => each.number),
+    ...all.filter((each) => each.isHighlight || (each.step >= step.scene && !isPointedOut)).map((each) => each.number),
     ...step.about.slice(0, 1),
   ]);
   for (const number of [...active]) {
@@ -160,7 +161,8 @@ export function arrangeBlocks(pane, refold) {
     return revealHighlights(pane);
   }
   resize("large");
-  if (rowCount() <= ROWS_THAT_MAY_FIT_LARGE && !overflows(pane)) return true;
+  const hasWidth = findAll(pane, ".column:has(.row)").length < 2;
+  if (hasWidth && rowCount() <= ROWS_THAT_MAY_FIT_LARGE && !overflows(pane)) return true;
   resize("medium");
   if ([UNFOLDED, FOLDED, HIGHLIGHTS_ONLY].some(fitsWhen)) return true;
   resize("small");

@@ -44,7 +44,7 @@ export function scriptPanel(files, goTo) {
   let current;
   open(0);
   return {
-    nodes: options.length > 0 && h("div.source", {}, options.length > 1 && chooser, lines),
+    nodes: options.length > 0 && h("div.listing", {}, options.length > 1 && chooser, lines),
     /** @param {Step} step */
     show(step) {
       current?.removeAttribute("aria-current");
@@ -65,7 +65,7 @@ const drawLines = (file, goTo) =>
       `div.line.${classes({ folded: text.trim() === "print(...)" })}`,
       { "data-line": number, onclick: () => getSelection().isCollapsed && goTo(number) },
       h("span.offset", {}, number),
-      h("code", {}, text),
+      h("code", {}, indented(text)),
       deeds.length > 0 &&
         h(
           "span.deeds",
@@ -74,3 +74,9 @@ const drawLines = (file, goTo) =>
         ),
     ),
   );
+
+/** A long line may wrap anywhere but right after its indentation. @param {string} text */
+function indented(text) {
+  const [, start, rest] = text.match(/^(\s*.?)(.*)$/su);
+  return [h("span.indentation", {}, start), rest];
+}
