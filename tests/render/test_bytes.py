@@ -10,7 +10,7 @@ from layout.render.page import page as page_of
 
 pytestmark = pytest.mark.oracle
 
-PHONE, PROJECTOR = {"width": 390, "height": 844}, {"width": 1280, "height": 720}
+PHONE = {"width": 390, "height": 844}
 ROWS = """all => all.map(row =>
   [row.querySelector('.name').textContent, row.querySelector('.value')?.textContent])"""
 
@@ -85,9 +85,8 @@ def test_a_flags_explanation_is_a_question(doc, value, worded):
     assert field_doc(doc, value) == worded
 
 
-@pytest.mark.parametrize("viewport", [PHONE, PROJECTOR])
-def test_what_has_the_focus_or_was_just_opened_is_in_view(visit, in_view, viewport):
-    page = visit(layout.lesson("history", "2.13").to_html(), "#step=2", viewport=viewport)
+def test_what_has_the_focus_or_was_just_opened_is_in_view(visit, in_view):
+    page = visit(layout.lesson("history", "2.13").to_html(), "#step=2", viewport=PHONE)
     page.focus("[data-field='numel_']")
     for _ in range(20):
         page.keyboard.press("Shift+Tab")

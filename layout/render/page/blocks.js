@@ -26,7 +26,9 @@ export function drawBlocks(view) {
   }
   const isPointedOut = step.speaks && step.named;
   const active = new Set([
-    ...all.filter((each) => each.isHighlight || (each.step >= step.scene && !isPointedOut)).map((each) => each.number),
+    ...all
+      .filter((each) => each.isHighlight || (each.step >= step.scene && !isPointedOut))
+      .map((each) => each.number),
     ...step.about.slice(0, 1),
   ]);
   for (const number of [...active]) {

@@ -109,13 +109,12 @@ function start(root, holder) {
     redraw();
     const pressed = find(pane, `[data-key="${key}"]`);
     if (!pressed) return;
-    if (!open) revealInPane(pressed);
-    else if (pressed.matches(".head")) reveal(pane, pressed.parentElement);
-    else if (pressed.matches(".open-bits")) {
+    if (open && pressed.matches(".head")) reveal(pane, pressed.parentElement);
+    else if (open && pressed.matches(".open-bits")) {
       const row = around(pressed, ".row");
       const title = find(around(row, ".block"), ".head");
       reveal(pane, [row, row.nextElementSibling], title.offsetHeight);
-    }
+    } else revealInPane(pressed);
   }
 
   /** @param {number} index @param {string} [level] */

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import NamedTuple
 
 from layout.timeline.steps import BlockState, Replay, Step
@@ -15,6 +16,8 @@ _IDENTIFIER = re.compile(r"\b(\w+_|[A-Z][a-z]+[A-Z]\w*|vptr)\b(?!\()")
 """A word that cannot be English, such as numel_ or BeginX. With brackets after it, it is a call."""
 _WORDS_ONLY = ("print", "error", "cut")
 """The ops of steps that change nothing."""
+_RECENT = 32
+"""A field is sought in so many blocks that the subject does not lead to."""
 
 
 class Named(NamedTuple):
@@ -92,7 +95,7 @@ def _unique(numbers: Iterable[int]) -> tuple[int, ...]:
 
 
 def _statement_blocks(acts: Sequence[Step]) -> tuple[int, ...]:
-    """Those that it both mentions and affects, then those that it made, then the others."""
+    """Rank a statement's blocks: those both mentioned and affected, those made, the others."""
     mentioned = acts[-1].subject if acts else ()
     tensors = [tensor for step in acts for tensor in step.redrawn if tensor.effect]
     made = [tensor.block for tensor in tensors if tensor.effect in ("new", "found", "view")]
@@ -148,7 +151,7 @@ def _named(
 
 
 def _nearest_first(about: Sequence[int], live: dict[int, BlockState]) -> list[BlockState]:
-    """The subject, what it points at, and so on; then the rest, the latest changed first."""
+    """List the subject, what it points at, and so on; then the blocks that changed last."""
     order = [number for number in about if number in live]
     seen = set(order)
     for number in order:
@@ -156,7 +159,7 @@ def _nearest_first(about: Sequence[int], live: dict[int, BlockState]) -> list[Bl
             if row.target in live and row.target not in seen:
                 seen.add(row.target)
                 order.append(row.target)
-    return [live[number] for number in _unique((*order, *reversed(live)))]
+    return [live[number] for number in _unique((*order, *islice(reversed(live), _RECENT)))]
 
 
 def _find(name: str, blocks: Sequence[BlockState], may_be_kind: bool) -> Named | None:
