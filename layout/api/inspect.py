@@ -9,7 +9,7 @@ from layout.c10.handle import Handle
 
 
 def inspect(obj: object) -> Any:
-    """A frozen Snapshot of a simulated object, or of a real tensor or storage.
+    """Take a frozen Snapshot of a simulated object, or of a real tensor, storage or SymInt.
 
     It changes nothing, and never reads a tensor's data. The snapshot's class follows the object's:
     a tensor gives a TensorSnapshot, a storage a StorageSnapshot, and so on. Raises
@@ -23,6 +23,9 @@ def inspect(obj: object) -> Any:
         return this_torch.tensor_snapshot(obj)
     if this_torch.is_storage(obj):
         return this_torch.storage_snapshot(obj)
+    if this_torch.is_symbolic_number(obj):
+        return this_torch.number_snapshot(obj)
+    kind = type(obj).__name__
     raise TypeError(
-        f"expected a torch tensor or storage, or a simulated object, not {type(obj).__name__}"
+        f"expected a torch tensor or storage, a SymInt, or a simulated object, not {kind}"
     )

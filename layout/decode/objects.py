@@ -25,7 +25,7 @@ from layout.rules.contiguity import FLAGS
 
 
 def decode(source: Source, struct: str, address: int) -> Snapshot:
-    """The snapshot of a `struct`. Raises MemoryFault only if that struct itself is unreadable."""
+    """Decode a `struct`. Raises MemoryFault only if that struct itself is unreadable."""
     walker = Walker(source)
     return _DECODERS[struct](walker, walker.root(struct, address))
 
@@ -123,7 +123,7 @@ def _tensor(walker: Walker, region: Region) -> TensorSnapshot:
 
 
 def _storage_of(walker: Walker, tensor: Region) -> StorageSnapshot | None:
-    """The storage gets a walk of its own, so that its snapshot can stand alone."""
+    """Decode a tensor's storage, in a walk of its own so that its snapshot can stand alone."""
     address, inner = get(tensor, "storage_"), Walker(walker.source)
     if not address:
         return None

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 from layout import hooks
 from layout.abi import Release, Struct
@@ -17,6 +17,8 @@ class Symbolic:
     """A value that only a node knows. Its text is the expression, where that could be had."""
 
     text: str = "symbolic"
+    hint: int | float | bool | None = dataclasses.field(default=None, compare=False)
+    """Its value in the run that is being traced, if it has one that could be read."""
 
     def __repr__(self) -> str:
         return self.text
@@ -63,7 +65,7 @@ class Autograd:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Snapshot:
-    """Print one to see its byte map."""
+    """An object as it was when it was read. Print one to see its byte map."""
 
     release: Release
     address: int
@@ -77,11 +79,25 @@ class Snapshot:
     labels: Mapping[int, str]
     """What is known about the addresses that pointers hold."""
 
+    @property
+    def hints(self) -> dict[str, int | float | bool]:
+        """The hint of each symbolic value that has one, by the text of its expression."""
+        hints: dict[str, int | float | bool] = {}
+        for value in vars(self).values():
+            for each in value if isinstance(value, tuple) else (value,):
+                if isinstance(each, Snapshot):
+                    hints |= each.hints
+                elif isinstance(each, Symbolic) and each.hint is not None:
+                    hints[each.text] = each.hint
+        return hints
+
     def to_dict(self) -> dict[str, Any]:
-        """The values as JSON types. A symbolic one is a string."""
+        """Give the values as JSON types. A symbolic one is a string, and a key of `hints`."""
         skipped = ("regions", "labels")
         names = (field.name for field in dataclasses.fields(self) if field.name not in skipped)
         values = {name: _as_json(getattr(self, name)) for name in names}
+        if hints := self.hints:
+            values["hints"] = hints
         return values | {"release": self.release.name, "platform": self.release.platform}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -145,6 +161,27 @@ class TensorSnapshot(ShapeSnapshot):
     storage: StorageSnapshot | None
     autograd: Autograd | None = None
     """None if `autograd_meta_` is null, or cannot be decoded."""
+
+
+_S = TypeVar("_S", bound=Snapshot)
+
+
+def with_hints(snapshot: _S, hints: Mapping[int, int | float | bool | None]) -> _S:
+    """Add hints to a snapshot's symbolic values and labels. They go by the address of a node."""
+    known = {at: hint for at, hint in hints.items() if hint is not None and at in snapshot.labels}
+    by_text = {snapshot.labels[at]: hint for at, hint in known.items()}
+
+    def hinted(value: Any) -> Any:
+        if isinstance(value, Symbolic):
+            return Symbolic(value.text, by_text.get(value.text))
+        if isinstance(value, Snapshot):
+            return with_hints(value, hints)
+        return tuple(map(hinted, value)) if type(value) is tuple else value
+
+    labels = {at: f"{snapshot.labels[at]}, hint {hint}" for at, hint in known.items()}
+    fields = {name: hinted(value) for name, value in vars(snapshot).items()}
+    fields["labels"] = MappingProxyType({**snapshot.labels, **labels})
+    return type(snapshot)(**fields)
 
 
 def _as_json(value: Any) -> Any:

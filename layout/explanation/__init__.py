@@ -1,1 +1,1 @@
-"""The short answer about some tensors: what is unusual about each, and what they share."""
+"""Give the short answer about some tensors: what is unusual about each, and what they share."""

@@ -1,4 +1,4 @@
-"""A snapshot as a byte map: offset, raw bytes, field and meaning, for all that it reached."""
+"""Draw a snapshot as a byte map: offset, raw bytes, field and meaning, for all it reached."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from layout.decode.snapshot import (
     TensorSnapshot,
     ValueSnapshot,
 )
+from layout.render.field_docs import field_doc
 from layout.render.one_line import one_line
 from layout.render.terminal import WIDTH, printable
 from layout.wording import listed
@@ -35,10 +36,13 @@ _PAD = "\0"
 
 
 def byte_map(snapshot: Snapshot, *, explain: bool = False) -> Text:
-    """A field's explanation is shown where it fits on the line or, with `explain`, always."""
+    """Draw the map. A field's explanation shows if it fits its line or, with `explain`, always."""
     lines = [*_wrapped(summary(snapshot), "bold")]
     if isinstance(snapshot, TensorSnapshot) and snapshot.autograd:
         lines += _wrapped(str(snapshot.autograd), "bold")
+    if snapshot.hints and not isinstance(snapshot, ValueSnapshot):
+        hints = ", ".join(f"{text} = {hint}" for text, hint in snapshot.hints.items())
+        lines += _wrapped(f"hints: {hints}", "bold")
     for region in snapshot.regions:
         lines += [Text(), *_region(snapshot, region, explain)]
     structs = (region.struct for region in snapshot.regions if region.struct)
@@ -62,7 +66,7 @@ def _remarks(snapshot: Snapshot) -> Iterator[Text]:
 
 
 def summary(snapshot: Snapshot) -> str:
-    """The values that matter most, and the release."""
+    """Sum up a snapshot in a line: the release, and the values that matter most."""
     facts = []
     if isinstance(snapshot, TensorSnapshot):
         facts += [f"{snapshot.dtype or 'no dtype'} on {snapshot.device or 'no device'}"]
@@ -74,6 +78,7 @@ def summary(snapshot: Snapshot) -> str:
         facts += [f"{snapshot.nbytes} bytes on {snapshot.device}"]
     if isinstance(snapshot, ValueSnapshot):
         facts += [f"{snapshot.type} {snapshot.value}"]
+        facts += [f"hint {hint}" for hint in snapshot.hints.values()]
     return f"torch {snapshot.release}: {', '.join(facts)}"
 
 
@@ -83,7 +88,7 @@ def _wrapped(text: str, style: str) -> Iterator[Text]:
 
 
 def _padded(text: str) -> str:
-    """Each address takes the room of a long one, so that malloc has no say in where lines break."""
+    """Pad each address to the length of a long one, so that lines break alike on every run."""
     return _HEX.sub(lambda address: address[0].ljust(len("0x7fffffffffff"), _PAD), printable(text))
 
 
@@ -106,7 +111,7 @@ def _rows(
     snapshot: Snapshot, region: Region, cell: Cell, style: str, explain: bool
 ) -> Iterator[Text]:
     field, indent = cell.field, " " * cell.depth
-    label = field.name
+    label, doc = field.name, field.doc
     if cell.state == "group":
         label, style = f"{label}:", "bold"
     elif cell.state == "dead":
@@ -116,17 +121,19 @@ def _rows(
     else:
         value = meaning(snapshot.release, field, region.data, lambda to: _pointee(snapshot, to))
         label = f"{label} {'' if value.startswith('->') else '= '}{value}"
+        if value == "false":
+            doc = field_doc(doc, value)
     room = WIDTH - _FIELD_COLUMN
     lines = textwrap.wrap(
         _padded(label), room, initial_indent=indent, subsequent_indent=indent + "  "
     )
     right = [Text(line.replace(_PAD, ""), style) for line in lines]
-    if field.doc and cell.state != "dead":
-        if len(lines) == 1 and len(lines[0]) + 2 + len(field.doc) <= room:
-            right[0] = Text.assemble(right[0], (f"  {field.doc}", "dim italic"))
+    if doc and cell.state != "dead":
+        if len(lines) == 1 and len(lines[0]) + 2 + len(doc) <= room:
+            right[0] = Text.assemble(right[0], (f"  {doc}", "dim italic"))
         elif explain:
             deeper = indent + "    "
-            lines = textwrap.wrap(field.doc, room, initial_indent=deeper, subsequent_indent=deeper)
+            lines = textwrap.wrap(doc, room, initial_indent=deeper, subsequent_indent=deeper)
             right += [Text(line, "dim italic") for line in lines]
     left = [] if cell.state == "group" else list(_raw(field, region.data))
     for i in range(max(len(left), len(right))):
@@ -137,7 +144,7 @@ def _rows(
 
 
 def _raw(field: Field, data: bytes) -> Iterator[tuple[int, str]]:
-    """Eight bytes to a row. A bit-field shows its byte, and its own bits within it."""
+    """Spell a field's bytes, eight to a row. A bit-field shows its byte, and its bits in that."""
     if field.is_bit_field:
         byte, low = data[field.offset], field.bit_offset % 8
         bits = (

@@ -32,7 +32,7 @@ class Fact(NamedTuple):
 
 
 def probe_facts(torch: Any, source: Source) -> Iterator[Fact]:
-    """The facts of a few plain tensors, which between them give each field distinct values."""
+    """Check a few plain tensors, which between them give each field distinct values."""
 
     def empty(*sizes: int, dtype: Any = torch.float32, device: str = "cpu") -> Any:
         return torch.empty(sizes, dtype=dtype, device=device)
@@ -51,7 +51,7 @@ def probe_facts(torch: Any, source: Source) -> Iterator[Fact]:
 
 
 def symbolic_facts(torch: Any, source: Source) -> Iterator[Fact]:
-    """The facts of a symbolic shape, once torch has filled in its count of elements."""
+    """Check a symbolic shape, once torch has filled in its count of elements."""
     tensor = fake(torch.empty(2, 3, 5, dtype=torch.float32, device="cpu"))
     has_numel = not isinstance(tensor.numel(), int)
     snapshot = decode_tensor(source, tensor._cdata)
@@ -60,7 +60,7 @@ def symbolic_facts(torch: Any, source: Source) -> Iterator[Fact]:
 
 
 def fake(real: Any, symbolic: bool = True) -> Any:
-    """A fake tensor like `real`. The first one takes seconds, for all that it imports."""
+    """Make a fake tensor like `real`. The first one takes seconds, for all that it imports."""
     from torch._subclasses.fake_tensor import FakeTensorMode
     from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
@@ -71,7 +71,7 @@ def fake(real: Any, symbolic: bool = True) -> Any:
 
 
 def facts(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
-    """All that the API tells of a healthy tensor of any kind, beside a snapshot taken before."""
+    """Compare all that the API tells of any healthy tensor with a snapshot taken before."""
     for field, decoded, real in _of_tensor(torch, tensor, snapshot):
         yield Fact("TensorImpl", field, decoded, real)
     if tensor.is_nested or tensor.layout != torch.strided:
@@ -89,7 +89,7 @@ def facts(torch: Any, tensor: Any, snapshot: TensorSnapshot) -> Iterator[Fact]:
 
 
 def shape_of(torch: Any, tensor: Any) -> Shape:
-    """These three accessors leave no trace, even on a symbolic tensor."""
+    """Ask torch for a shape. These three accessors leave no trace, even on a symbolic tensor."""
     base = torch.Tensor
     return base.size(tensor), base.stride(tensor), [base.storage_offset(tensor)]
 
@@ -101,7 +101,7 @@ def shape_facts(snapshot: TensorSnapshot, shape: Shape) -> Iterator[Fact]:
 
 
 def untyped(storage: Any) -> Any:
-    """The storage inside a TypedStorage, whose own accessor warns that it is deprecated."""
+    """Find the storage inside a TypedStorage, whose own accessor warns that it is deprecated."""
     inside = vars(storage)
     return inside.get("_untyped_storage", inside.get("_storage", storage))
 

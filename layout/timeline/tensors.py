@@ -19,7 +19,7 @@ from layout.abi.rtti import Read
 from layout.decode.snapshot import Number, TensorSnapshot
 from layout.decode.source import Source
 from layout.decode.walker import get
-from layout.explanation.alone import copies_on_write
+from layout.explanation.per_tensor import copies_on_write
 from layout.memory.block import FRESH
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.sources.elements import Elements, NoValues

@@ -108,7 +108,7 @@ def test_symbolic_sizes_have_their_expressions(kinds):
     assert list(map(str, snap.sizes)) == list(map(str, tensor.shape))
     assert list(map(str, snap.strides)) == list(map(str, tensor.stride()))
     assert snap.storage_offset == Symbolic(str(tensor.storage_offset()))
-    assert (snap.sizes[2], snap.storage.nbytes) == (1, Symbolic())
+    assert (snap.sizes[2], snap.storage.nbytes.hint) == (1, 4 * 2 * 3 * 4 * 5 * 6 * 7)
     assert "= -" not in str(snap)
 
 

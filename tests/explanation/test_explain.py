@@ -84,8 +84,8 @@ def test_what_autograd_knows(torch):
     weight = torch.ones(2, 2, requires_grad=True)
     weight.sum().backward()
     first, second, third = str(layout.explain(weight, weight.t(), weight.grad)).splitlines()[:3]
-    assert first.endswith("bytes, requires_grad, its gradient is c")
-    assert second.endswith(f"a view of a, requires_grad, grad_fn {weight.t().grad_fn.name()}")
+    assert first.endswith("bytes, requires_grad, its gradient is 3rd")
+    assert second.endswith(f"a view of 1st, requires_grad, grad_fn {weight.t().grad_fn.name()}")
     assert third.endswith("bytes")
 
 
@@ -169,7 +169,13 @@ def test_a_shape_of_another_size_cannot_be_viewed(sim):
 def test_what_cannot_be_worked_out_is_undecided(sim):
     hard = sim.empty_strided(HARD.sizes, HARD.strides, "uint8", device="meta")
     assert kinds(layout.explain(hard)) == ["not contiguous", "undecided"]
-    assert kinds(layout.explain(sim.empty("n=2,3"), view=6)) == ["undecided"] * 2
+    assert kinds(layout.explain(sim.empty((sim.symbol("u"), 3)), view=6)) == ["undecided"] * 2
+    assert sim.guards == ()
+
+
+def test_a_simulated_symbolic_tensor_is_explained_at_its_hints(sim):
+    report = layout.explain(sim.empty("n=2,3"), view=6)
+    assert report.answers == ("It can be viewed as (6,), with strides (1,) (at the hints).",)
     assert sim.guards == ()
 
 
@@ -182,7 +188,17 @@ def test_any_number_of_tensors_take_a_dozen_lines(sim):
     base = sim.empty((40, 3))
     assert kinds(layout.explain(*(base[i] for i in range(40)))) == ["shares storage"]
     report = layout.explain(*[base] * 40)
-    assert kinds(report) == ["shares storage", *["shares elements"] * 200, "undecided"]
+    assert kinds(report) == ["shares storage", "shares elements"]
+    assert report.findings[1].indices == ((0, 0),) * 40
+    assert report.names[9:13] + report.names[20:23] == (
+        "10th",
+        "11th",
+        "12th",
+        "13th",
+        "21st",
+        "22nd",
+        "23rd",
+    )
     assert len(str(report).splitlines()) == 12
 
 
@@ -203,7 +219,7 @@ def test_a_notebook_draws_the_values_as_they_were(request, side):
     base.zero_()
     html = pickle.loads(pickle.dumps(report))._repr_html_()
     assert "71003" in html
-    assert "a[0] and b[0] are the same memory" in html
+    assert "1st[0] and 2nd[0] are the same memory" in html
 
 
 @pytest.mark.oracle

@@ -1,9 +1,8 @@
-"""The findings about one tensor."""
+"""Find what is unusual about one tensor, and whether it can be viewed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 from layout.decode.snapshot import StorageSnapshot
 from layout.decode.walker import get
@@ -44,7 +43,7 @@ def findings(subject: Subject) -> Iterator[Finding]:
 
 
 def viewed(subject: Subject, wanted: Sequence[int] | str) -> Finding | str:
-    """The finding if the subject cannot be viewed as this shape or dtype, or else how it can."""
+    """Try a view as this shape or dtype. Gives a finding if it fails, or else a sentence."""
     if subject.storage is None:
         return _finding(subject, "cannot view", f"{subject.why_unknown}, and so no strides")
     if subject.why_unknown:
@@ -52,7 +51,7 @@ def viewed(subject: Subject, wanted: Sequence[int] | str) -> Finding | str:
     try:
         if isinstance(wanted, str):
             return _retyped(subject, wanted)
-        sizes = geometry.infer_size(wanted, cast(int, subject.snapshot.numel))
+        sizes = geometry.infer_size(wanted, subject.numel)
     except CheckError as error:
         return _finding(subject, "cannot view", str(error))
     view = geometry.view(subject.view, sizes)
@@ -103,7 +102,7 @@ def _of_overlap(subject: Subject) -> Iterator[Finding]:
 
 def _of_alignment(subject: Subject) -> Iterator[Finding]:
     tensor = subject.snapshot
-    if tensor.numel and (excess := subject.data_ptr % tensor.itemsize):
+    if subject.numel and (excess := subject.data_ptr % tensor.itemsize):
         text = (
             f"its data starts {counted(excess, 'byte')} past a multiple of {tensor.itemsize}, "
             f"the alignment of {tensor.dtype}"
@@ -112,7 +111,10 @@ def _of_alignment(subject: Subject) -> Iterator[Finding]:
 
 
 def copies_on_write(storage: StorageSnapshot) -> bool:
-    """One flag sends a write down the slow path. If no other flag is the reason, this is."""
+    """Tell whether a storage is copy-on-write.
+
+    One flag sends a write down the slow path. If no other flag is the reason for that, this is.
+    """
     region = storage.regions[0]
     names = {field.name for field in region.struct or ()}
     raised = {name for name in names & (_SLOW_PATH | _OTHER_REASONS) if get(region, name)}
