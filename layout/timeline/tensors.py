@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from layout.explanation.per_tensor import copies_on_write
 from layout.memory.block import FRESH
 from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.sources.elements import Elements, NoValues
+
+if TYPE_CHECKING:
+    from layout.timeline.window import Window
 
 KEPT_VALUES = 256
 """Of a tensor with more elements than this, a replay keeps a corner."""
@@ -105,6 +108,8 @@ class TensorState:
     values: Values | None = dataclasses.field(default=None, repr=False)
     storage_values: Values | None = dataclasses.field(default=None, repr=False)
     """The first elements of the storage, read as this tensor's dtype."""
+    window: Window | None = dataclasses.field(default=None, repr=False, compare=False)
+    """Where the latest write landed, if `values` has none of it."""
     note: str = ""
     """Why there are no values."""
 

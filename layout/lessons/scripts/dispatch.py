@@ -20,11 +20,13 @@ print(
 t.sizes()
 t.strides()
 
+# about: sizes_strides_policy_
 print("A subclass that keeps its shape elsewhere raises the policy. At 1, strides are virtual.")
 t.set_custom_sizes_strides(1)
 t.sizes()
 t.strides()
 
+# about: sizes_strides_policy_
 print("At 2, sizes are too. So only the tensors that need the vtable pay for it.")
 t.set_custom_sizes_strides(2)
 t.sizes()

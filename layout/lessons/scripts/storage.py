@@ -5,6 +5,7 @@ import layout
 sim = layout.Simulator()
 t = sim.tensor([1, 2, 3, 4], "int32")  # one step
 tail = t[2:].detach()  # one step
+# about: storage_, StorageImpl.*refcount_
 print(
     "Each tensor is a TensorImpl. Its storage_ is a pointer, the address of a StorageImpl, and "
     f"that points at the data. Here two tensors share {layout.inspect(tail).storage.nbytes} bytes. "
@@ -13,6 +14,7 @@ print(
 )
 
 del t  # one step
+# about: StorageImpl.*refcount_
 print(
     f"t is gone, and the count is {layout.inspect(tail).storage.use_count}. The {tail.numel()} "
     f"elements of tail keep all {layout.inspect(tail).storage.nbytes} bytes alive. Without "
@@ -35,6 +37,7 @@ print(
 )
 
 n = sim.symbol("n", hint=16)  # one step
+# about: size_bytes_is_*
 print("But a cache has to be kept right, and set_nbytes forgets the flag when it gets a SymInt.")
 s.set_nbytes(n)
 print(
@@ -43,6 +46,7 @@ print(
 )
 
 s.set_nbytes(16)
+# about: size_bytes_, size_bytes_is_*
 print(f"Given a plain number, set_nbytes does clear the flag. nbytes() is {s.nbytes()} again.")
 del s  # one step
 

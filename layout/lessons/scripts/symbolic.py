@@ -18,6 +18,7 @@ with sim.trace() as events:
     t.set_sizes_and_strides([n, 3], [3, 1])
 extra = [e.block for e in events if e.op == "malloc" and e.block.kind.endswith("Meta")]
 cost = sum(block.nbytes for block in extra)
+# about: has_symbolic_sizes_strides_, sizes_.InlineElts[0], sizes_.InlineElts[1]
 print(
     f"Only now did it allocate {' and '.join(block.kind for block in extra)}, {cost} bytes in all. "
     f"The true sizes, {layout.inspect(t).sizes}, are there. The plain slots keep their old values, "
@@ -37,12 +38,14 @@ if sim.release.traits.lazy_symbolic_facts:
 else:
     print(f"torch {sim.release} has no lazy facts: it worked out the number of elements at once.")
 numel = t.sym_numel()  # one step
+# about: data_, SymNodeImpl
 print(
     f"The number of elements is {numel}. A formula like that lives in a block of its own, a node."
 )
 
 sizes = [n, 1, 1, 1, 1, 3]
 t.set_sizes_and_strides(sizes, [3, 3, 3, 3, 3, 1])  # one step
+# about: sizes_.BeginX, SymInt[]
 print(
     "The symbolic sizes are in a list with room for "
     f"{sim.release.struct('SymDimVector')['InlineElts'].count} inside the struct. With "

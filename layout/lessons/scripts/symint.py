@@ -12,14 +12,17 @@ print(
 )
 
 n = sim.symbol("n", hint=4)  # one step
+# about: data_, SymNodeImpl
 print(
     f"The symbol {n} needs more room, so it lives in a block of its own, a node. The word holds a "
     f"pointer: the node's address. To tell it from an integer, the word starts with the tag {tag}, "
     "in top bits that no address uses."
 )
 
+# about: SymNodeImpl.*refcount_
 print("The node counts the words that point at it, so that the last one can free it. Watch a copy.")
 copy = n.copy()
+# about: data_, SymNodeImpl.*refcount_
 print(f"A copy is the same word, and one more on the count. is_same is {copy.is_same(n)}.")
 
 print("A move is how C++ hands a value over when the old variable is no longer needed.")
@@ -28,6 +31,7 @@ print(f"It takes the word and leaves {copy.word} behind, so the count does not h
 del copy, moved  # one step
 
 twice = n * 2  # one step
+# about: data_, SymNodeImpl
 print(f"Arithmetic on a symbol asks its node, which makes a new node: {twice}.")
 
 edge = sim.sym_int(-(2**62))  # one step
@@ -40,6 +44,7 @@ print(
 print("One lower, and the integer's own bits would look like a pointer.")
 try:
     low = sim.sym_int(-(2**62) - 1)
+    # about: data_, ConstantSymNodeImpl
     print(
         f"So it was promoted: {low} went into a node, and the word points at that. "
         f"is_heap_allocated() is {low.is_heap_allocated()}, yet is_symbolic() is "
@@ -57,4 +62,5 @@ print(f"Answer: {minus.is_heap_allocated()}. It starts with {minus.word >> 62:b}
 print("Question: how many new blocks of heap memory does it take to copy a symbolic SymInt?")
 before = sim.heap.allocations
 again = twice.copy()  # one step
+# about: data_, SymNodeImpl.*refcount_
 print(f"Answer: {sim.heap.allocations - before}. The word is copied, and a count goes up by one.")
