@@ -5,14 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-
 from layout.render.lines import Line
 from layout.render.terminal import WIDTH
 from layout.render.values import cell_text
-from layout.timeline.tensors import TensorState, Values
-from layout.timeline.window import Window, centred
+from layout.timeline.tensors import TensorState, Values, Window, centred
 from layout.wording import counted, listed
 
 _ROWS, _COLUMNS, _SLICES = 4, 12, 3
@@ -22,7 +18,7 @@ _GAP = "  "
 def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> Iterator[Line]:
     """Draw a caption, then rows, with slices side by side. What is drawn follows a write."""
     yield [(f"{indent}{tensor.name}", "bold"), (f": {_caption(tensor)}", "dim")]
-    window: Window | None = getattr(tensor, "window", None)
+    window = tensor.window
     if not window or tensor.effect != "changed":
         values = tensor.values
         if not (values and values.data):
@@ -33,10 +29,11 @@ def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> 
     if values.data == values.unwritten * math.prod(values.shape):
         yield [(f"{indent}{_GAP}(not written yet)", "dim")]
         return
-    cells = _cells(values, set(window.changed))
-    part = _part(cells, values.shape, min(window.changed, default=0), WIDTH - len(indent))
-    width = max(len(cells[at][0]) for at in part.flat)
-    for row in part.swapaxes(0, 1):
+    cells = _cells(values, set(window.written))
+    part = _part(cells, values.shape, min(window.written, default=0), WIDTH - len(indent))
+    shown = [at for row in part for run in row for at in run]
+    width = max(len(cells[at][0]) for at in shown)
+    for row in part:
         line: Line = [(indent, "")]
         for number, run in enumerate(row):
             if number:
@@ -44,10 +41,10 @@ def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> 
             line += [(_GAP + cells[at][0].rjust(width), cells[at][1]) for at in run]
         yield line
     total = math.prod(map(int, tensor.sizes))
-    if part.size < total:
-        first = np.add(np.unravel_index(part.flat[0], values.shape), window.start).tolist()
+    if len(shown) < total:
+        first = [i + at for i, at in zip(_index(shown[0], values.shape), window.start, strict=True)]
         where = f"from {first} on" if any(first) else "a corner"
-        yield [(f"{indent}{_GAP}({where}: {part.size} of {counted(total, 'element')})", "dim")]
+        yield [(f"{indent}{_GAP}({where}: {len(shown)} of {counted(total, 'element')})", "dim")]
 
 
 def _caption(tensor: TensorState) -> str:
@@ -64,9 +61,9 @@ def _caption(tensor: TensorState) -> str:
 def _changed(values: Values, before: Values | None) -> tuple[int, ...]:
     if before is None or (before.shape, before.dtype) != (values.shape, values.dtype):
         return ()
-    bits = f"V{np.dtype(values.dtype).itemsize}"
-    differs = np.frombuffer(values.data, bits) != np.frombuffer(before.data, bits)
-    return tuple(np.flatnonzero(differs).tolist())
+    size = len(values.data) // math.prod(values.shape)
+    pairs = enumerate(zip(values.data, before.data, strict=True))
+    return tuple(sorted({at // size for at, (now, was) in pairs if now != was}))
 
 
 def _cells(values: Values, changed: set[int]) -> list[tuple[str, str]]:
@@ -77,22 +74,27 @@ def _cells(values: Values, changed: set[int]) -> list[tuple[str, str]]:
     return [(f"[{t}]", "yellow") if at in changed else (t, "") for at, t in enumerate(texts)]
 
 
+def _index(position: int, shape: tuple[int, ...]) -> list[int]:
+    """Give the index of the element at a position in row-major order."""
+    return [position // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape)]
+
+
 def _part(
     cells: list[tuple[str, str]], shape: tuple[int, ...], wanted: int, room: int
-) -> NDArray[np.intp]:
-    """Choose the cells that fit in `room`, by slice, row and column. `wanted` is among them."""
-    every = np.arange(len(cells)).reshape(-1, *(1, 1, *shape)[-2:])
-    index = np.unravel_index(wanted, every.shape)
+) -> list[list[list[int]]]:
+    """Choose the cells that fit in `room`, by row, slice and column. `wanted` is among them."""
+    *leading, height, length = (1, 1, *shape)
+    sizes = math.prod(leading), height, length
 
-    def around(*lengths: int) -> NDArray[np.intp]:
-        starts = (
-            centred(int(i), length, size) if i >= length else 0
-            for i, length, size in zip(index, lengths, every.shape, strict=True)
+    def around(*counts: int) -> list[list[list[int]]]:
+        slices, rows, columns = (
+            range(size)[centred(i, count, size) if i >= count else 0 :][:count]
+            for i, count, size in zip(_index(wanted, sizes), counts, sizes, strict=True)
         )
-        return every[tuple(slice(i, i + n) for i, n in zip(starts, lengths, strict=True))]
+        return [[[(s * height + r) * length + c for c in columns] for s in slices] for r in rows]
 
     most = around(_SLICES, _ROWS, _COLUMNS)
-    width = len(_GAP) + max(len(cells[at][0]) for at in most.flat)
-    columns = max(min(most.shape[2], room // width), 1)
+    width = len(_GAP) + max(len(cells[at][0]) for row in most for run in row for at in run)
+    columns = max(min(length, _COLUMNS, room // width), 1)
     slices = max(min(_SLICES, (room + 3) // (columns * width + 3)), 1)
     return around(slices, _ROWS, columns)

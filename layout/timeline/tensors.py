@@ -46,6 +46,18 @@ class Values(NamedTuple):
         ]
 
 
+class Window(NamedTuple):
+    """Some elements around the first one that a statement wrote."""
+
+    start: tuple[int, ...]
+    """The index of the first of `values`."""
+    values: Values
+    written: tuple[int, ...]
+    """Which of `values` the statement wrote, counted in row-major order."""
+    is_compared: bool = True
+    """Whether those are known to differ from what they were."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TensorState:
     """`block`, `storage`, `data`, `grad` and `base` are the numbers of blocks."""
@@ -88,6 +100,8 @@ class TensorState:
     values: Values | None = dataclasses.field(default=None, repr=False)
     storage_values: Values | None = dataclasses.field(default=None, repr=False)
     """The first elements of the storage, read as this tensor's dtype."""
+    window: Window | None = dataclasses.field(default=None, repr=False, compare=False)
+    """Where the latest write landed, if `values` has none of it."""
     note: str = ""
     """Why there are no values."""
 
@@ -103,6 +117,11 @@ class TensorState:
             "strides": list(self.strides),
         }
         return {name: getattr(self, name) for name in names + autograd} | shape
+
+
+def centred(index: int, length: int, size: int) -> int:
+    """Where a run of `length` starts, to have `index` in its middle and stay inside `size`."""
+    return max(min(index - length // 2, size - length), 0)
 
 
 def corner(sizes: tuple[int, ...]) -> tuple[int, ...]:

@@ -36,13 +36,18 @@ export function valuesIn(tensors) {
   return known;
 }
 
-/** The keys of the elements that these tensors say have changed. @param {Tensor[]} tensors */
-export const writtenIn = (tensors) =>
-  new Set(
-    tensors.flatMap(({ shape, changed }) =>
-      changed.length ? drawnKeys(shape).filter((_, i) => changed.includes(i)) : [],
-    ),
-  );
+/** For each element that these tensors say was written, whether it is known to have changed.
+ * @param {Tensor[]} tensors
+ */
+export function writtenIn(tensors) {
+  /** @type {Card["written"]} */
+  const known = new Map();
+  for (const { shape, written, isCompared } of tensors.filter((each) => each.written.length)) {
+    const keys = drawnKeys(shape);
+    for (const i of written) known.set(keys[i], isCompared);
+  }
+  return known;
+}
 
 /** A button in place of many cells, if room is short and the step is not about their tensors.
  * @param {View} view @param {string} key @param {Tensor[]} tensors @param {number} count
@@ -60,8 +65,9 @@ function valueAt(card, key) {
   const [[brief, exact], [, was]] = [card.values.get(key) ?? [], card.earlier.get(key) ?? []];
   if (exact === UNWRITTEN)
     return { brief, marks: { unwritten: true }, remark: "Nothing has been written there yet." };
-  const changed = card.written.has(key) || (!!exact && !!was && was !== exact);
-  const marks = { changed, valueless: !exact, rounded: brief !== exact };
+  const changed = card.written.get(key) || (!!exact && !!was && was !== exact);
+  const written = !changed && card.written.has(key);
+  const marks = { changed, written, valueless: !exact, rounded: brief !== exact };
   return { brief, exact, marks, remark: changed && was && was !== UNWRITTEN && `It was ${was}.` };
 }
 

@@ -17,8 +17,7 @@ from layout.rules.key_set import CONJUGATE, NEGATIVE
 from layout.timeline.copies import Place
 from layout.timeline.repeats import repeats
 from layout.timeline.steps import BlockState, Replay, Row, Step
-from layout.timeline.tensors import KEPT_VALUES, TensorState, Values, corner
-from layout.timeline.window import Window
+from layout.timeline.tensors import KEPT_VALUES, TensorState, Values, Window, corner
 from layout.wording import rounded_bytes
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -81,7 +80,7 @@ class _Packer:
             "leadIn": subject.lead_in,
         }
         return [
-            *self.place(Place(step.file, step.line)),
+            *self.place(step.place),
             subject.scene,
             self.wordings[tuple(self.texts[text] for text in texts)],
             subject.blocks,
@@ -113,7 +112,7 @@ class _Packer:
         return self.rows[field, self.texts[row.state], self.texts[row.value], row.target]
 
     def _tensor(self, tensor: TensorState) -> list[Any]:
-        window: Window | None = getattr(tensor, "window", None)
+        window = tensor.window
         shape = _shape(tensor, window, tensor.dtype in self._packed)
         # Of a large storage, the picture shows only the places that the grids reach.
         nbytes = tensor.storage_nbytes
@@ -128,7 +127,8 @@ class _Packer:
             *(tensor.block, tensor.storage, self.shapes[shape], tensor.version),
             *(values and self.values[values] for values in kept),
             self._memories.of(tensor),
-            window.changed if window and tensor.effect == "changed" else (),
+            window.written if window and tensor.effect == "changed" else (),
+            int(not window or window.is_compared),
         ]
 
 
@@ -186,7 +186,7 @@ def _deeds(replay: Replay) -> dict[Place, set[str]]:
     """Which of `view`, `copy` and `write` each line ever did."""
     deeds: dict[Place, set[str]] = defaultdict(set)
     for step in replay.steps:
-        deeds[Place(step.file, step.line)].update(step.did)
+        deeds[step.place].update(step.did)
     for copy in replay.copies:  # They go on past the last step that was recorded.
         deeds[Place(copy.file, copy.line)].add("copy")
     return deeds

@@ -15,6 +15,7 @@ const LEGENDS = {
     [".cell.unwritten", "? has not been written yet."],
     [".cell.rounded", "≈ is rounded."],
     [".cell.changed", "changed", "cell.changed", "7"],
+    [".cell.written", "written, perhaps with the same value", "cell.written", "7"],
     [".cell.reached", "in the outlined tensor", "cell.reached", "7"],
     [".cell.unused", "in no tensor", "cell.unused", "7"],
     [".cell.outside", "outside the storage", "cell.outside", "7"],

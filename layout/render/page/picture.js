@@ -11,6 +11,7 @@ import { bitsOf } from "./timeline.js";
 const [CARDS_SHOWN, TENSORS_SHOWN] = [8, 6];
 /** Laying out cells is what a step spends its time on, so more than this are not tried twice. */
 const CELLS_THAT_MAY_FIT = 400;
+const HIT = ":is(.changed, .written)";
 const SCALES = [2, 1.6, 1.3, 1];
 /** @type {Record<string, string>} */
 const ORDERS = {
@@ -171,9 +172,9 @@ export function arrangePicture(pane, refold, largest) {
   const mentioned = findAll(pane, ".tensor.mentioned").map((node) => around(node, ".card"));
   const covered = find(card, ".storage")?.offsetHeight;
   reveal(pane, mentioned) || reveal(pane, card) || reveal(pane, subject, 0, covered);
-  const stored = find(card, ".stored.changed") ?? find(card, ".stored.reached");
+  const stored = find(card, `.stored${HIT}`) ?? find(card, ".stored.reached");
   if (stored) reveal(stored.parentElement, stored);
-  for (const grid of findAll(card, ".slices")) revealSideways(grid, find(grid, ".changed"));
-  const changed = find(subject, ".changed");
+  for (const grid of findAll(card, ".slices")) revealSideways(grid, find(grid, HIT));
+  const changed = find(subject, HIT);
   if (changed) revealInPane(changed);
 }

@@ -38,13 +38,15 @@ export function timeline(data) {
 
   /** @param {number} step @param {PackedTensor} packed */
   function advanceName(step, packed) {
-    const [key, texts, block, storage, shape, version, values, stored, where, changed] = packed;
+    const [key, texts, block, storage, shape, version, values, stored, where, ...write] = packed;
+    const [written, isCompared] = write;
     const [name, scope, effect] = texts.map((i) => data.texts[i]);
     const [memory, family] = where ?? [];
     if (where) families.add(family);
     if (!names.has(key)) names.set(key, { versions: [] });
     names.get(key).versions.push({
-      ...{ step, name, effect, block, storage, memory, family, version, changed },
+      ...{ step, name, effect, block, storage, memory, family, version, written },
+      isCompared: !!isCompared,
       label: scope ? `${name} in ${scope}()` : name,
       freed: effect === "freed",
       shape: shapes[shape],

@@ -56,7 +56,8 @@ type PackedTensor = [
   values: number | null,
   stored: number | null,
   memory: [number: number, family: number] | null,
-  changed: number[],
+  written: number[],
+  isCompared: number,
 ];
 
 /** What few steps have. subjects.py explains the last four. */
@@ -207,8 +208,10 @@ interface Tensor {
   version: number | null;
   values?: CellText[];
   stored?: CellText[];
-  /** Which of `values` that step changed, where no earlier values can tell. */
-  changed: number[];
+  /** Which of `values` that step wrote, where no earlier values can tell. */
+  written: number[];
+  /** Whether those are known to differ from what they were. */
+  isCompared: boolean;
 }
 
 /** The step on show, and what its drawing can ask of the player. */
@@ -253,7 +256,7 @@ interface Card {
   nbytes: bigint;
   values: Map<string, CellText>;
   earlier: Map<string, CellText>;
-  written: Set<string>;
+  written: Map<string, boolean>;
   cells: Cell[];
 }
 

@@ -18,6 +18,7 @@ from layout.sources import this_torch
 from layout.timeline.describe import tensor_state
 from layout.timeline.steps import BlockState
 from layout.timeline.tensors import Name
+from layout.timeline.window import with_window
 from layout.tracing.narration.facts import Birth, How, Observed, Source
 from layout.tracing.operators.listener import Listener
 from layout.tracing.operators.operations import Lineage
@@ -294,6 +295,10 @@ class TorchSteps:
         is_partial = data is not None and data.unwritten is not None
         reader = read if data else self.source.read
         state = tensor_state(tensor.snapshot, reader, number_of, marks_unwritten=is_partial)
+        if data:
+            filled = (w.elements for w in seen.writes.get(data.number, ()) if not w.is_selective)
+            differences = seen.differences.get(data.number)
+            state = with_window(state, tensor.snapshot, reader, differences, filled)
         seen.tensors[tensor.number] = replace(state, kind="fake") if tensor.is_fake else state
         is_lent = not state.is_resizable or (state.is_borrowed and not state.is_copy_on_write)
         if data and is_lent and not self._watched.compare_whole(data):

@@ -13,6 +13,7 @@ from layout.timeline.copies import Place
 from layout.timeline.describe import shows_unwritten, tensor_state
 from layout.timeline.steps import MAX_STEPS, Replay, Span, Step, field_name
 from layout.timeline.tensors import Name
+from layout.timeline.window import with_window
 from layout.tracing.narration.account import opening, outcome
 from layout.tracing.narration.facts import Birth, Copied, How, Observed, differing
 from layout.tracing.narration.names import Names, Setting
@@ -99,6 +100,15 @@ class HeapSteps:
             copy = self.mirror.copies.get(block) if block else None
             seen.bound[name] = self.mirror.number(copy) if copy else None
             stale += [copy] if copy and copy not in self._parts else []
+        for copy in touched:
+            if copy.freed:
+                seen.ended.append(self.mirror.number(copy))
+                self._data.pop(copy, None)
+            elif copy.block.kind == "data":
+                before, now = self._data.get(copy), bytes(copy.shown)
+                self._data[copy] = now
+                if before is not None:
+                    seen.differences[self.mirror.number(copy)] = differing(before, now)
         for copy in dict.fromkeys(stale):
             if copy.freed:
                 self._parts.pop(copy, None)
@@ -109,15 +119,6 @@ class HeapSteps:
             how, operator = (How.COPIED, copied.operator) if copied else (How.FILLED, "")
             seen.births[number] = Birth(how, operator, copy=copied)
         seen.copies, seen.copy_count, self._untold = self._untold, len(self._untold), []
-        for copy in touched:
-            if copy.freed:
-                seen.ended.append(self.mirror.number(copy))
-                self._data.pop(copy, None)
-            elif copy.block.kind == "data":
-                before, now = self._data.get(copy), bytes(copy.shown)
-                self._data[copy] = now
-                if before is not None:
-                    seen.differences[self.mirror.number(copy)] = differing(before, now)
 
     def _decode(self, copy: Copy, seen: Observed) -> None:
         def number_of(address: int) -> int | None:
@@ -130,6 +131,8 @@ class HeapSteps:
         for region in snapshot.regions:
             number_of(region.address)
         state = tensor_state(snapshot, self.mirror.read, number_of, shows_unwritten(snapshot))
+        differences = seen.differences.get(state.data or 0)
+        state = with_window(state, snapshot, self.mirror.read, differences)
         seen.tensors[state.block], self._data_of[state.block] = state, state.data
 
     def _note_copies(self, call: Call, events: Sequence[Event]) -> None:
