@@ -39,6 +39,7 @@ def project(traced):
         copies=[
             Copy(MODEL, 5, "contiguous", 5, 3 << 20, "layout", REASON),
             Copy(MODEL, 150, "to", 1, 96, "conversion", "past the last step"),
+            Copy("", 0, "clone", 1, 8, "explicit", "on a library's own thread"),
         ],
         notes=("A debugger had the line events.",),
     )
@@ -81,6 +82,7 @@ def test_the_copies_are_one_click_away_and_lead_to_their_lines(visit, project, i
     assert first.startswith("3 MiB 5 times line 5 of model.py contiguous, layout y = k.contiguous")
     assert first.endswith(REASON)
     assert in_view(page.get_by_text(project.notes[0]))
+    assert "outside your files clone" in page.inner_text(".copies")
     page.get_by_role("button", name="line 150 of").click()
     assert in_view(page.locator(".sought[data-line='150']"))
     page.get_by_role("button", name="line 5 of").click()
@@ -127,6 +129,7 @@ def test_the_end_of_a_failed_script_explains_that_error_and_no_other(visit, trac
     page.keyboard.press("End")
     assert "dimensions 0 and 1 cannot merge" in page.inner_text(".why")
     assert in_view(page.locator(".why"))
-    assert page.inner_text(".ending").startswith("Traceback")
+    page.click(".ending summary")
+    assert "y.view(6)" in page.inner_text(".ending")
     caught = traced(*start, "try: y.view(6)", "except RuntimeError: pass", "1 / 0")
     assert "cannot merge" not in visit(caught.to_html(), "#step=999").inner_text(".story")

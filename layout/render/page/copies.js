@@ -14,7 +14,9 @@ export function drawCopies({ data, goTo }) {
       h(
         "td",
         {},
-        button("link", () => goTo(place), placeName(data, place)),
+        place[1]
+          ? button("link", () => goTo(place), placeName(data, place))
+          : h("b", {}, "outside your files"),
         h("span.note", {}, ` ${operator}, ${kind}`),
         source && h("div", {}, h("code", {}, source[1].trim())),
         h("div", {}, prose(text)),

@@ -10,7 +10,7 @@ const LEGENDS = {
     [".element", "Point at a cell."],
     [".card ~ .card .element", "Each memory has its own colours."],
     [".by-place .element", "One place has one colour."],
-    [".by-channel .element", "One index of dimension 1, the channel, has one colour."],
+    [".by-channel .element", "One index of dimension 1 (an image's channel) has one colour."],
     [".cell.valueless", "@5 is place 5, with no value to show."],
     [".cell.unwritten", "? has not been written yet."],
     [".cell.rounded", "≈ is rounded."],

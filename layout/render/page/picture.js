@@ -148,8 +148,8 @@ function drawGrid(card, tensor) {
   );
   const part = `${start.length ? "the part" : "the corner"} [${slices.join(", ")}]`;
   return [
-    walkable(card.view, h("div.slices", {}, tables)),
     slices.some((each) => each !== ":") && h("p.caption", {}, `Only ${part} is drawn.`),
+    walkable(card.view, h("div.slices", {}, tables)),
   ];
 }
 
@@ -163,9 +163,13 @@ export function arrangePicture(pane, refold, largest) {
     return ![pane, ...findAll(pane, ".slices, .strip")].some(overflows);
   };
   const mayFit = () => pane.querySelectorAll(".cell").length <= CELLS_THAT_MAY_FIT && fitsAt(1);
+  pane.classList.remove("crowded");
   if (!mayFit()) refold(FOLDED);
   if (mayFit()) SCALES.filter((scale) => scale <= largest).some(fitsAt);
-  else pane.style.setProperty("--scale", "0.85");
+  else {
+    pane.style.setProperty("--scale", "0.85");
+    pane.classList.add("crowded");
+  }
   const subject = find(pane, ".tensor.subject");
   if (!subject) return;
   const card = around(subject, ".card");

@@ -76,7 +76,7 @@ function start(root, holder) {
   const readout = h("div.readout", { "aria-live": "polite" });
   const hint = h("div.hint");
   const player = h(
-    `div.player.${classes({ still: isStill })}`,
+    `div.player.${classes({ still: isStill, wide: script.isWide })}`,
     { tabindex: ownsPage ? -1 : 0 },
     h(ownsPage ? "h1.heading" : "div.heading", {}, holder.dataset.heading),
     tabs.length > 0 && h("div.levels", { role: "group", "aria-label": "level" }, tabs),

@@ -3,6 +3,9 @@
 import { classes, find, findAll, h, refill } from "./dom.js";
 import { reveal } from "./fitting.js";
 
+/** A script gets a wider column if it has a marked line of more characters than this. */
+const LONG_LINE = 60;
+
 /** @param {SourceFile[]} files @param {(place: Place) => void} goTo */
 export function scriptPanel(files, goTo) {
   const options = files.flatMap((file, value) =>
@@ -45,6 +48,9 @@ export function scriptPanel(files, goTo) {
   open(0);
   return {
     nodes: options.length > 0 && h("div.listing", {}, options.length > 1 && chooser, lines),
+    isWide: files.some((file) =>
+      file.lines.some(([, text, deeds]) => deeds.length > 0 && text.length > LONG_LINE),
+    ),
     /** @param {Step} step */
     show(step) {
       current?.removeAttribute("aria-current");
@@ -65,18 +71,22 @@ const drawLines = (file, goTo) =>
       `div.line.${classes({ folded: text.trim() === "print(...)" })}`,
       { "data-line": number, onclick: () => getSelection().isCollapsed && goTo(number) },
       h("span.offset", {}, number),
-      h("code", {}, indented(text)),
+      drawCode(text),
       deeds.length > 0 &&
         h(
           "span.deeds",
           {},
-          deeds.map((deed) => h(`span.deed.${deed}`, {}, deed)),
+          deeds.map((deed) => h("span.deed", { "data-deed": deed }, deed)),
         ),
     ),
   );
 
-/** A long line may wrap anywhere but right after its indentation. @param {string} text */
-function indented(text) {
-  const [, start, rest] = text.match(/^(\s*.?)(.*)$/su);
-  return [h("span.indentation", {}, start), rest];
+/** Indentation takes half its usual room, and a long line wraps under its own start.
+ * @param {string} text
+ */
+function drawCode(text) {
+  const [, blanks, first, rest] = text.match(/^([ \t]*)(.?)(.*)$/su);
+  const spaces = blanks.replaceAll("\t", "    ");
+  const start = h("span.start", {}, h("span.indentation", {}, spaces), first);
+  return h("code", { style: { "--indent": spaces.length } }, start, rest);
 }

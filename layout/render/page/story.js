@@ -12,7 +12,9 @@ export function drawStory(view) {
   const { step, steps, data } = view;
   if (step.op === "error") {
     const cause = steps[data.cause];
-    return [cause && drawAccount(view, cause), said(step.text, "ending.verbatim")];
+    if (!cause) return said(step.text, "ending.verbatim");
+    const traceback = [h("summary", {}, "Traceback"), h("div.said.verbatim", {}, step.text)];
+    return [drawAccount(view, cause), h("details.ending", {}, traceback)];
   }
   if (step.op === "cut") return said(step.text, "ending", prose(step.text));
   if (step.op === "snapshot" && !step.text && !step.why) return [];
@@ -33,10 +35,11 @@ export function drawStory(view) {
 
 /** @param {View} view @param {Step} step */
 function drawAccount({ data, goTo }, { account, text, why, standsAlone, culprit }) {
+  const [, first, further] = (account || text).match(/^(.*?(?:\. |$))(.*)/su);
   return h(
     "div.account",
     {},
-    h("div.what", {}, account || text),
+    h("div.what", {}, first, h("span.further", {}, further)),
     standsAlone && why && h("div.why", {}, prose(why)),
     culprit &&
       button("link.culprit", () => goTo(culprit, -1), `› The write: ${placeName(data, culprit)}`),
