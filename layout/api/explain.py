@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from numbers import Integral
 from typing import Any, NoReturn
@@ -92,7 +92,9 @@ def _advice(wrong: object) -> str:
         return " among others; to compare them, write explain({'one': one, 'other': other})"
     if this_torch.is_symbolic_number(wrong):
         return "; inspect gives its expression and its hint"
-    return ""
+    if isinstance(wrong, Iterator):
+        return "; make a dict of it, as in explain(dict(model.named_parameters()))"
+    return "; give its state_dict()" if hasattr(type(wrong), "state_dict") else ""
 
 
 def _memory_of(tensor: object) -> Read | None:

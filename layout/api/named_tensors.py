@@ -16,7 +16,7 @@ from layout.sources import this_torch
 class NamedTensors:
     tensors: dict[str, object] = field(default_factory=dict)
     unsaved: set[str] = field(default_factory=set)
-    """The names of the buffers that a state_dict leaves out."""
+    """The names of a module's tensors that a state_dict leaves out."""
     unopened: list[str] = field(default_factory=list)
     """The names of other objects, which may hold tensors too."""
 
@@ -42,7 +42,7 @@ def named_tensors(collection: object) -> NamedTensors:
                 for key, member, is_persistent in _members(value):
                     visit(_path(name, key), member, is_persistent)
                 ancestors.remove(id(value))
-        elif hasattr(value, "__dict__") or isinstance(value, set | frozenset):
+        elif _is_opaque(value) or hasattr(value, "__dict__") or isinstance(value, set | frozenset):
             found.unopened.append(name)
 
     visit("", collection, True)
@@ -56,6 +56,9 @@ def _members(container: Any) -> Iterator[tuple[object, object, bool]]:
         transient = inside.get("_non_persistent_buffers_set", ())
         for table in ("_parameters", "_buffers", "_modules"):
             yield from ((key, value, key not in transient) for key, value in inside[table].items())
+        for key, value in inside.items():  # Such as a cache, or a quantized layer's packed weights.
+            if _is_tensor(value) or _is_opaque(value):
+                yield key, value, False
     else:
         items = container.items() if isinstance(container, Mapping) else enumerate(container)
         yield from ((key, value, True) for key, value in items)
@@ -71,6 +74,11 @@ def _path(parent: str, key: object) -> str:
 def _is_tensor(obj: object) -> bool:
     is_simulated = isinstance(obj, Handle) and obj.STRUCT == "TensorImpl"
     return is_simulated or isinstance(obj, TensorSnapshot) or this_torch.is_tensor(obj)
+
+
+def _is_opaque(obj: object) -> bool:
+    """Whether it is an object of a C++ class that was registered with torch."""
+    return type(obj) is getattr(sys.modules.get("torch"), "ScriptObject", None)
 
 
 def _is_module(obj: object) -> bool:

@@ -75,6 +75,20 @@ def test_a_buffer_that_is_not_saved_uses_nothing_of_the_file(torch):
 
 
 @pytest.mark.oracle
+@pytest.mark.filterwarnings("ignore:.*quantiz")
+def test_nothing_of_a_module_is_left_out_in_silence(torch):
+    module = torch.nn.Sequential(torch.nn.LSTM(2, 2), torch.ao.nn.quantized.Linear(2, 2))
+    module.cache = module[0].weight_ih_l0.detach()
+    report = layout.explain(module)
+    assert named(report, "shares elements") == [["0.weight_ih_l0", "cache"]]
+    assert "Not searched for tensors: 1._packed_params._packed_params." in str(report)
+    with pytest.raises(TypeError, match="make a dict of it"):
+        layout.explain(module.named_parameters())
+    with pytest.raises(TypeError, match="give its state_dict"):
+        layout.explain(torch.optim.SGD(module.parameters()))
+
+
+@pytest.mark.oracle
 def test_ties_that_saving_would_break_or_that_read_differently(torch):
     array, weight = np.zeros((2, 3)), torch.zeros(2, 3)
     tensors = {

@@ -1,4 +1,4 @@
-"""The page of a real run: attention layers in a file of their own, and a backward pass that fails."""
+"""The page of a real run: attention layers in their own file, and a backward pass that fails."""
 
 import pytest
 
