@@ -50,6 +50,8 @@ def test_the_bytes_on_screen_are_the_simulators(name, visit, monkeypatch):
         dumps.append({hex(block.address): bytes(block.buffer()).hex() for block in live})
         say(text)
 
+    # A replay follows its user's files, and would show the lesson's words as printed in this one.
+    dump_and_say.__code__ = dump_and_say.__code__.replace(co_filename="<probe>")
     with monkeypatch.context() as patch:
         patch.setattr(CheckedHeap, "__init__", lambda h, *a: (heaps.append(h), construct(h, *a))[1])
         patch.setattr(builtins, "print", dump_and_say)
