@@ -26,7 +26,7 @@ _LIBC10 = re.compile(r"libc10(-[0-9a-f]+)?\.so(\.\d+)*")
 _START = itemgetter(0)
 _WORTH_A_NOTE = 2**20
 _DEVICE = re.compile(r"/dev/(?!zero|shm/|hugepages)|/anon_inode|/dmabuf")
-"""A driver's memory holds no C++ objects, and reading it may have effects."""
+"""Matches a driver's mappings, which hold no C++ objects, and may change when read."""
 
 
 class Segment(NamedTuple):
@@ -75,7 +75,7 @@ class Fingerprint(NamedTuple):
 
 
 class Target(ABC):
-    """Read-only. Both lists are in order of address."""
+    """Memory that is only ever read. `segments` and `files` are in order of address."""
 
     name: str
     segments: list[Segment]
@@ -113,6 +113,10 @@ class Target(ABC):
     def left_out(self, addresses: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Of some unreadable addresses, those that the process is known to have had."""
         return np.zeros(len(addresses), np.bool_)
+
+    def resident_bytes(self) -> int | None:
+        """How much of the process is in RAM now. A core does not record that."""
+        return None
 
     @abstractmethod
     def find_libc10(self, given: Path | None) -> Path | None:
@@ -170,7 +174,7 @@ class Target(ABC):
     def fingerprint(self, path: str) -> Fingerprint:
         start, first_page = self.mappings_of(path)[0].start, None
         with suppress(MemoryFault):
-            first_page = self.read_without_files(start, elf.PAGE)
+            first_page = self.read_without_files(start, elf.SMALLEST_PAGE)
         build_id = elf.build_id(
             lambda at, size: self.read_without_files(start + at, size), is_loaded=True
         )
