@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from layout.decode.snapshot import Number, Symbolic, TensorSnapshot
+from layout.decode.tensor_summary import tensor_summary
 from layout.rules import contiguity
 from layout.rules.geometry import Geometry
 from layout.rules.overlap import Index, Placed
@@ -91,14 +92,11 @@ class Subject:
     def summary(self, names: Mapping[int, str]) -> str:
         """Describe it in a line. `names` are those of the tensors under discussion, by address."""
         tensor, storage = self.snapshot, self.storage
-        facts = [f"sizes {listed(tensor.sizes)}"]
         if storage is None:
-            facts.append(f"no storage of its own ({tensor.type})")
+            shape = tensor_summary(tensor, without=("dtype", "strides"))
+            facts = [shape, f"no storage of its own ({tensor.type})"]
         else:
-            facts.append(f"strides {listed(tensor.strides)}")
-            if tensor.storage_offset != 0:
-                facts.append(f"offset {tensor.storage_offset}")
-            facts.append(f"over {in_bytes(storage.nbytes)}")
+            facts = [tensor_summary(tensor, without=("dtype",)), f"over {in_bytes(storage.nbytes)}"]
         facts += self._autograd_facts(names)
         kind = f"{tensor.dtype or 'no dtype'} on {tensor.device or 'no device'}"
         if tensor.device == "meta" and tensor.flags["device_policy_"]:  # It claims another device.

@@ -22,6 +22,7 @@ from layout.decode.snapshot import (
     TensorSnapshot,
     ValueSnapshot,
 )
+from layout.decode.tensor_summary import tensor_summary
 from layout.render.field_docs import field_doc
 from layout.render.one_line import one_line
 from layout.render.terminal import WIDTH, printable
@@ -69,11 +70,9 @@ def summary(snapshot: Snapshot) -> str:
     """Sum up a snapshot in a line: the release, and the values that matter most."""
     facts = []
     if isinstance(snapshot, TensorSnapshot):
-        facts += [f"{snapshot.dtype or 'no dtype'} on {snapshot.device or 'no device'}"]
-    if isinstance(snapshot, ShapeSnapshot):
+        facts += [tensor_summary(snapshot)]
+    elif isinstance(snapshot, ShapeSnapshot):
         facts += [f"sizes {listed(snapshot.sizes)}", f"strides {listed(snapshot.strides)}"]
-    if isinstance(snapshot, TensorSnapshot) and snapshot.storage_offset != 0:
-        facts += [f"offset {snapshot.storage_offset}"]
     if isinstance(snapshot, StorageSnapshot):
         facts += [f"{snapshot.nbytes} bytes on {snapshot.device}"]
     if isinstance(snapshot, ValueSnapshot):

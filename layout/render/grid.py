@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from layout.decode.tensor_summary import tensor_summary
 from layout.render.lines import Line
 from layout.render.terminal import WIDTH
 from layout.render.values import cell_text
 from layout.timeline.tensors import TensorState, Values, Window, centred
-from layout.wording import counted, listed
+from layout.wording import counted
 
 _ROWS, _COLUMNS, _SLICES = 4, 12, 3
 _GAP = "  "
@@ -48,14 +49,8 @@ def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> 
 
 
 def _caption(tensor: TensorState) -> str:
-    parts = [tensor.dtype, f"sizes {listed(tensor.sizes, 6)}"]
-    if tensor.strides:
-        parts.append(f"strides {listed(tensor.strides, 6)}")
-    if tensor.storage_offset:
-        parts.append(f"offset {tensor.storage_offset}")
-    if tensor.requires_grad:
-        parts.append("requires grad")
-    return ", ".join(parts)
+    summary = tensor_summary(tensor, without=("device",), most_dims=6)
+    return f"{summary}, requires grad" if tensor.requires_grad else summary
 
 
 def _changed(values: Values, before: Values | None) -> tuple[int, ...]:

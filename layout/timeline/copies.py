@@ -29,6 +29,8 @@ class Copy:
     """`layout` only rearranges, `conversion` changes dtype or device, `explicit` was asked for."""
     text: str
     """A sentence on what was copied, and why."""
+    in_backward: bool = False
+    """Whether a backward pass made it. Then `line` is the forward line that caused it."""
 
 
 class Copies(list[Copy]):

@@ -50,6 +50,8 @@ def test_the_lines_that_copy_are_marked_and_the_table_leads_to_them(visit, html)
     assert place_of(page) == ("model.py", 4)
     marks = page.locator(".deed").evaluate_all(MARKS)
     assert all(each in marks for each in ([2, "view"], [3, "copy"], [4, "copy"], [7, "write"]))
+    assert [4, "copy in backward"] in marks
+    assert [2, "copy"] not in marks
 
 
 def test_next_walks_one_layer_and_passes_most_of_the_others(visit, html):

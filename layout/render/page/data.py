@@ -183,12 +183,12 @@ def _cause(replay: Replay) -> int | None:
 
 
 def _deeds(replay: Replay) -> dict[Place, set[str]]:
-    """Which of `view`, `copy` and `write` each line ever did."""
+    """Which of `view`, `copy` and `write` each line ever did, or made a backward pass do."""
     deeds: dict[Place, set[str]] = defaultdict(set)
     for step in replay.steps:
         deeds[step.place].update(step.did)
     for copy in replay.copies:  # They go on past the last step that was recorded.
-        deeds[Place(copy.file, copy.line)].add("copy")
+        deeds[Place(copy.file, copy.line)].add("copy in backward" if copy.in_backward else "copy")
     return deeds
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
+from layout.decode.tensor_summary import tensor_summary
 from layout.timeline.tensors import Name, TensorState
 from layout.tracing.narration.facts import Source
 from layout.tracing.narration.names import RESULT, Effects
-from layout.wording import in_bytes, joined, listed
+from layout.wording import in_bytes, joined
 
 SPELLED_OUT = 2
 """Of more tensors than this with the same effect, one sentence speaks for all."""
@@ -66,14 +67,7 @@ class Phrases:
 
 
 def geometry(tensor: TensorState) -> str:
-    if not tensor.has_sizes:
-        return ""
-    text = f"sizes {listed(tensor.sizes)}"
-    if tensor.strides:
-        text += f", strides {listed(tensor.strides)}"
-    if tensor.storage_offset:
-        text += f", offset {tensor.storage_offset}"
-    return text
+    return tensor_summary(tensor, without=("dtype",)) if tensor.has_sizes else ""
 
 
 def shape(tensor: TensorState, dtype: str = "") -> str:

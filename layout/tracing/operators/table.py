@@ -55,7 +55,7 @@ class CopyTable:
 
     def __init__(self, own: OwnFiles, release: Release) -> None:
         self._own, self._release, self._operands = own, release, Operands(release)
-        self._rows: dict[tuple[Place, str, str], dict[object, _Part]] = {}
+        self._rows: dict[tuple[Place, str, str, bool], dict[object, _Part]] = {}
         self.count = 0
 
     def add(self, operation: Operation) -> list[tuple[Copying, str]]:
@@ -77,16 +77,16 @@ class CopyTable:
     def rows(self) -> list[Copy]:
         """The most bytes first."""
         rows = []
-        for (place, operator, kind), parts in list(self._rows.items()):
+        for (place, operator, kind, in_backward), parts in list(self._rows.items()):
             ranked = sorted(parts.values(), key=lambda part: -part.nbytes)
             text = f"{spoken(operator)} copied {'. It copied '.join(map(str, ranked))}"
             count, nbytes = sum(p.count for p in ranked), sum(p.nbytes for p in ranked)
-            rows.append(Copy(*place, operator, count, nbytes, kind, text))
+            rows.append(Copy(*place, operator, count, nbytes, kind, text, in_backward))
         return sorted(rows, key=lambda row: -row.nbytes)
 
     def _part(self, copy: Copying, why: str) -> _Part:
         operation = copy.operation
-        row = operation.place or Place("", 0), copy.operator, copy.kind
+        row = operation.place or Place("", 0), copy.operator, copy.kind, bool(operation.node)
         parts = self._rows.setdefault(row, {})
         position = next((i for i, t in enumerate(operation.inputs) if t is copy.source), None)
         key = position, why
