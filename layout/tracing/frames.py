@@ -10,12 +10,15 @@ from typing import Any
 
 
 def is_function(code: CodeType) -> bool:
-    """Not a module, a class body, a lambda or a comprehension."""
+    """Whether code is a function's: not a module's, a class's, a lambda's or a comprehension's."""
     return bool(code.co_flags & inspect.CO_OPTIMIZED) and code.co_name[0] != "<"
 
 
 def can_be_read(code: CodeType) -> bool:
-    """Before Python 3.13, reading a function's variables refills the dict that `locals()` gave."""
+    """Whether a function's variables can be read without its noticing.
+
+    Before Python 3.13, reading a function's variables refills the dict that `locals()` gave.
+    """
     return sys.version_info >= (3, 13) or not (is_function(code) and "locals" in code.co_names)
 
 

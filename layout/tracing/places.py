@@ -90,7 +90,7 @@ def _library_folders() -> tuple[str, ...]:
 
 
 def _path(root: Any, wanted: Any) -> str:
-    """As `named_modules` would spell it, but no method of the user's runs."""
+    """A submodule's path, as `named_modules` would spell it. No method of the user's runs."""
     waiting, seen = deque([("", root)]), set()
     while waiting:
         path, module = waiting.popleft()

@@ -33,7 +33,7 @@ from layout.tracing.simulated.simulators import Simulators
 from layout.tracing.timeline import Timeline
 
 if TYPE_CHECKING:
-    from layout.tracing.observer import Observer
+    from layout.tracing.chronicler import Chronicler
 
 _OWN_DEPTH = 300
 _MOST_NOTES = 12
@@ -66,7 +66,7 @@ class Recorder:
         self._main, self._hidden, self._file = main, hidden, file
         self._simulators, self._older_simulators = Simulators(), simulators
         self._older_traces: list[Trace] = []
-        self._observer: Observer | None = None
+        self._chronicler: Chronicler | None = None
         """Made when torch or a simulator turns up, since it loads numpy."""
         self._news, self._notes = Progress(), set[str]()
         self._sent_steps = self._sent_names = self._sent_copies = 0
@@ -110,7 +110,7 @@ class Recorder:
             error.has_arrived = True
         elif error:
             text, self._news.raised_at = error_of(error, self._selection)
-            mirror = self._observer and self._observer.heap.mirror
+            mirror = self._chronicler and self._chronicler.heap.mirror
             self._news.error = mirror.without_addresses(text) if mirror else text
             if isinstance(error, ModuleNotFoundError) and error.name == "torch":
                 self.note(
@@ -124,13 +124,13 @@ class Recorder:
     # What the follower asks
 
     def mark(self) -> Mark:
-        mark = self._observer.mark() if self._observer else Mark(len(self._timeline.steps))
+        mark = self._chronicler.mark() if self._chronicler else Mark(len(self._timeline.steps))
         return mark._replace(printed=self._output.seen)
 
     def arrive(self, frame: FrameType) -> None:
         self._hear(is_last=False)
-        if observer := self._observing():
-            observer.arrive(frame, self._older_traces)
+        if chronicler := self._chronicling():
+            chronicler.arrive(frame, self._older_traces)
             self._older_traces = []
 
     def pause(self, pause: Pause) -> None:
@@ -141,24 +141,24 @@ class Recorder:
         if self._simulators.are_in_call:
             return None
         self._catch_up(pause.after_quiet)
-        if observer := self._observing():
+        if chronicler := self._chronicling():
             self._simulators.settle()
             self._catch_up()
             source = self._follower.files[pause.statement.place.file]
             if source and pause.statement.place.line in source.one_step:
-                observer.heap.merge(source.one_step)
-            observer.pause(pause)
+                chronicler.heap.merge(source.one_step)
+            chronicler.pause(pause)
             if pause.why == "raise" and self._explained != (
                 id(pause.value),
                 self.mark().operations,
             ):
-                observer.explain(pause)
+                chronicler.explain(pause)
                 self._explained = id(pause.value), self.mark().operations
         return self._flush()
 
     def leave(self, frame: FrameType) -> None:
-        if self._observer:
-            self._observer.leave(frame)
+        if self._chronicler:
+            self._chronicler.leave(frame)
 
     def note(self, text: str) -> None:
         if text not in self._notes and len(self._notes) < _MOST_NOTES:
@@ -168,7 +168,7 @@ class Recorder:
     # Keeping out of the program's way
 
     def _guarded(self, work: Callable[..., object], *arguments: Any) -> None:
-        """A fault in here is not the program's to catch, nor is its deep recursion ours."""
+        """Do some work of ours, keeping its faults and its depth of recursion from the program."""
         if not self._is_recording:
             return self._disconnect()
         limit, collects = sys.getrecursionlimit(), gc.isenabled()
@@ -213,7 +213,7 @@ class Recorder:
             self._end_recording()
 
     def _end_recording(self) -> None:
-        """The program runs on, at its own speed and with its own output."""
+        """Stop recording. The program runs on, at its own speed and with its own output."""
         self._is_recording = False
         if self._torch:
             self._torch.mute()
@@ -236,18 +236,18 @@ class Recorder:
 
     # The witnesses
 
-    def _observing(self) -> Observer | None:
-        if not self._observer and self._simulators:
-            self._observer = self._new_observer()
-        return None if self._options.summary else self._observer
+    def _chronicling(self) -> Chronicler | None:
+        if not self._chronicler and self._simulators:
+            self._chronicler = self._new_chronicler()
+        return None if self._options.summary else self._chronicler
 
-    def _new_observer(self) -> Observer:
-        from layout.tracing.observer import Observer
+    def _new_chronicler(self) -> Chronicler:
+        from layout.tracing.chronicler import Chronicler
 
-        return Observer(self._timeline, self._scopes, self._options.real_addresses, self.note)
+        return Chronicler(self._timeline, self._scopes, self._options.real_addresses, self.note)
 
     def _meet_torch(self) -> None:
-        """Start to hear its operators as soon as it has been imported."""
+        """Start to hear torch's operators, as soon as it has been imported."""
         spec = getattr(sys.modules.get("torch"), "__spec__", None)
         is_ready = spec and not getattr(spec, "_initializing", False) and not _imp.lock_held()
         if is_ready and self._events.on_call:
@@ -264,10 +264,10 @@ class Recorder:
         else:
             from layout.tracing.real.witness import RealWitness
 
-            self._observer = self._observer or self._new_observer()
+            self._chronicler = self._chronicler or self._new_chronicler()
             about = self._timeline, self._options.real_addresses, self._selection
             self._torch = RealWitness(*about, self._operation_ended, self._failed)
-            self._observer.real = self._torch
+            self._chronicler.real = self._torch
             if not self._torch.steps.listener:
                 self.note("this torch's operators cannot be heard, so no copy is reported")
         self._stack.callback(self._torch.close)
@@ -291,20 +291,20 @@ class Recorder:
             source = source or self._follower.files.get(at.file)
             printing = source and source.printing(at.line)
             # A value that is only being read out to be printed needs no step of its own.
-            if (observer := self._observing()) and (events or not printing):
-                observer.heap.play(trace, call, events, printing.place if printing else at)
+            if (chronicler := self._chronicling()) and (events or not printing):
+                chronicler.heap.play(trace, call, events, printing.place if printing else at)
         self._hear(is_last=False, after_quiet=after_quiet)
 
     def _hear(self, is_last: bool, after_quiet: bool = False) -> None:
-        """Nothing tells which of several quiet statements has printed."""
+        """Make steps of what was printed. After quiet statements, its line is not known."""
         is_unknown = after_quiet or self._follower.has_skipped
         statement = None if is_unknown else self._follower.latest
         here = statement.place if statement else _NOWHERE
         room = self._options.max_steps + 1 - len(self._timeline.steps)
         for text in islice(self._output.texts(is_last), max(room, 0)):
-            if self._observer:
+            if self._chronicler:
                 is_print = statement and statement.kind == "print"
-                self._observer.say(text, here, statement if is_print else None)
+                self._chronicler.say(text, here, statement if is_print else None)
             else:
                 self._timeline.say(text, here, ())
 
@@ -334,8 +334,8 @@ class Recorder:
             if file not in self._sent_files:
                 self._sent_files.add(file)
                 news.sources[file] = self._follower.lines_of(file)
-        if self._observer:
-            names = self._observer.first_names
+        if self._chronicler:
+            names = self._chronicler.first_names
             fresh = islice(reversed(names.items()), len(names) - self._sent_names)
             news.variables, self._sent_names = dict(fresh), len(names)
         news.release = self._simulators.release or (self._torch and self._torch.release)

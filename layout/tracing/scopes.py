@@ -12,9 +12,10 @@ from layout.tracing.variables import Scope
 
 
 class Scopes:
-    """`main` has the script's globals, of which the `hidden` are not the user's.
+    """Gives the variables in sight of a frame.
 
-    `outside` is the `id` of the frame that runs the script.
+    `main` has the script's globals, of which the `hidden` are not the user's. `outside` is the `id`
+    of the frame that runs the script.
     """
 
     def __init__(
@@ -25,7 +26,10 @@ class Scopes:
         """The globals of each module that has been followed, by its name."""
 
     def at(self, frame: FrameType) -> list[Scope]:
-        """Outermost first. Another module's globals go by its name, as in `config.mean`."""
+        """The scopes in sight of a frame.
+
+        Outermost first. Another module's globals go by its name, as in `config.mean`.
+        """
         if frame.f_globals is not self._main:
             self.modules.setdefault(str(frame.f_globals.get("__name__")), frame.f_globals)
         variables = dict(self._main)
@@ -40,7 +44,7 @@ class Scopes:
         return [Scope(0, "", variables), *inner]
 
     def prefix_of(self, frame: FrameType) -> str:
-        """What comes before the name of one of its globals."""
+        """What comes before the name of one of a frame's globals."""
         return "" if frame.f_globals is self._main else f"{frame.f_globals.get('__name__')}."
 
     def depth_of(self, frame: FrameType | None) -> int:

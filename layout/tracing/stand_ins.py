@@ -4,10 +4,10 @@ SPACING = 1 << 24
 
 
 def of_block(number: int) -> int:
-    """Block 3 is at 0x7e0003000000, so its number can be read in a pointer's bytes."""
+    """A block's stand-in address. Block 3 is at 0x7e0003000000, which a reader can recognise."""
     return 0x7E00_0000_0000 + number * SPACING
 
 
 def of_static(index: int) -> int:
-    """For a part of the library, such as a vtable."""
+    """The stand-in address of a part of the library, such as a vtable."""
     return 0x7F00_0000_0000 + (index << 12)

@@ -46,13 +46,13 @@ class Timeline:
         self._found.append(found)
 
     def say(self, text: str, at: Place, subject: tuple[int, ...]) -> None:
-        """Printed text is a statement of its own."""
+        """Add printed text, as a statement of its own."""
         self.end_statement(subject)
         self.add(Step("print", at.line, text, file=at.file))
         self.end_statement(subject)
 
     def end_statement(self, subject: tuple[int, ...], **outcome: Any) -> None:
-        """`outcome` has fields for its last step."""
+        """Close the running statement. `outcome` has fields for its last step."""
         if steps := self.running:
             about: dict[str, Any] = {"statement": self._open, "subject": subject}
             self.steps[self._open :] = [replace(step, **about) for step in steps[:-1]]

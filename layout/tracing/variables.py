@@ -133,7 +133,7 @@ def tensors_in_sight(frame: FrameType) -> tuple[list[str], list[Any]]:
 
 
 class _Kinds(dict[type, str]):
-    """Those of the classes that one search has met. Keeping a class would keep its attributes."""
+    """The kinds of the classes that one search has met. To keep a class keeps its tensors."""
 
     def __missing__(self, cls: type) -> str:
         if cls not in _KINDS:
@@ -172,7 +172,7 @@ _Spell = Callable[[int, Any], str]
 
 
 def _members(value: Any, kind: str, most: int) -> tuple[Sequence[Any], list[Any], _Spell]:
-    """The keys, the values and how to spell a key. No method of a subclass runs.
+    """A container's keys and values, and how to spell a key. No method of a subclass runs.
 
     Each container is copied in one call, since another thread may be changing it.
     """
@@ -224,6 +224,6 @@ def _attribute(index: int, name: object) -> str:
 
 
 def _subscript(index: int, key: object) -> str:
-    """A key that has no short and steady spelling goes by its position."""
+    """Spell a key. One that has no short and steady spelling goes by its position."""
     parts = key if type(key) is tuple else (key,)
     return f"[{key!r}]" if all(type(part) in _PLAIN for part in parts) else f"[<key {index}>]"

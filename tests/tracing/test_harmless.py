@@ -92,7 +92,7 @@ def test_a_debugger_that_takes_the_events_is_noted(tmp_path):
 
 
 def test_a_fault_of_ours_ends_only_the_recording(tmp_path):
-    sabotage = "import layout.tracing.observer as ours; ours.outcome = None"
+    sabotage = "import layout.tracing.chronicler as ours; ours.outcome = None"
     plain, traced, report = both(tmp_path, f"{START}{sabotage}\ny = x.t()\nopen('end', 'w')")
     assert (traced.status, traced.files) == (0, plain.files)
     assert "a fault in c10-layout" in report["notes"][0]

@@ -9,7 +9,7 @@ from typing import Any
 
 from layout.tracing.narration.bindings import Bindings
 from layout.tracing.narration.changes import Changes
-from layout.tracing.narration.endings import Endings
+from layout.tracing.narration.losses import Losses
 from layout.tracing.narration.names import Effects
 from layout.tracing.narration.phrases import SPELLED_OUT, Phrases, Sentences, by_storage
 from layout.wording import joined, rounded_bytes
@@ -27,17 +27,17 @@ def outcome(effects: Effects) -> dict[str, Any]:
 
 
 def opening(effects: Effects) -> dict[str, Any]:
-    """The same for the start of a recording, whose tensors were there before."""
+    """The fields of a recording's first step, whose tensors were there before."""
     bound = (replace(tensor, effect="") for tensor in effects.bound)
     return {"redrawn": (*effects.dropped, *effects.touched, *effects.changed, *bound)}
 
 
 def _account(effects: Effects) -> str:
-    bindings, changes, endings = Bindings(effects), Changes(effects), Endings(effects)
+    bindings, changes, losses = Bindings(effects), Changes(effects), Losses(effects)
     sentences = chain(
         *(bindings.new(), bindings.found(), bindings.views(), bindings.same()),
         *(bindings.without_a_copy(), changes.named(), changes.unnamed(), _copies(bindings)),
-        *(endings.unnamed(), endings.freed()),
+        *(losses.unnamed(), losses.freed()),
     )
     # A variable keeps its case, even at the start.
     return " ".join(f"T{text[1:]}" if text.startswith("the ") else text for text in sentences)
@@ -54,7 +54,7 @@ def _did(effects: Effects) -> tuple[str, ...]:
 
 
 def _copies(phrases: Phrases) -> Sentences:
-    """Of those that are not a new tensor's own story: temporaries, and copies into old tensors."""
+    """Tell of the copies that are no new tensor: temporaries, and copies into old tensors."""
     effects = phrases.effects
     new = by_storage(tensor for tensor in effects.bound if tensor.effect == "new")
     births = (effects.seen.births[group[0].block] for group in new if len(new) <= SPELLED_OUT)

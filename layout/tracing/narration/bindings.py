@@ -144,7 +144,7 @@ class Bindings(Phrases):
         yield from _autograd(tensor)
 
     def _owner(self, view: TensorState) -> tuple[TensorState | None, str]:
-        """What it is a view of, and the words for that. Without a witness, only its storage."""
+        """What a view was made from, and the words for it. With no witness, only its storage."""
         parents = self.effects.seen.parents.get(view.block, ())
         if parent := next(filter(None, map(self.as_it_was_named, parents)), None):
             return parent, self.call(parent)

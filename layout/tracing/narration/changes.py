@@ -48,7 +48,7 @@ class Changes(Phrases):
             yield f"The storage of {owner} is lent to numpy, so it can no longer be resized."
 
     def unnamed(self) -> Sentences:
-        """Of the changes that reached no name."""
+        """Tell of the changes that reached no named tensor."""
         effects = self.effects
         told = {tensor.storage for tensor in (*effects.changed, *effects.bound)}
         hidden = sorted(effects.changed_unnamed, key=lambda t: t.block not in effects.sees)
@@ -66,7 +66,7 @@ class Changes(Phrases):
             yield f"{operators[0]} wrote to {what} no name here."
 
     def _precedence(self, tensor: TensorState) -> tuple[bool, int]:
-        """One that was surely written comes first, and then what the statement mentions."""
+        """Sort changed tensors: those that were surely written first, then those mentioned."""
         return self.effects.sees.get(tensor.block) is Sight.PERHAPS, self.effects.rank(tensor)
 
     def _old(self, tensor: TensorState) -> TensorState:
@@ -92,7 +92,7 @@ class Changes(Phrases):
         return f"{self.some(tensors)} {what}."
 
     def _change(self, group: list[TensorState]) -> Sentences:
-        """Of the tensors of one storage, with the one that the statement names in front."""
+        """Tell what happened to the tensors of one storage. The first is the subject."""
         effects, (first, *others) = self.effects, group
         old, who = self._old(first), self.call(first)
         lender = self.other(self.names.users_of(first.storage), first, "block")
@@ -135,7 +135,10 @@ class Changes(Phrases):
         return f"{self.some(tensors)} {verb(tensors, 'shares', 'share')}"
 
     def _versions(self, new: TensorState, others: list[TensorState], are_told: bool) -> Sentences:
-        """`are_told` says whether the account has named the `others`."""
+        """Tell what a write did to the version counters.
+
+        `are_told` says whether the account has named the `others`.
+        """
         if new.version is None:
             return
         unaware = [t for t in others if t.version == self._old(t).version]
@@ -156,7 +159,7 @@ class Changes(Phrases):
 
 
 def _change_of(old: TensorState, new: TensorState) -> dict[str, object]:
-    """The fields of its metadata that differ, with their new values."""
+    """The fields of a tensor's metadata that differ, with their new values."""
     return {key: getattr(new, key) for key in METADATA if getattr(old, key) != getattr(new, key)}
 
 

@@ -66,14 +66,14 @@ class Effects:
 
     @property
     def subject(self) -> tuple[int, ...]:
-        """The tensors that it mentions come first among those it affected, then the oldest."""
+        """The blocks that the statement is about: those that it mentions, then the oldest."""
         exact = len(self.setting.mentioned)
         ranked = sorted((min(self.rank(tensor), exact), tensor.block) for tensor in self.shown)
         blocks = [block for _, block in ranked[:_SUBJECTS]]
         return tuple(dict.fromkeys((*blocks, *self.names.held_by(self.setting.mentioned))))
 
     def rank(self, tensor: TensorState) -> int:
-        """How early the statement mentions it, or else what it is inside of."""
+        """How early the statement mentions a tensor, or else the container that holds it."""
         if tensor.key in self.setting.mentioned:
             return self.setting.mentioned.index(tensor.key)
         outer = (
@@ -97,7 +97,7 @@ class Names:
         """For a storage with no such tensor, the last that had a name."""
 
     def update(self, seen: Observed, setting: Setting) -> Effects:
-        """End a statement."""
+        """Take in what the witnesses saw of a statement, and give its effects."""
         before = {n: self._states[n] for n in seen.tensors if n in self._states}
         effects, ended = Effects(self, setting, seen, before), set(seen.ended)
         for name, number in seen.bound.items():
@@ -172,7 +172,7 @@ class Names:
     def _end(
         self, number: int, told: TensorState | None, ended: set[int], effects: Effects
     ) -> None:
-        """`told` is the tensor under a name that it lost in this statement."""
+        """Forget a freed block. `told` is its tensor, under a name that it has just lost."""
         self._users.pop(number, None)
         if last := self._outlived.pop(number, None):
             effects.released.append(last)

@@ -22,7 +22,7 @@ class Phrases:
         self._fresh = {tensor.key for tensor in effects.bound}
 
     def call(self, tensor: TensorState) -> str:
-        """Its name, and whose that is where it could be mistaken."""
+        """What to call a tensor: its name, and whose that is where it could be mistaken."""
         depth, function = self.effects.setting.function
         now = self.names.named(tensor.key)
         if tensor.name.startswith(RESULT):
@@ -38,7 +38,7 @@ class Phrases:
         return tensor.name
 
     def some(self, tensors: Sequence[TensorState]) -> str:
-        """Two or three by name, and a count of the rest. One name may have had several."""
+        """Name two or three tensors, and count the rest. One name may have held several."""
         names: dict[str, None] = {}
         for tensor in tensors if len(tensors) <= _MOST_NAMED else tensors[: _MOST_NAMED - 1]:
             name = self.call(tensor)
@@ -48,12 +48,12 @@ class Phrases:
         return joined(list(names))
 
     def other(self, tensors: Iterable[TensorState], than: TensorState, by: str) -> str:
-        """The name of the first that has one, and differs `by` some field."""
+        """Name the first of some tensors that has a name, and differs in the field `by`."""
         others = (t for t in tensors if t.name and getattr(t, by) != getattr(than, by))
         return next(map(self.call, others), "")
 
     def as_it_was_named(self, block: int) -> TensorState | None:
-        """A tensor under a name that it had before the statement, best one that is mentioned."""
+        """A tensor under a name that it had before the statement, preferably a mentioned one."""
         kept = (tensor for tensor in self.names.names_of(block) if tensor.key not in self._fresh)
         return min((*kept, *self._lost.get(block, ())), key=self.effects.rank, default=None)
 
@@ -71,13 +71,13 @@ def geometry(tensor: TensorState) -> str:
 
 
 def shape(tensor: TensorState, dtype: str = "") -> str:
-    """The end of a sentence about it."""
+    """A tensor's sizes and strides, as the end of a sentence."""
     facts = ", ".join(filter(None, (dtype, geometry(tensor))))
     return facts and f": {facts}"
 
 
 def size(tensor: TensorState) -> str:
-    """That of its storage."""
+    """The size of a tensor's storage, in words."""
     return in_bytes(tensor.storage_nbytes)
 
 

@@ -30,7 +30,7 @@ class Sight(Enum):
 
 
 def sight_of(old: TensorState, new: TensorState, seen: Observed) -> Sight | None:
-    """None if no element of it was written, as far as the witnesses tell."""
+    """How a write reached a tensor's elements. None if the witnesses saw none do so."""
     if new.data != old.data or 0 in new.sizes:
         return None
     data = new.data or 0
@@ -53,7 +53,7 @@ def sight_of(old: TensorState, new: TensorState, seen: Observed) -> Sight | None
 
 
 def _own_bytes(tensor: TensorState, differences: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
-    """Which bytes of its elements differ. None if it reaches past those that are compared."""
+    """Which bytes of a tensor's elements differ. None if it reaches past the compared ones."""
     if not tensor.is_strided:
         return None
     view: Any = tensor

@@ -66,7 +66,10 @@ def spoken(operator: str) -> str:
 
 
 def copies_in(operation: Operation) -> Iterator[Copying]:
-    """A number that is written into a tensor is no copy, and nor is a result's starting value."""
+    """The copies that an operation made.
+
+    A number that is written into a tensor is no copy, and nor is a result's starting value.
+    """
     name, inputs = operation.name, operation.inputs
     if name in _GATHERING and operation.results:
         target = operation.results[0].tensor
@@ -114,7 +117,7 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
 
 
 def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:
-    """Why it was made, as a clause. Empty if it was asked for, and there is no more to say."""
+    """Why a copy was made, as a clause. Empty if it was asked for, and that is all."""
     clauses = []
     if copy.transfer and copy.kind == LAYOUT:
         clauses.append(_layout_reason(copy, copy.transfer))
@@ -163,7 +166,7 @@ def _since(copy: Copying, is_so: Callable[[Operand], bool]) -> str:
 
 
 def _gap(view: Geometry, outer: int, inner: int) -> tuple[int, int]:
-    """Two neighbours' mismatch, in a form that outlasts splitting the inner one."""
+    """The mismatch of two neighbouring dimensions, in a form that outlasts splitting one."""
     return view.strides[outer], view.sizes[inner] * view.strides[inner]
 
 

@@ -51,10 +51,10 @@ _in_use: list[Any] = []
 
 class Listener(Protocol):
     def started(self, record: int, name: bytes, caller: FrameType | None) -> Any:
-        """`record` is the address of a RecordFunction. Give None to hear nothing of its end."""
+        """Hear of a RecordFunction at the address `record`. Give None to hear no more of it."""
 
     def ended(self, record: int, token: Any) -> None:
-        """`token` is what `started` gave."""
+        """Hear that a record has ended. `token` is what `started` gave."""
 
 
 class _Callback(ctypes.Structure):
@@ -102,7 +102,7 @@ class Hook:
         self._handle: int | None = add(callback)
 
     def close(self) -> None:
-        """Call it on the thread that made the hook, outside any operator."""
+        """Remove the callback. Call this on the thread that made it, outside any operator."""
         self.mute()
         handle, self._handle = self._handle, None
         if handle is not None:
@@ -127,7 +127,10 @@ class Hook:
     @sheltered
     @never_compiled
     def _end(self, record: int, token: Any) -> Generator[None, None, None]:
-        """A generator is already inside its `try` when it wakes, so no interrupt can slip by."""
+        """Wait to be closed, and then tell the listener that a record has ended.
+
+        A generator is already inside its `try` when it wakes, so no interrupt can slip by.
+        """
         try:
             try:
                 yield
@@ -161,7 +164,7 @@ def is_near_recursion_limit() -> bool:
 
 @cache
 def _functions() -> tuple[Any, Any, Any]:
-    """Those that add a callback, remove one, and give a record's name. They keep the GIL."""
+    """Torch's functions that add a callback, remove one, and name a record. They keep the GIL."""
     is_windows = sys.platform == "win32"
     library = ctypes.PyDLL("torch_cpu.dll" if is_windows else sys.modules["torch"]._C.__file__)
     add, remove, name = (library[symbol] for symbol in _SYMBOLS[sys.platform])

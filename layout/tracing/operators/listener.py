@@ -107,7 +107,7 @@ class Listener:
         return forward if forward and forward.number == number else None
 
     def lineage_at(self, address: int) -> Lineage:
-        """Of a tensor that is certainly alive."""
+        """The lineage of the tensor at an address, which must be alive."""
         return self.lineage_of(self.operands.read(address))
 
     def lineage_of(self, tensor: Operand) -> Lineage:
@@ -239,7 +239,7 @@ class Listener:
         return lineage
 
     def _note_forward(self, number: int, operator: str, place: Place | None, serial: int) -> None:
-        """The last operator to start under a number is the one that made the node."""
+        """Remember which operator made a node: it is the last to start under that number."""
         self._forward[number % _FORWARD_CALLS] = Forward(number, operator, place, serial)
 
 

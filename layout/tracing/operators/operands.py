@@ -16,7 +16,7 @@ MEMORY = memoryview((ctypes.c_char * (1 << 57)).from_address(0)).cast("B").torea
 
 
 class Operand(NamedTuple):
-    """`address`, `storage`, `data` and `counter` are the addresses of its parts, or 0."""
+    """A tensor as an operator saw it. The first three fields and `counter` are addresses, or 0."""
 
     address: int
     storage: int
@@ -44,7 +44,7 @@ class Operand(NamedTuple):
 
 
 class Operands:
-    """Reads them by one release's offsets."""
+    """Reads tensors by one release's offsets."""
 
     def __init__(self, release: Release) -> None:
         tensor, storage = release.struct("TensorImpl"), release.struct("StorageImpl")

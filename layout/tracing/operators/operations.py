@@ -29,7 +29,7 @@ class Lineage(NamedTuple):
     """Whether the operation had a channels-last input, and gave this instead."""
 
     def ancestry(self) -> Iterator[Lineage]:
-        """Itself, then what it is a view of, and so on."""
+        """This tensor, then what it is a view of, and so on."""
         each: Lineage | None = self
         while each:
             yield each
@@ -86,7 +86,7 @@ class Operation:
 
 
 def is_channels_last(tensor: Operand) -> bool:
-    """Whether it is so, and is not contiguous as well."""
+    """Whether a tensor is channels-last, and is not contiguous as well."""
     memory_format = _FORMAT_OF_RANK.get(len(tensor.sizes))
     return bool(
         memory_format
@@ -96,7 +96,7 @@ def is_channels_last(tensor: Operand) -> bool:
 
 
 def may_be_channels_last(tensor: Operand) -> bool:
-    """Whether its channels are its innermost dimension, if it has channels at all."""
+    """Whether a tensor has channels, and they are its innermost dimension."""
     return len(tensor.sizes) in _FORMAT_OF_RANK and (
         tensor.strides[1] == 1 or tensor.sizes[1] == 1 or max(tensor.sizes[2:]) == 1
     )

@@ -53,13 +53,13 @@ class Records:
         return self._tensors(*_PAIR.unpack_from(MEMORY, record + self.outputs))
 
     def integers(self, record: int, position: int) -> list[int] | None:
-        """One argument, if it is a list of them."""
+        """An operator's argument at some position, if it is a list of integers."""
         start, _ = _PAIR.unpack_from(MEMORY, record + self.inputs)
         payload, tag = _VALUE.unpack_from(MEMORY, start + position * _VALUE.size)
         return [number for number, _ in self._list(payload)] if tag == self.list_tag else None
 
     def sequence_number(self, record: int) -> int:
-        """That of a backward node, or of the next one that an operator would make. Or else -1."""
+        """The number of a backward node, or of the next that an operator would make. Else -1."""
         return int(_WORD.unpack_from(MEMORY, record + self.inputs - _WORD.size)[0])
 
     def _tensors(self, start: int, stop: int) -> list[list[int]]:
@@ -80,7 +80,7 @@ class Records:
 
 @cache
 def records() -> Records:
-    """The layout in the torch that this process has imported. Raises NoOperators."""
+    """Find the layout of a record in this process's torch. Raises NoOperators."""
     this_torch.source()
     hide_callbacks()
     # Torch's modes and callbacks belong to a thread, so in a new one the caller's see no probe.

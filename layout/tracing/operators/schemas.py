@@ -31,7 +31,7 @@ class Writes(NamedTuple):
 
 @cache
 def writes_of(name: bytes, count: int) -> Writes:
-    """For the overloads of an operator, such as `aten::add_`, that take so many arguments."""
+    """What an operator such as `aten::add_` writes, in its overloads of `count` arguments."""
     text = name.decode()
     known = sys.modules["torch"]._C._jit_get_schemas_for_operator(text)
     schemas = [schema for schema in known if len(schema.arguments) == count]

@@ -13,7 +13,7 @@ from layout.tracing.script.selection import Selection
 
 
 class Summary:
-    """`on_operation` is called as each ends. Raises NoOperators."""
+    """Listens for copies alone, and calls `on_operation` as each ends. Raises NoOperators."""
 
     def __init__(
         self,

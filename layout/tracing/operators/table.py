@@ -51,7 +51,10 @@ class _Part:
 
 
 class CopyTable:
-    """Give it each operation as it ends, while the frames that called it are still running."""
+    """Sums the copies of operations.
+
+    Give it each operation as it ends, while the frames that called it are still running.
+    """
 
     def __init__(self, own: OwnFiles, release: Release) -> None:
         self._own, self._release, self._operands = own, release, Operands(release)
@@ -59,7 +62,7 @@ class CopyTable:
         self.count = 0
 
     def add(self, operation: Operation) -> list[tuple[Copying, str]]:
-        """Gives its copies, each with its reason. Those of printing and compiling are left out."""
+        """Count an operation's copies, and give each with its reason. Chores are left out."""
         copies = list(copies_in(operation))
         if not copies or _is_a_chore(sys._getframe()):
             return []
@@ -75,7 +78,7 @@ class CopyTable:
         return list(zip(copies, reasons, strict=True))
 
     def rows(self) -> list[Copy]:
-        """The most bytes first."""
+        """The table so far, the most bytes first."""
         rows = []
         for (place, operator, kind, in_backward), parts in list(self._rows.items()):
             ranked = sorted(parts.values(), key=lambda part: -part.nbytes)

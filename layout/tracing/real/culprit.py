@@ -37,7 +37,7 @@ class Stale(NamedTuple):
 
 
 def stale_tensor(error: BaseException, listener: Listener | None, ledger: Ledger) -> Stale | None:
-    """None if the error is of another kind."""
+    """Find the saved tensor that a backward pass failed over. None for any other error."""
     if not (found := _STALE.search(str(error))):
         return None
     now, expected = map(int, found.groups())
@@ -59,7 +59,7 @@ def stale_tensor(error: BaseException, listener: Listener | None, ledger: Ledger
 
 
 def _nodes(error: BaseException) -> Iterator[Any]:
-    """All those of the graphs that were being run."""
+    """Every node of the graphs that were being run when an error came."""
     torch, waiting = sys.modules["torch"], []
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if str(frame.f_globals.get("__name__")).startswith("torch.autograd"):

@@ -40,7 +40,10 @@ def explanation(
     attempt: Attempt | None,
     texts: Sequence[str],
 ) -> list[str]:
-    """`named` are the tensors that the statement mentions. `texts` spell the attempt's operands."""
+    """The lines that explain one of torch's errors.
+
+    `named` are the tensors that the statement mentions. `texts` spell the attempt's operands.
+    """
     from layout.explanation.account import account
 
     names = {tensor.address: name for name, tensor in reversed(list(named.items()))}
@@ -62,7 +65,7 @@ def explanation(
 def _causes(
     message: str, tensors: Mapping[str, TensorSnapshot], names: Mapping[int, str]
 ) -> Iterator[str]:
-    """Those that lie in autograd's rules, and not in the layout."""
+    """The causes of an error that lie in autograd's rules, and not in the layout."""
     for name, tensor in tensors.items():
         record = tensor.autograd
         if "leaf Variable that requires grad" in message and record and record.requires_grad:

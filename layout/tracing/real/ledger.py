@@ -86,7 +86,10 @@ class Page:
 
 
 class Ledger:
-    """While an operator holds a tensor, `identify` gives its blocks and `name_of` its name."""
+    """Notes what each operation made, copied and wrote.
+
+    While an operator holds a tensor, `identify` gives its blocks and `name_of` its name.
+    """
 
     def __init__(
         self,
@@ -138,7 +141,7 @@ class Ledger:
         return page
 
     def origin_of(self, storage: StorageSnapshot) -> Origin | None:
-        """None if its making was not heard, as for what another thread or compiled code made."""
+        """What made a storage. None if that was not heard, as with another thread's."""
         origin = self.origins.get(storage.address)
         is_same = origin and (origin.tensor.data, origin.tensor.storage_nbytes) == (
             storage.data_ptr,
@@ -151,7 +154,7 @@ class Ledger:
             self.origins[storage].is_unwritten, self.origins[storage].was_written = False, True
 
     def hand_over(self, storage: int) -> None:
-        """A replay follows this storage now, and will say when to `forget` it."""
+        """Stop polling a storage. A replay follows it now, and will say when to `forget` it."""
         self._hidden.remove(storage)
 
     def forget(self, storage: int) -> None:
@@ -196,7 +199,7 @@ class Ledger:
             self.page.unwritten[tensor.storage] = Unwritten(0, self._head(tensor))
 
     def _note_lifted(self, operation: Operation, tensor: Operand) -> None:
-        """Torch marks so a tensor that it has just made of Python's numbers or numpy's memory."""
+        """Note a tensor that torch has just made of Python's numbers or numpy's memory."""
         origin = self.page.origins.get(tensor.storage)
         self.page.new_tensors.add(tensor.address)
         if not (origin and origin.copy and origin.serial == operation.serial - 1):
@@ -241,7 +244,7 @@ class Ledger:
                 origin.unread_write = name
 
     def _note_given(self, operation: Operation, tensor: Operand) -> None:
-        """`set_` has put a tensor over another storage."""
+        """Note that `set_` has put a tensor over another storage."""
         origin = self.origins.get(tensor.storage)
         is_followed = (
             tensor.storage in self.named_storages or self._identify(Lineage(tensor)).storage

@@ -29,7 +29,7 @@ class _Rows(Generic[_Key]):
         self.addresses[place], self.data[place, : len(data)] = address, np.frombuffer(data, "u1")
 
     def remove(self, key: _Key) -> None:
-        """The last row moves into the gap."""
+        """Drop a run. The last row moves into the gap."""
         place, last = self.places.pop(key), self.keys.pop()
         if last != key:
             self.keys[place], self.places[last] = last, place
@@ -38,7 +38,10 @@ class _Rows(Generic[_Key]):
 
 
 class Poller(Generic[_Key]):
-    """Odd lengths are rounded up, so that a few widths cover every run."""
+    """Watches runs of memory for changes.
+
+    Odd lengths are rounded up, so that a few widths cover every run.
+    """
 
     def __init__(self) -> None:
         self._memory = ProcessMemory()

@@ -20,7 +20,7 @@ from layout.tracing.script.follower import Pause
 def explained(
     pause: Pause, real: RealWitness, names: Names, mentioned: Sequence[Name]
 ) -> tuple[Step, list[Name]] | None:
-    """The step, and the names that it is about. None if the error is not about layout."""
+    """The step for an error about layout, and the names that it is about. Else None."""
     error, (file, line), steps = pause.value, pause.statement.place, real.steps
     attempt, real.attempt, culprit = real.attempt, None, None
     if not failures.is_about_layout(error):
@@ -46,7 +46,10 @@ def explained(
 
 
 def _is_alike(named: TensorSnapshot | None, saved: Operand | None) -> bool:
-    """A node that saves its own result keeps another TensorImpl, over the same elements."""
+    """Whether a named tensor has the very elements of a saved one.
+
+    A node that saves its own result keeps another TensorImpl, over the same elements.
+    """
     return bool(
         named and saved and (named.sizes, named.strides, named.storage_offset) == saved.view
     )
@@ -57,7 +60,10 @@ def _base(tensor: TensorSnapshot | None) -> int | None:
 
 
 def _stale_lines(stale: Stale, name: str, is_itself: bool, here: Place) -> list[str]:
-    """`name` is that of a tensor that shares the saved one's version counter, if any has one."""
+    """Say where a tensor was saved, and where it was then changed.
+
+    `name` is that of a tensor that shares the saved one's version counter, if any has one.
+    """
     saved_by, write = stale.saved_by, stale.write
     if not (saved_by and saved_by.place):
         saving = f"Autograd saved a tensor at version {stale.version}."

@@ -139,7 +139,7 @@ class TorchSteps:
         return storage, [tensor for tensor in known if tensor and storage in tensor.parts]
 
     def lend(self, lineage: Lineage) -> None:
-        """numpy is about to be given this tensor, and may write to it before the statement ends."""
+        """Start to compare data that numpy is about to get, and may write in this statement."""
         storage = self._watched.storages.get(lineage.tensor.storage)
         data = storage.part("data") if storage and self.identify(lineage).storage else None
         if data and len(data.real) < data.nbytes and self._watched.compare_whole(data):
@@ -148,7 +148,10 @@ class TorchSteps:
     # What was freed
 
     def _end_freed(self, changed: _Changed, page: Page, seen: Observed) -> dict[Name, int]:
-        """Gives the names that now hold a successor of their tensor, at the same address."""
+        """Stop following the blocks that were freed.
+
+        Gives the names that now hold a successor of their tensor, at the same address.
+        """
         watched = self._watched
         freed = [block for block in changed if self._is_freed(block, changed[block], page)]
         freed += filter(None, map(watched.tensors.get, page.new_tensors))

@@ -149,7 +149,7 @@ class Watchlist:
         return True
 
     def point(self, block: Watched, parts: list[Watched]) -> None:
-        """A part with no count of its own ends with its last user."""
+        """Set the parts that a block points at. A part with no count ends with its last user."""
         old, block.parts = block.parts, parts
         for part in parts:
             part.users[block] = None

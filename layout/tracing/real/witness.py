@@ -25,7 +25,7 @@ from layout.tracing.variables import Search
 
 
 class RealWitness:
-    """`on_operation` is called as each ends."""
+    """Watches real torch for a recorder, and calls `on_operation` as each ends."""
 
     def __init__(
         self,
@@ -60,9 +60,10 @@ class RealWitness:
             self.steps.listener.close()
 
     def observe(self, search: Search, returned_to: int | None, since: int, seen: Observed) -> None:
-        """`since` is the last operation before the statement.
+        """Tell `seen` what a statement did to the real tensors.
 
-        If functions have returned, down to some depth, a deeper name is another call's.
+        `since` is the last operation before the statement. If functions have returned, down to some
+        depth, a deeper name is another call's.
         """
         names, tensors = search.names, search.tensors
         addresses = this_torch.addresses(tensors)
@@ -93,7 +94,10 @@ class RealWitness:
         seen.heard_operators = self.steps.listener is not None
 
     def _name_those_in_libraries(self, search: Search, addresses: list[int]) -> None:
-        """Give a name to those that have no other. One that has been given its name keeps it."""
+        """Name the tensors inside libraries' objects that have no other name.
+
+        Give a name to those that have no other. One that has been given its name keeps it.
+        """
         named, kept = set(addresses) if search.in_libraries else set(), {}
         found = this_torch.addresses([tensor for _, tensor in search.in_libraries])
         for (name, tensor), address in zip(search.in_libraries, found, strict=True):
@@ -126,7 +130,7 @@ _Held = tuple[Sequence[Name], Sequence[int]]
 def _differing(
     before: _Held, now: _Held, returned_to: int | None
 ) -> tuple[dict[Name, int], dict[Name, int]]:
-    """Both as dicts, without the start that they share. Most statements change little."""
+    """Two lists of names as dicts, without their shared start. Most statements change little."""
     same = min(len(before[0]), len(now[0]))
     for old, new in zip(before, now, strict=True):
         same = min(same, next(compress(count(), map(ne, old, new)), same))

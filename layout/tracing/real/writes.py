@@ -22,7 +22,10 @@ def report(
     numbered: int,
     seen: Observed,
 ) -> None:
-    """`before` has the old bytes of data that changed. Blocks past `numbered` are new."""
+    """Tell `seen` which data a statement wrote.
+
+    `before` has the old bytes of data that changed. Blocks past `numbered` are new.
+    """
     differences = {data: differing(old, data.real) for data, old in before.items()}
     for address, unwritten in page.unwritten.items():
         if (data := _data(watched, address)) and data.number > numbered:
@@ -53,7 +56,7 @@ def _data(watched: Watchlist, storage: int) -> Watched | None:
 
 
 def _mark_unwritten(data: Watched, unwritten: Unwritten) -> NDArray[np.bool_]:
-    """Gives the bytes that have changed since they were allocated."""
+    """Mark new data as unwritten, and give the bytes that have changed since its allocation."""
     size = len(data.real)
     data.unwritten = np.arange(size) >= unwritten.start
     changed, known = np.zeros(size, bool), min(size, len(unwritten.head))
@@ -64,7 +67,10 @@ def _mark_unwritten(data: Watched, unwritten: Unwritten) -> NDArray[np.bool_]:
 def _mark_written(
     data: Watched, tensors: Iterable[Operand], changed: NDArray[np.bool_] | None
 ) -> NDArray[np.bool_]:
-    """Gives the bytes that changed. An unwritten one changes whatever value it is given."""
+    """Mark the elements of some tensors as written.
+
+    Gives the bytes that changed. An unwritten one changes whatever value it is given.
+    """
     changed = np.zeros(len(data.real), bool) if changed is None else changed
     if data.unwritten is None:
         return changed

@@ -23,7 +23,7 @@ _RELAY_SECONDS = 5.0
 
 
 def main(folder_name: str, path: list[str]) -> None:
-    """`path` is what `sys.path` was as Python started."""
+    """Run and record the job in a folder. `path` is what `sys.path` was as Python started."""
     folder, pid = Folder(folder_name), os.getpid()
     job: Job = pickle.loads(folder.job.read_bytes())
     file = "" if job.is_module else os.path.join(os.getcwd(), job.target)

@@ -15,7 +15,7 @@ _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
 
 
 class Code:
-    """The code object itself stays as Python compiled it."""
+    """Maps a code object's instructions to statements. The object stays as Python compiled it."""
 
     def __init__(self, code: CodeType, source: SourceFile) -> None:
         self.object, self.source = code, source

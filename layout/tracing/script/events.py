@@ -20,7 +20,10 @@ _FREE_TOOLS = (3, 4)
 
 
 class _Events:
-    """`on_call` runs as any function starts, for as long as it is set."""
+    """Passes Python's events to a follower.
+
+    `on_call` runs as any function starts, for as long as it is set.
+    """
 
     def __init__(self, follower: Follower, guard: Guard, on_call: Callable[[], None]) -> None:
         self.on_call: Callable[[], None] | None = on_call
@@ -33,14 +36,17 @@ class _Events:
 
 
 class _Tracing(_Events):
-    """There is one trace function, so a debugger or a coverage run takes it from us."""
+    """Gets events through `sys.settrace`.
+
+    There is one trace function, so a debugger or a coverage run takes it from us.
+    """
 
     def __init__(self, follower: Follower, guard: Guard, on_call: Callable[[], None]) -> None:
         super().__init__(follower, guard, on_call)
         self._tracer, self._local, self._is_open = self._called, dict[Code, Any](), False
 
     def open(self) -> bool:
-        """False if another tool has the trace function."""
+        """Start to listen. False if another tool has the trace function."""
         self._is_open = sys.gettrace() is None
         if self._is_open:
             sys.settrace(self._tracer)
@@ -112,7 +118,10 @@ class _LocalTracer:
 
 
 class _Monitoring(_Events):
-    """Any number of tools can listen, and each instruction that is of no interest is turned off."""
+    """Gets events through `sys.monitoring`.
+
+    Any number of tools can listen, and each instruction that is of no interest is turned off.
+    """
 
     _tool: int | None = None
 

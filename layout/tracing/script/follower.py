@@ -52,12 +52,12 @@ class Watcher(Protocol):
     def mark(self) -> Mark: ...
 
     def arrive(self, frame: FrameType) -> None:
-        """The program has come from code that is not followed."""
+        """Hear that the program has come from code that is not followed."""
 
     def pause(self, pause: Pause) -> None: ...
 
     def leave(self, frame: FrameType) -> None:
-        """A frame has returned, yielded or raised."""
+        """Hear that a frame has returned, yielded or raised."""
 
     def note(self, text: str) -> None: ...
 
@@ -73,7 +73,10 @@ class _Running:
 
 
 class Follower:
-    """While only quiet statements run, it dozes: it keeps no track, and asks for nothing."""
+    """Keeps track of the statement that each frame is in, and pauses as it ends.
+
+    While only quiet statements run, it dozes: it keeps no track, and asks for nothing.
+    """
 
     def __init__(self, watcher: Watcher, selection: Selection) -> None:
         self.files: dict[str, SourceFile | None] = {}
@@ -90,7 +93,7 @@ class Follower:
         self._idle_runs: Counter[Statement | Code] = Counter()
 
     def code_of(self, frame: FrameType) -> Code | None:
-        """None for code that is never followed."""
+        """The statements of a frame's code. None for code that is never followed."""
         code = frame.f_code
         if id(code) not in self._codes:
             self._codes[id(code)] = code, self._read(frame)
@@ -118,7 +121,7 @@ class Follower:
         self._begin(frame, code, statement, frame.f_lasti)
 
     def moved(self, frame: FrameType, code: Code, offset: int) -> None:
-        """The instruction at `offset` is next."""
+        """Note that the instruction at `offset` is next, and pause if a statement has ended."""
         statement, running = code.statements.get(offset), self._running.get(id(frame))
         if statement and self._is_quiet(statement):
             code.quiet.add(offset)
@@ -153,7 +156,7 @@ class Follower:
             running.statement = None
 
     def wake(self) -> None:
-        """Something has happened in a quiet statement, so its end matters after all."""
+        """Stop dozing, because something has happened in a quiet statement after all."""
         if not self.is_dozing:
             return
         self.is_dozing, frames = False, []

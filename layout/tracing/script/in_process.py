@@ -16,7 +16,7 @@ from layout.tracing.script.output import Tee
 
 
 def recorded(path: Path, title: str, options: Options) -> Replay:
-    """What it prints only becomes steps, and what it raises only becomes the replay's error."""
+    """Run a script here. What it prints becomes steps, and what it raises the replay's error."""
     file, output, pieces = str(path), Tee(None), list[Progress]()
     namespace = {"__name__": "__main__", "__file__": file}
     code = compile(path.read_bytes(), file, "exec", dont_inherit=True, optimize=0)
@@ -33,7 +33,7 @@ def recorded(path: Path, title: str, options: Options) -> Replay:
 
 @contextlib.contextmanager
 def _without_a_tracer() -> Iterator[None]:
-    """The caller's debugger has no business in here, and before Python 3.12 we need its place."""
+    """Set the caller's debugger aside. Before Python 3.12 we need its place."""
     tracer = sys.gettrace()
     sys.settrace(None)
     try:

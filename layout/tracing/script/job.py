@@ -45,7 +45,7 @@ class Folder:
         """There is just one, so that what many steps share is written once."""
 
     def write(self, progress: Progress, taken: int) -> None:
-        """`taken` is how much of the output has become steps."""
+        """Save some progress. `taken` is how much of the output has become steps."""
         if progress.copies:
             draft = self._copies.with_suffix(".draft")
             draft.write_bytes(pickle.dumps(progress.copies))
@@ -59,7 +59,7 @@ class Folder:
             self._buffer.truncate()
 
     def read(self) -> Iterator[tuple[Progress, int]]:
-        """All that was written whole."""
+        """Each piece of progress that was written whole, with its `taken`."""
         taken = 0
         if self._journal.exists():
             with self._journal.open("rb") as journal:

@@ -17,17 +17,17 @@ _LONGEST_STEP = 20_000
 
 
 class Output:
-    """That of a program whose output is left alone."""
+    """A program's output. This base class leaves it alone."""
 
     seen = 0
     """How much of it there was at the last look, with any unfinished line."""
 
     def texts(self, is_last: bool) -> Iterator[str]:
-        """What is ready to be steps. With `is_last`, an unfinished line is too."""
+        """The text that is ready to be steps. With `is_last`, an unfinished line is too."""
         yield from ()
 
     def release(self) -> None:
-        """No more of it will be taken."""
+        """Give the program its output back. No more of it will be taken."""
 
 
 class Tee(Output, io.TextIOBase):
@@ -62,7 +62,7 @@ class Tee(Output, io.TextIOBase):
 
 
 class FileOutput(Output):
-    """That of a process whose standard output is a file.
+    """The output of a process whose standard output is a file.
 
     So the text of C code, of threads and of child processes is there too, in its true order.
     """
@@ -99,7 +99,10 @@ def as_step(text: str) -> str:
 
 
 def flush_stdout() -> None:
-    """No code of the program's runs, and a stream that it has closed or detached is no matter."""
+    """Flush the program's standard output.
+
+    No code of the program's runs, and a stream that it has closed or detached is no matter.
+    """
     for stream in (sys.__stdout__, sys.stdout):
         if type(stream) is io.TextIOWrapper:
             with contextlib.suppress(ValueError, OSError, RuntimeError):

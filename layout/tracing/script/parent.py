@@ -73,7 +73,7 @@ def traced(
 
 
 def _run(job: Job, name: str, folder: Folder, audience: Audience) -> tuple[int, list[int]]:
-    """Gives the script's status, and the signals that came meanwhile."""
+    """Run the script to its end. Gives its status, and the signals that came meanwhile."""
     stream = audience.stream
     stream.flush()
     is_real = audience.is_command and stream in (sys.__stdout__, sys.__stderr__)

@@ -12,7 +12,10 @@ _CHUNK = 1 << 16
 
 
 class Relay:
-    """With `holds`, a short script's output is left for its replay to show, and so shows once."""
+    """Copies a growing file to a stream.
+
+    With `holds`, a short script's output is left for its replay to show, and so shows once.
+    """
 
     def __init__(self, source: BinaryIO, stream: TextIO, encoding: str, holds: bool) -> None:
         self._source, self._stream, self._holds = source, stream, holds

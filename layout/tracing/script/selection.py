@@ -10,7 +10,10 @@ from layout.tracing.places import OwnFiles, is_ours
 
 
 class Selection(OwnFiles):
-    """`only` names a function, a file, a folder or a package. It then counts as the user's."""
+    """Decides which frames are followed.
+
+    `only` names a function, a file, a folder or a package. It then counts as the user's.
+    """
 
     def __init__(self, only: str = "") -> None:
         super().__init__()
@@ -22,7 +25,7 @@ class Selection(OwnFiles):
         return super().has(frame) or bool(self.only and self._match(frame))
 
     def follows(self, frame: FrameType) -> bool:
-        """Inside a named function, so are the user's functions that it calls."""
+        """Whether a frame is followed. Inside a named function, so are the user's that it calls."""
         if not self.only or self._match(frame):
             return self.has(frame)
         return self.has(frame) and "function" in self._matches_on_stack(frame)
@@ -38,7 +41,7 @@ class Selection(OwnFiles):
         return matches - {""}
 
     def _match(self, frame: FrameType) -> str:
-        """`function`, `file` or nothing."""
+        """How a frame matches `only`: as a `function`, as a `file`, or not at all."""
         code = frame.f_code
         if id(code) not in self._matches:
             match = self._compare(code, str(frame.f_globals.get("__name__")))

@@ -36,7 +36,10 @@ class Forwarder:
 
     @contextlib.contextmanager
     def standing_by(self, is_command: bool) -> Iterator[None]:
-        """In a caller's process, only Python's handlers are put off, and nothing beneath them."""
+        """Collect this process's signals, for `forward`.
+
+        In a caller's process, only Python's handlers are put off, and nothing beneath them.
+        """
         install = signal.signal if is_command else swap_handler
         numbers = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
         with contextlib.ExitStack() as stack:

@@ -32,7 +32,7 @@ class Statement:
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
-        """What it reads, changes or deletes, such as `model.weight` and then `model`."""
+        """The variables that it reads, changes or deletes: `model.weight`, and then `model`."""
         return tuple(dict.fromkeys(path for part in self.parts for path in _paths(part)))
 
     @cached_property
@@ -60,7 +60,7 @@ class Statement:
 
 class SourceFile:
     def __init__(self, name: str, lines: Sequence[str]) -> None:
-        """Raises SyntaxError or ValueError if the lines are no Python."""
+        """Parse a file's lines. Raises SyntaxError or ValueError if they are no Python."""
         self.name = name
         self.lines = {number: line.rstrip("\n") for number, line in enumerate(lines, 1)}
         self.one_step: set[int] = set()

@@ -25,7 +25,7 @@ from layout.tracing.variables import Scope, Search
 from layout.wording import counted, rounded_bytes
 
 
-class Observer:
+class Chronicler:
     def __init__(
         self, timeline: Timeline, scopes: Scopes, real_addresses: bool, note: Callable[[str], None]
     ) -> None:
@@ -162,7 +162,7 @@ class Observer:
                 self.first_names.setdefault(tensor.base, f"{tensor.name}._base")
 
     def _resolve(self, paths: Sequence[str]) -> list[Name]:
-        """A path is the function's if its variable is, or was until just now."""
+        """Turn paths into names: the function's if it has or just had the variable, else global."""
         depth, function, variables = self._scope
         names = [Name(depth, function, path) for path in paths]
         return [
@@ -194,7 +194,7 @@ class Observer:
 
 
 def _keep_quiet_about_old_names(effects: Effects) -> None:
-    """A generator's variables were out of sight while it waited, but they are not new."""
+    """Say nothing of a resumed generator's variables, which were only out of sight."""
     old = [tensor for tensor in effects.bound if tensor.effect == "same"]
     effects.bound = [tensor for tensor in effects.bound if tensor.effect != "same"]
     effects.back_in_sight = old

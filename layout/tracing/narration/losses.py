@@ -5,11 +5,12 @@ from __future__ import annotations
 from layout.tracing.narration.phrases import Phrases, Sentences, grouped, size, verb
 
 
-class Endings(Phrases):
+class Losses(Phrases):
     def unnamed(self) -> Sentences:
-        """Only a tensor's last name is worth a word, unless the statement deleted the name.
+        """Tell of the tensors that lost a name and live on.
 
-        That a function's variables go when it returns needs none.
+        Only a tensor's last name is worth a word, unless the statement deleted the name. That a
+        function's variables go when it returns needs none.
         """
         setting, lost = self.effects.setting, []
         said = (*setting.mentioned, *setting.assigned)
