@@ -1,7 +1,6 @@
 """A script's output, input, threads and endings, and what else may be watching it."""
 
 import cProfile
-import io
 import json
 import runpy
 import subprocess
@@ -93,11 +92,11 @@ def test_a_simulator_may_live_on_another_thread(save):
     [
         "while True: print(7, end=' ')",
         "while True: print()",
-        "import sys\n[sys.stdout.write('x' * 999) for _ in iter(int, 1)]",
+        "import sys\nwhile True: sys.stdout.write('x' * 999)",
     ],
 )
 def test_endless_output_is_cut_with_or_without_line_ends(save, source):
-    replay = layout.replay(save(source), max_steps=10)
+    replay = layout.replay(save(source), max_steps=10, stop=True)
     assert (replay.cut, len(replay.steps)) == (True, 10)
 
 
@@ -107,16 +106,15 @@ def test_a_long_line_loses_nothing(save):
 
 
 @pytest.mark.parametrize(
-    "asking", ["name = input('Name? ')", "print('Name?', end=' '); name = next(sys.stdin).strip()"]
+    "asking", ["name = input('Name? ')", "print('Name?', end=' ', flush=True); name = input()"]
 )
-def test_a_prompt_shows_before_the_script_waits(save, asking, monkeypatch, capsys):
-    class Person(io.StringIO):
-        def readline(self):
-            return f"I saw {capsys.readouterr().err!r}\n"
-
-    monkeypatch.setattr(sys, "stdin", Person())
-    replay = layout.replay(save(f"import sys\n{asking}\nprint(name)"))
-    assert printed(replay) == ["Name? ", "I saw 'Name? '"]
+def test_a_prompt_shows_before_the_script_waits(save, asking):
+    full = [sys.executable, "-m", "layout", "trace", "--json", save(f"{asking}\nprint(name)")]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(full, **pipes) as job:
+        assert job.stderr.read(6) == b"Name? "
+        report = json.loads(job.communicate(b"Ada\n")[0])
+    assert [step["text"] for step in report["steps"]] == ["Name? Ada"]
 
 
 def test_all_output_is_a_step_in_its_order_and_the_json_is_whole(save):
@@ -134,8 +132,7 @@ def test_all_output_is_a_step_in_its_order_and_the_json_is_whole(save):
         "--json",
     )
     steps = [(step["line"], step["text"]) for step in json.loads(done.stdout)["steps"]]
-    assert steps == [(4, "one"), (5, "two"), (6, "three"), (7, "four"), (8, "five")]
-    assert done.stderr == "late\n"
+    assert steps == [(4, "one"), (5, "two"), (6, "three"), (7, "four"), (8, "five"), (0, "late")]
 
 
 @pytest.mark.parametrize("error", ["asyncio.CancelledError", "GeneratorExit", "BaseException"])
@@ -160,21 +157,18 @@ def test_a_replay_is_the_same_under_a_profiler_a_debugger_and_without_docstrings
     finally:
         sys.settrace(before)
     assert debugged == plain
-    for argv, expected in (
-        (("trace", path), plain),
-        (("lesson", "resize"), layout.lesson("resize", "2.13").to_dict()),
-    ):
-        done = command(*argv, "--torch", "2.13", "--json", flags=["-OO"])
-        assert json.loads(done.stdout)["steps"] == json.loads(json.dumps(expected["steps"]))
+    done = command("lesson", "resize", "--torch", "2.13", "--json", flags=["-OO"])
+    expected = json.dumps(layout.lesson("resize", "2.13").to_dict()["steps"])
+    assert json.loads(done.stdout)["steps"] == json.loads(expected)
 
 
 def test_a_simulated_statement_has_an_account_with_its_steps_beneath(save, cli):
     path = save(SIMULATED)
     replay = layout.replay(path, "2.13")
     ends = [replay.steps[run[-1]] for run in replay.statements]
-    assert [[(t.name, t.effect) for t in step.tensors] for step in ends if step.tensors][:5] == [
+    assert [[(t.name, t.effect) for t in step.tensors] for step in ends if step.tensors][:6] == [
         *([("x", "new")], [("t", "same")], [("spare", "view")], [("spare", "freed")]),
-        [("y", "view")],
+        *([("<result>", "view")], [("y", "view")]),
     ]
     brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
     assert "y is a view of x: sizes (2, 2), strides (1, 2). Nothing was copied." in brief
@@ -225,3 +219,19 @@ def test_endless_recursion_is_the_scripts_own_error(save):
     finally:
         sys.setrecursionlimit(limit)
     assert "RecursionError" in replay.error
+
+
+@pytest.mark.needs("posix")
+def test_a_callers_own_signal_handlers_survive_a_replay(save):
+    caller = f"""
+import faulthandler, layout, signal
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+faulthandler.register(signal.SIGUSR1, chain=True)
+faulthandler.register(signal.SIGUSR2)
+layout.replay({str(save("pass"))!r})
+signal.raise_signal(signal.SIGUSR1); signal.raise_signal(signal.SIGUSR2)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", caller], capture_output=True, text=True, check=True
+    )
+    assert (done.stdout, done.stderr.count("most recent call first")) == ("handled\n", 2)

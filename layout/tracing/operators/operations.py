@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -28,7 +29,7 @@ class Lineage(NamedTuple):
     """Whether the operation had a channels-last input, and gave this instead."""
 
     def ancestry(self) -> Iterator[Lineage]:
-        """Itself, then what it is a view of, and so on."""
+        """This tensor, then what it is a view of, and so on."""
         each: Lineage | None = self
         while each:
             yield each
@@ -45,6 +46,8 @@ class Transfer:
     """The operators that led to it, outermost first."""
     shape: tuple[int, ...] | None = None
     """What a `reshape` among those was asked for."""
+    is_superseded: bool = False
+    """Whether the target has been freed, and a later storage has its address."""
 
 
 class Write(NamedTuple):
@@ -72,6 +75,8 @@ class Operation:
     results: list[Lineage] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
+    transfers_into: dict[int, deque[int]] = field(default_factory=lambda: defaultdict(deque))
+    """By the address of a storage, the indices of those that are not known to be superseded."""
     new_tensors: list[int] = field(default_factory=list)
     new_storages: list[Operand] = field(default_factory=list)
     """Each with the first tensor over it. These two lists include the temporaries."""
@@ -81,7 +86,7 @@ class Operation:
 
 
 def is_channels_last(tensor: Operand) -> bool:
-    """Whether it is so, and is not contiguous as well."""
+    """Whether a tensor is channels-last, and is not contiguous as well."""
     memory_format = _FORMAT_OF_RANK.get(len(tensor.sizes))
     return bool(
         memory_format
@@ -91,7 +96,7 @@ def is_channels_last(tensor: Operand) -> bool:
 
 
 def may_be_channels_last(tensor: Operand) -> bool:
-    """Whether its channels are its innermost dimension, if it has channels at all."""
+    """Whether a tensor has channels, and they are its innermost dimension."""
     return len(tensor.sizes) in _FORMAT_OF_RANK and (
         tensor.strides[1] == 1 or tensor.sizes[1] == 1 or max(tensor.sizes[2:]) == 1
     )

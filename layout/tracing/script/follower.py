@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from layout.tracing.dynamo import is_rewritten
 from layout.tracing.frames import can_be_read, is_function
@@ -21,6 +21,16 @@ _PATIENCE = 20
 """A statement that has done nothing so many times in a row is no longer looked at."""
 
 
+class Mark(NamedTuple):
+    """How much had happened at some moment."""
+
+    steps: int = 0
+    blocks: int = 0
+    operations: int = 0
+    copies: int = 0
+    printed: int = 0
+
+
 @dataclass(frozen=True)
 class Pause:
     """A moment at which to look at the tensors."""
@@ -28,8 +38,8 @@ class Pause:
     frame: FrameType
     statement: Statement
     """The one that has run since the last pause."""
-    mark: Any
-    """What `Watcher.mark` gave as that statement began."""
+    mark: Mark
+    """As that statement began."""
     why: str
     """`end`, `entry` into a function, `resume` of a generator, `return`, or `raise`."""
     value: Any = None
@@ -39,16 +49,15 @@ class Pause:
 
 
 class Watcher(Protocol):
-    def mark(self) -> Any:
-        """Something that is equal to an earlier mark only if nothing has happened since."""
+    def mark(self) -> Mark: ...
 
     def arrive(self, frame: FrameType) -> None:
-        """The program has come from code that is not followed."""
+        """Hear that the program has come from code that is not followed."""
 
     def pause(self, pause: Pause) -> None: ...
 
     def leave(self, frame: FrameType) -> None:
-        """A frame has returned, yielded or raised."""
+        """Hear that a frame has returned, yielded or raised."""
 
     def note(self, text: str) -> None: ...
 
@@ -60,11 +69,14 @@ class _Running:
     code: Code
     statement: Statement | None
     offset: int
-    mark: Any
+    mark: Mark
 
 
 class Follower:
-    """While only quiet statements run, it dozes: it keeps no track, and asks for nothing."""
+    """Keeps track of the statement that each frame is in, and pauses as it ends.
+
+    While only quiet statements run, it dozes: it keeps no track, and asks for nothing.
+    """
 
     def __init__(self, watcher: Watcher, selection: Selection) -> None:
         self.files: dict[str, SourceFile | None] = {}
@@ -81,7 +93,7 @@ class Follower:
         self._idle_runs: Counter[Statement | Code] = Counter()
 
     def code_of(self, frame: FrameType) -> Code | None:
-        """None for code that is never followed."""
+        """The statements of a frame's code. None for code that is never followed."""
         code = frame.f_code
         if id(code) not in self._codes:
             self._codes[id(code)] = code, self._read(frame)
@@ -109,7 +121,7 @@ class Follower:
         self._begin(frame, code, statement, frame.f_lasti)
 
     def moved(self, frame: FrameType, code: Code, offset: int) -> None:
-        """The instruction at `offset` is next."""
+        """Note that the instruction at `offset` is next, and pause if a statement has ended."""
         statement, running = code.statements.get(offset), self._running.get(id(frame))
         if statement and self._is_quiet(statement):
             code.quiet.add(offset)
@@ -144,7 +156,7 @@ class Follower:
             running.statement = None
 
     def wake(self) -> None:
-        """Something has happened in a quiet statement, so its end matters after all."""
+        """Stop dozing, because something has happened in a quiet statement after all."""
         if not self.is_dozing:
             return
         self.is_dozing, frames = False, []
@@ -182,7 +194,7 @@ class Follower:
             mark = self._watcher.mark()
             self._watcher.pause(Pause(frame, self.latest, mark, why, value, after_quiet))
 
-    def _count(self, what: Statement | Code, since: Any) -> None:
+    def _count(self, what: Statement | Code, since: Mark) -> None:
         self._idle_runs[what] = self._idle_runs[what] + 1 if since == self._watcher.mark() else 0
 
     def _is_quiet(self, what: Statement | Code) -> bool:
