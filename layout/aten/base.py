@@ -144,8 +144,8 @@ class TensorBase(TensorImpl):
     @branch(write="The elements are copied one by one, into their new order.")
     def copy_elements(self, source: TensorBase, view: Geometry) -> None:
         """Fill a new tensor from a view of `source` that has its shape, or its shape split up."""
-        if self.has_values() and 0 not in view.sizes:
-            to = views.view(self.geometry(), view.sizes)
+        if self.has_values() and 0 not in (own := self.geometry()).sizes:
+            to = views.view(own, view.sizes)
             self.stored(to).assign(source.stored(view))
 
     # The data

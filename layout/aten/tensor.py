@@ -248,9 +248,7 @@ class Tensor(Numbers, Copies, Writes):
         storage, itemsize = self.unsafe_storage(), self.data_type().itemsize
         if storage.resizable() and allocator.holds_bytes(self.machine, self.device_default()):
             try:
-                nbytes = geometry.contiguous_nbytes(
-                    sizes, self.data_type().itemsize, self.storage_offset()
-                )
+                nbytes = geometry.contiguous_nbytes(sizes, itemsize, self.storage_offset())
             except CheckError:
                 return  # Torch throws too, but only once it has changed the shape.
             if 0 not in sizes and nbytes > storage.nbytes():

@@ -18,6 +18,7 @@ ANSWERS = {
     "x[:, ::2]": "(n, floor(m/2 + 1/2)); (m, 2); 0",
     "x.squeeze()": "(n, m); (m, 1); 0 if Ne(n, 1) and Ne(m, 1)",
     "x.view(2, -1)": "(2, floor(m*n/2)); (floor(m*n/2), 1); 0 if Eq(Mod(m*n, 2), 0)",
+    "sim.empty(3 * n).split(n)[2]": "(n,); (1,); 2*n",
     "x.t().clone()": "(m, n); (1, m); 0",
     "x.t().reshape(-1)": "(m*n,); (1,); 0 if Ne(m, 1) and n > 1",
     "x.repeat(2, n)": "(2*n, m*n); (m*n, 1); 0",
@@ -123,6 +124,7 @@ def test_a_symbol_without_a_hint_goes_by_what_was_expected_of_it(sim):
     part = sim.empty(4, 9)[:, :u]
     assert described(part) == "(4, u); (9, 1); 0"
     assert described(part.reshape(-1)) == "(4*u,); (1,); 0"
+    assert sim.empty(0).repeat(u).shape == (0,)
     with pytest.raises(layout.CheckError, match=r"cannot decide Eq\(u, 9\)"):
         part.view(-1)
     assert sim.guards == ("u >= 0", "u <= 9")
