@@ -112,10 +112,10 @@ def constant(name: str) -> Constant:
     return Constant(name)
 
 
-def int_or_copy(number: SymInt) -> SymInt | int:
+def int_if_plain(number: SymInt) -> SymInt | int:
     """A SymInt as torch's Python side hands it out: a plain one becomes an int."""
     plain = number.plain()
-    return number.copy() if plain is None else plain
+    return number if plain is None else plain
 
 
 def is_dtype(argument: object) -> bool:

@@ -11,7 +11,7 @@ from layout import hooks
 from layout.aten import alternatives, factories, printing
 from layout.aten.copies import Copies
 from layout.aten.numbers import Numbers
-from layout.aten.spellings import Constant, Count, DeviceName, Name, Size, constant, int_or_copy
+from layout.aten.spellings import Constant, Count, DeviceName, Name, Size, constant, int_if_plain
 from layout.aten.untyped_storage import UntypedStorage
 from layout.aten.writes import Writes
 from layout.c10 import allocator
@@ -93,7 +93,7 @@ class Tensor(Numbers, Copies, Writes):
         if dim is not None:
             dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
         if self.fields.has_symbolic_sizes_strides_:
-            sizes = tuple(map(int_or_copy, self.symbolic_shape_meta().sizes().elements()))
+            sizes = tuple(map(int_if_plain, self.sym_sizes()))
         else:
             sizes = self.sizes()
         return Size(sizes) if dim is None else sizes[dim]
@@ -103,7 +103,7 @@ class Tensor(Numbers, Copies, Writes):
         if dim is not None:
             dim = arguments.wrap_dim(dim, self.dim(), scalar_has_one=False)
         if self.fields.has_symbolic_sizes_strides_:
-            strides = tuple(map(int_or_copy, self.symbolic_shape_meta().strides().elements()))
+            strides = tuple(map(int_if_plain, self.sym_strides()))
         else:
             strides = self.strides()
         return strides if dim is None else strides[dim]
@@ -111,7 +111,7 @@ class Tensor(Numbers, Copies, Writes):
     @public("TensorImpl::sym_numel", "Unlike C++'s numel, this works on a symbolic tensor.")
     def nelement(self) -> Any:
         if self.is_symbolic():
-            return int_or_copy(self.symbolic_shape_meta().numel())
+            return int_if_plain(self.sym_numel())
         return self.numel()
 
     @public("TensorImpl::storage", "Gives the storage's one Python object, which holds one count.")

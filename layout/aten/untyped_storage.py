@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from layout.aten.spellings import int_or_copy
+from layout.aten.spellings import int_if_plain
 from layout.c10.marks import public
 from layout.c10.storage_impl import Storage
 
@@ -23,4 +23,4 @@ class UntypedStorage(Storage):
 
     @public("StorageImpl::sym_nbytes", "Gives the size. As in Python's torch, it may be a SymInt.")
     def nbytes(self) -> Any:
-        return int_or_copy(self.sym_nbytes()) if self.is_fake() else super().nbytes()
+        return int_if_plain(self.sym_nbytes()) if self.is_fake() else super().nbytes()
