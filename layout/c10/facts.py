@@ -74,6 +74,10 @@ class Facts:
             return decisive if decisive in answers else None if None in answers else not decisive
         if (polynomial := _compared_with_zero(condition)) is None:
             return None
+        if (simpler := self._with_values(condition)) != condition:
+            answer = bool(simpler) if simpler.is_Atom else self.decide(simpler)
+            if answer is not None:
+                return answer
         if isinstance(condition, sympy.Eq | sympy.Ne):
             is_zero = self._is_zero(polynomial)
             return None if is_zero is None else is_zero == isinstance(condition, sympy.Eq)
@@ -83,9 +87,20 @@ class Facts:
 
     def only_value(self, expression: Any) -> int | None:
         """The value of an integer expression, if the facts leave it just one."""
-        polynomial = _polynomial(expression)
+        polynomial = _polynomial(self._with_values(expression))
         least, most = _ANY if polynomial is None else self._range(polynomial)
         return int(least) if least == most else None
+
+    def _with_values(self, expression: Any) -> Any:
+        """The expression, with each symbol that has only one value left replaced by it."""
+        ranges = {symbol: self._range(symbol) for symbol in expression.free_symbols}
+        values = {symbol: low for symbol, (low, high) in ranges.items() if low == high}
+        divisors = [part.args[1] for part in expression.atoms(sympy.Mod)]
+        divisors += [part.base for part in expression.atoms(sympy.Pow) if part.exp.is_negative]
+        divisors.sort(key=sympy.count_ops)  # One may be inside another.
+        if any(divisor.xreplace(values) == 0 for divisor in divisors):
+            return expression
+        return expression.xreplace(values)
 
     def _learn_at_least_zero(self, polynomial: Any) -> None:
         constant, rest = _lowest_terms(polynomial).as_coeff_Add()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from layout.abi.traits import Traits
@@ -246,10 +246,11 @@ def _unpadded(base: Geometry) -> Geometry:
     The two differ only where there are no elements, and then any strides will do.
     """
     strides = list(base.strides)
-    for d in reversed(range(len(strides) - 1)):
-        size, inner = base.sizes[d + 1], base.strides[d + 1]
-        if any(statically_known_true(strides[d] == inner * n) for n in (size, sym_max(size, 1))):
-            strides[d] = strides[d + 1] * size
+    moving = [d for d, size in enumerate(base.sizes) if not statically_known_true(size == 1)]
+    for inner, outer in pairwise(reversed(moving)):
+        size, step = base.sizes[inner], base.strides[inner]
+        if any(statically_known_true(strides[outer] == step * n) for n in (size, sym_max(size, 1))):
+            strides[outer] = strides[inner] * size
     return base._replace(strides=strides)
 
 

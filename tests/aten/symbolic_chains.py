@@ -245,7 +245,8 @@ class Chain:
                 self.tally["other sizes"] += 1
 
     def _agree(self, what, ours, theirs, detail=""):
-        if _essences(ours) != _essences(theirs):
+        is_exact = what == "eager, at the hints"
+        if _essences(ours) != _essences(theirs) or (is_exact and ours != theirs):
             self._fail(f"{what}: ours {ours!r:.300}, torch's {theirs!r:.300}\n{detail}")
         if ours != theirs:
             self.tally[f"idle strides differ: {what.partition(', at (')[0]}"] += 1
@@ -267,7 +268,7 @@ def run_without_hints(torch, script, values, tally):
     env, at = ShapeEnv(), _values(values.values())
     with layout.Simulator(torch.__version__) as sim, env.ignore_fresh_unbacked_symbols():
         mode, eager = FakeTensorMode(shape_env=env), Run(torch, values, _torchs)
-        fake = Run(torch, {name: env.create_unbacked_symint() for name in SYMBOLS}, _outlines)
+        fake = Run(torch, {name: env.create_unbacked_symint() for name in SYMBOLS}, _unhinted)
         ours = Run(sim, {name: sim.symbol(name) for name in SYMBOLS}, _ours)
         for name in SYMBOLS:
             torch._check(fake.symbols[name] >= 0)
@@ -277,21 +278,25 @@ def run_without_hints(torch, script, values, tally):
                 continue
             found = ours.step(source)
             with mode:
-                outlines = fake.step(source)
-            if found is None and outlines is not None:
+                theirs = fake.step(source)
+            if found is None and theirs is not None:
                 raise Disagreement(f"no hints: torch goes on at {source}\n{script}\n{ours.error}")
-            if None in (found, outlines) or not all(parsed(g).xreplace(at) for g in sim.guards):
+            if None in (found, theirs) or not all(parsed(g).xreplace(at) for g in sim.guards):
                 return
             tally["no hints"] += 1
             if _essences([each.at(at) for each in found]) != _essences(expected):
                 # What nothing decides, a fake tensor does not squeeze, and copies to be safe.
-                if [(len(each.sizes), each.is_view) for each in found] != outlines:
+                if _outlines(expected) in (_outlines(found), _outlines(theirs)):
                     raise Disagreement(f"no hints: {found} at {source}\n{script}\n{values}")
                 return
 
 
-def _outlines(result, base):
-    return [(t.dim(), _is_view(t, base)) for t in _pieces(result)]
+def _unhinted(result, base):
+    return [Layout(t.shape, t.stride(), None, _is_view(t, base)) for t in _pieces(result)]
+
+
+def _outlines(layouts):
+    return [(len(each.sizes), each.is_view) for each in layouts]
 
 
 def run(torch, seed, tally, with_fake=True):

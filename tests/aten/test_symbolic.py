@@ -130,6 +130,14 @@ def test_a_symbol_without_a_hint_goes_by_what_was_expected_of_it(sim):
     assert sim.guards == ("u >= 0", "u <= 9")
 
 
+def test_fresh_strides_merge_and_known_values_count_with_no_hints(sim):
+    u, v = sim.symbol("u"), sim.symbol("v")
+    assert described(sim.empty(u, v)[:, None].view(-1)) == "(u*v,); (1,); 0"
+    u.sym_eq(6).expect_true()
+    assert (48 // u).sym_eq(8).statically_known_true()
+    assert not (48 % (u - 6)).sym_eq(8).statically_known_true()
+
+
 def test_a_symbol_of_another_simulator_is_refused(sim):
     with layout.Simulator("2.13") as other, pytest.raises(ValueError, match="another simulator"):
         sim.empty(4)[: other.symbol("n", 2)]
