@@ -25,6 +25,7 @@ from layout.tracing.script.parent import Audience, traced
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [-- the script's own arguments]"
     parser.add_argument("script", nargs="?", help="a Python file")
     parser.add_argument("arguments", nargs="*", default=[], help="for the script, after --")
     parser.add_argument("-m", dest="module", help="run a module, as `python -m` does")

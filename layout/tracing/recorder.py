@@ -39,6 +39,7 @@ _OWN_DEPTH = 300
 _MOST_NOTES = 12
 _TABLE_SECONDS = 1.0
 """How often a long statement's copies are sent, so that a crash loses few."""
+_NO_EVENTS = "Python gave no line events, as when a debugger or a coverage run takes them"
 _NOWHERE = Place("", 0)
 
 
@@ -74,6 +75,8 @@ class Recorder:
         self._sent_at, self._explained = 0.0, (0, 0)
         self._home, self._lock = (os.getpid(), threading.get_ident()), threading.RLock()
         self._stack, self._is_recording, self._has_ended = contextlib.ExitStack(), False, False
+        self._follows = not options.summary
+        """Whether statements are followed. Copies are counted even if they are not."""
         self._torch: Any = None
         """The witness of real torch."""
 
@@ -90,7 +93,8 @@ class Recorder:
         if self._events.on_call or not self._options.summary:
             self._stack.callback(self._events.close)
             if not self._events.open():
-                self.note("no statement was followed, since a debugger or coverage run has them")
+                self._follows = False
+                self.note(f"no statement was followed: {_NO_EVENTS}")
         return self
 
     def __exit__(
@@ -98,11 +102,11 @@ class Recorder:
     ) -> None:
         if self._home[0] != os.getpid():
             return
-        is_connected = self._events.is_connected()
+        # Python drops a trace function that has raised, as ours does to pass an interrupt on.
+        if not isinstance(error, RecursionError | KeyboardInterrupt):
+            self._check_events()
         self._events.close()
         if self._is_recording:
-            if not (is_connected or error or self._options.summary or self._notes):
-                self._note_lost_events()
             with contextlib.suppress(Stop):
                 self._guarded(self._finish)
         self._disconnect()
@@ -135,11 +139,9 @@ class Recorder:
 
     def pause(self, pause: Pause) -> None:
         self._meet_torch()
-        if not self._events.is_connected():
-            self._note_lost_events()
-            return self._end_recording()
-        if self._simulators.are_in_call:
-            return None
+        self._check_events()
+        if self._simulators.are_in_call or not self._follows:
+            return
         self._catch_up(pause.after_quiet)
         if chronicler := self._chronicling():
             self._simulators.settle()
@@ -154,7 +156,7 @@ class Recorder:
             ):
                 chronicler.explain(pause)
                 self._explained = id(pause.value), self.mark().operations
-        return self._flush()
+        self._flush()
 
     def leave(self, frame: FrameType) -> None:
         if self._chronicler:
@@ -226,9 +228,14 @@ class Recorder:
         if self._home[1] == threading.get_ident() and not self._simulators.are_in_call:
             self._stack.close()
 
-    def _note_lost_events(self) -> None:
-        after = self._where("after")
-        self.note(f"no statement was followed{after}, since a debugger or coverage run took them")
+    def _check_events(self) -> None:
+        """Stop following statements if another tool has taken the line events."""
+        is_home = self._home[1] == threading.get_ident()
+        if self._is_recording and self._follows and is_home and not self._events.is_connected():
+            self._follows, after = False, self._where("after")
+            self._follower.latest = None
+            self._events.close()
+            self.note(f"no statement was followed{after}: {_NO_EVENTS}")
 
     def _where(self, preposition: str) -> str:
         here = self._here()
@@ -239,7 +246,7 @@ class Recorder:
     def _chronicling(self) -> Chronicler | None:
         if not self._chronicler and self._simulators:
             self._chronicler = self._new_chronicler()
-        return None if self._options.summary else self._chronicler
+        return self._chronicler if self._follows else None
 
     def _new_chronicler(self) -> Chronicler:
         from layout.tracing.chronicler import Chronicler
@@ -279,6 +286,7 @@ class Recorder:
                 self._flush()
 
     def _before_simulated_call(self) -> None:
+        self._check_events()
         self._follower.wake()
         self._guarded(self._catch_up)
 

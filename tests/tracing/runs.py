@@ -36,7 +36,7 @@ def both(tmp_path, files, *options, target=("main.py",)):
     report = json.loads(traced.stdout)
     printed = "".join(f"{step['text']}\n" for step in report["steps"] if step["op"] == "print")
     # Where the steps end early, standard error has all the output, ahead of any traceback.
-    output = traced.stderr if report["cut"] or "debugger" in str(report["notes"]) else printed
+    output = traced.stderr if report["cut"] else printed
     status = plain.returncode if plain.returncode >= 0 else 128 - plain.returncode
     return (
         Outcome(status, plain.stdout, _files(tmp_path / "plain")),

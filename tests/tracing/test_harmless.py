@@ -88,6 +88,7 @@ def test_a_debugger_that_takes_the_events_is_noted(tmp_path):
     _, _, report = both(tmp_path, source)
     is_followed = any(step["account"].startswith("y is a view") for step in report["steps"])
     assert is_followed == (sys.version_info >= (3, 12))
+    assert any(step["line"] == 6 for step in report["steps"]) == is_followed
     assert ["a debugger" in note for note in report["notes"]] == ([] if is_followed else [True])
 
 
