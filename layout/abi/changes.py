@@ -78,7 +78,7 @@ def changes(old: Release, new: Release, only: str | None = None) -> tuple[Change
 
 
 def subject(spelling: str, release: Release) -> str:
-    """The struct or enum that `spelling` names."""
+    """Give the proper name of the struct or enum that `spelling` means."""
     enums = {name.lower(): name for name in release.enum_names}
     return enums.get(spelling.strip().rpartition("::")[2].lower()) or struct_name(spelling)
 
@@ -94,11 +94,15 @@ def _platform(old: Release, new: Release) -> Iterator[Change]:
 
 
 def _are_library_names(*names: object) -> bool:
-    """Each standard library has its own names for private members, and that changes no byte."""
+    """Whether all these names are a standard library's private ones, which start with `_`.
+
+    Each library has its own names for such members, so a difference in them changes no byte.
+    """
     return all(str(name).startswith("_") for name in names)
 
 
 def _prominence(name: str) -> tuple[int, str]:
+    """A sort key that puts the best-known structs first, and the rest in alphabetical order."""
     return _FIRST.index(name) if name in _FIRST else len(_FIRST), name.lower()
 
 
@@ -107,7 +111,7 @@ def _find(release: Release, name: str) -> Struct | None:
 
 
 def _parts(name: str, old: Release, new: Release) -> set[str]:
-    """A struct, its base, and every type that lies inside it."""
+    """Name a struct, its base, and every type that lies inside it, in either release."""
     structs = [each for each in (_find(old, name), _find(new, name)) if each] or [new.struct(name)]
     fields = [field for struct in structs for field in struct.walk()]
     base = {"intrusive_ptr_target" for field in fields if field.name.endswith("refcount_")}
@@ -180,6 +184,7 @@ def pairs(old: Sequence[Field], new: Sequence[Field]) -> list[tuple[Field | None
 def _descend(
     old: Field | None, new: Field, partner: dict[str, Field]
 ) -> list[tuple[Field | None, Field | None]]:
+    """Pair a new field with its old self, if it has one, and then pair its members."""
     if old is not None:
         return [(old, new), *pairs(old.fields, new.fields)]
     moved_in = (field for field in new.fields if field.path in partner)

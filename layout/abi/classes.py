@@ -40,7 +40,7 @@ ROOT_OF = {
     "c10::SymFloatNodeImpl": SYM_NODE,
     VIEW_META: AUTOGRAD_META,
 }
-"""Which of those each class named here descends from. Any other class's RTTI has to tell."""
+"""For each class named here, its ancestor in OF_STRUCT. Any other class's RTTI has to tell."""
 
 DENSE_TENSORS = (TENSOR, QUANTIZED_TENSOR)
 """The classes whose own fields describe their data. Other subclasses keep theirs elsewhere."""
@@ -51,7 +51,7 @@ _NAME = re.compile(r"(?P<is_tag>B?)L?(?P<length>[1-9][0-9]{0,2})")
 
 
 def mangle(name: str) -> str:
-    """`N3c1010TensorImplE` for `c10::TensorImpl`."""
+    """Mangle a class's name: `N3c1010TensorImplE` for `c10::TensorImpl`."""
     parts = "".join(f"{len(part)}{part}" for part in name.split("::"))
     return f"N{parts}{_TEMPLATE_ARGUMENTS.get(name, '')}E"
 

@@ -31,7 +31,7 @@ _T = TypeVar("_T")
 
 
 class Build(NamedTuple):
-    """All that decides which text applies."""
+    """A release, a platform and a string ABI: together they choose a struct's declaration."""
 
     release: str
     platform: str
@@ -53,7 +53,10 @@ class Declaration:
 
 
 def _one_at_a_time(function: Callable[_Arguments, _T]) -> Callable[_Arguments, _T]:
-    """FFI objects that include one another share types, which cffi's own locks do not cover."""
+    """Run `function` under one lock that all threads share.
+
+    FFI objects that include one another share types, which cffi's own locks do not cover.
+    """
 
     @wraps(function)
     def locked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _T:
@@ -143,10 +146,10 @@ def in_order(build: Build) -> tuple[Declaration, ...]:
 
 
 def _defused(member: re.Match[str]) -> str:
-    """A member as the model sees it, with nothing that could crash or raise when it is read.
+    """Redeclare a member for the model, so that reading it can neither crash nor raise.
 
-    A pointer is a plain address, so the only way to follow it is the heap's checked lookup. A
-    bool is a byte, because cffi refuses to read a bool that holds garbage.
+    A pointer is a plain address, so the only way to follow it is the heap's checked lookup. A bool
+    is a byte, because cffi refuses to read a bool that holds garbage.
     """
     type_ = "uint8_t" if member["type"] == "bool" else member["type"]
     return f"{'uintptr_t' if member['star'] else type_} {member['name']}{member['suffix'] or ''};"

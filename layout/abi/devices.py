@@ -35,7 +35,7 @@ class Devices:
         return Device(self._names[number], number, index) if number in self._names else None
 
     def named(self, spelling: object) -> Device:
-        """Accepts `cpu`, `cuda:3`, and torch's device objects."""
+        """Find the device that `spelling` means: `cpu`, `cuda:3`, or a torch device object."""
         name, colon, index = str(spelling).strip().lower().partition(":")
         if name not in self._numbers:
             raise unknown_name("device", name, self._numbers)

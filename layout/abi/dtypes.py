@@ -42,7 +42,7 @@ class DTypes:
         return self._by_number.get(number)
 
     def named(self, spelling: object) -> DType:
-        """Accepts `float32`, `torch.float32`, `float`, and torch and numpy dtype objects."""
+        """Find a dtype by its spelling: `float32`, `torch.float32`, `float`, or a dtype object."""
         if isinstance(spelling, type):  # numpy.float32, say. Python's own types are the wide ones.
             text = _PYTHON_TYPES.get(spelling, spelling.__name__)
         else:

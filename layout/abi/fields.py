@@ -111,7 +111,7 @@ class Struct:
     pointer_type: Any = dataclasses.field(repr=False, default=None)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A cffi type cannot be pickled, and only the model needs it."""
+        """Pickle the table without its cffi type, which is unpicklable and only for the model."""
         return Struct, (self.name, self.size, self.alignment, self.doc, self.fields)
 
     def walk(self) -> Iterator[Field]:

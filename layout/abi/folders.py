@@ -17,12 +17,15 @@ _PACKAGES = ("lib/*/*-packages/torch", "Lib/site-packages/torch")
 
 
 def typed_path(path: PathLike) -> Path:
-    """A shell leaves the `~` in `--core=~/core` alone."""
+    """Make a Path of what a user typed. A shell leaves the `~` in `--core=~/core` unexpanded."""
     return Path(os.path.expanduser(path))
 
 
 def torch_folders(path: Path) -> list[Path]:
-    """People also give the folder around a build, a venv, or its `include`, `lib` or library."""
+    """List the folders that may hold the torch build that `path` means, the likeliest first.
+
+    People also give the folder around a build, a venv, or the build's `include`, `lib` or library.
+    """
     path = path.resolve()
     roots = [path]
     if path.name in ("include", "lib"):
@@ -50,12 +53,15 @@ def library_in(folder: Path) -> Path | None:
 
 
 def include_in(folder: Path) -> Path | None:
-    """The folder that holds `c10/`, found in the same places."""
+    """The folder that holds c10's headers, in a torch folder or in its conda or system prefix."""
     includes = (home / "include" for home in _homes(folder))
     return next((each for each in includes if (each / HEADER).is_file()), None)
 
 
 def _homes(folder: Path) -> list[Path]:
-    """conda and Debian put the Python package under `PREFIX/lib`, and the rest in `PREFIX`."""
+    """List where a build's `lib` and `include` may be: in its own folder, or in its prefix.
+
+    conda and Debian put the Python package under `PREFIX/lib`, and the rest in `PREFIX`.
+    """
     is_installed = folder.match("lib/python*/*-packages/torch")
     return [folder, folder.parents[3]] if is_installed else [folder]

@@ -72,13 +72,14 @@ def parse(spelling: str) -> str:
 
 
 def modelled(name: str) -> str:
-    """The same name, unless it is that of a platform with no layouts here."""
+    """Give back a platform's name, or raise UnsupportedRelease if it has no layouts here."""
     if name not in names():
         raise UnsupportedRelease(f"{name} is not modelled; the platforms are {', '.join(names())}")
     return name
 
 
 def _meaning(spelling: str) -> str | None:
+    """Give the usual name of the platform that `spelling` means, modelled or not, or None."""
     # A wheel may carry several tags, with dots between them.
     text = re.sub(r"[\s/.-]+", "_", re.split(r"\.(?=\D)", spelling.strip().lower())[0])
     if text in _USUAL:

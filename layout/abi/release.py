@@ -31,7 +31,7 @@ class Release:
 
     name: str
     cxx11_abi: bool
-    """False only for libstdc++'s old `std::string`."""
+    """Whether it has the C++11 `std::string`. Only libstdc++ has an older one."""
     platform: str = platforms.DEFAULT
 
     def __str__(self) -> str:
@@ -124,7 +124,7 @@ class Release:
         return next(field for field in self.struct("TensorImpl").walk() if field.name == "pyobj_")
 
     def count_bits(self, spelling: str) -> Field:
-        """The field that a trait spells `name`, or `name[low:high]` for some of its bits."""
+        """Find the bits of a reference count, which a trait spells `name` or `name[low:high]`."""
         name, *bits = re.findall(r"\w+", spelling)
         field = self.struct("intrusive_ptr_target")[name]
         low, high = map(int, bits or (0, field.bit_width))
@@ -173,7 +173,7 @@ ReleaseLike: TypeAlias = Release | str | None
 
 
 def struct_name(spelling: str) -> str:
-    """`TensorImpl`, for `c10::tensorimpl` and the like."""
+    """Give a struct's proper name: `TensorImpl`, for `c10::tensorimpl` and the like."""
     known = {name.lower(): name for name in declarations.all_structs()}
     bare = re.sub(r"^.*(::|\s)", "", str(spelling).partition("<")[0].strip())
     if bare.lower() not in known:

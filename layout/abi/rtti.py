@@ -17,16 +17,16 @@ Read = Callable[[int, int], bytes]
 """Gives exactly `size` bytes at an address or an offset, or raises MemoryFault."""
 
 VTABLE_SIZE = 320
-"""The bytes that `vtable` gives."""
+"""How many bytes `vtable` gives."""
 
 _WORD = struct.Struct("<Q")
 _LOCATOR = struct.Struct("<I8xI4xI")
-"""A 1, then where the descriptor and the locator itself are, counted from the library's start."""
+"""MSVC's locator: a 1, then the offsets in the library of the descriptor and of the locator."""
 _NAME_IN_DESCRIPTOR = 16
 _NOT_UNIQUE = 1 << 63
 """Set in a name's address, on Apple's arm64, if other libraries may have a copy of the name."""
 _TEMPLATE = re.compile(r"\.\?A[UV]\?\$(?P<name>\w+)@(?:.*@@|\w+@)(?P<outer>(?:\w+@)*)@", re.ASCII)
-"""Its arguments end with a class, whose own name ends in `@@`, or else are built-in types."""
+"""An MSVC template's name. Its arguments end with a class and its `@@`, or are built-in types."""
 _NAME_CHUNK = 16
 _LONGEST_NAME = 256
 
@@ -46,9 +46,10 @@ def class_name(release: Release, read: Read, vptr: int) -> str | None:
 
 
 def vtable(release: Release, name: str, address: int) -> tuple[bytes, int]:
-    """The least that `class_name` needs, as bytes to put at `address`, and the `vptr` for them.
+    """Build a stand-in vtable for class `name`: the bytes to put at `address`, and the `vptr`.
 
-    The vtable's one slot is empty, since the model's methods are Python.
+    It has the least that `class_name` needs. Its one slot is empty, since the model's methods are
+    Python.
     """
     after_slot = address + 16
     if release.runtime.rtti == "itanium":
@@ -60,7 +61,7 @@ def vtable(release: Release, name: str, address: int) -> tuple[bytes, int]:
 
 
 def stored_name(release: Release, name: str) -> str:
-    """`N3c1010TensorImplE` or `.?AUTensorImpl@c10@@`, for `c10::TensorImpl`."""
+    """Spell a class's name as RTTI stores it: `N3c1010TensorImplE` or `.?AUTensorImpl@c10@@`."""
     int64, is_template = release.runtime.int64, name == classes.CONSTANT_NODE
     if release.runtime.rtti == "itanium":
         return classes.mangle(name).replace("IlE", f"I{int64}E")
@@ -70,7 +71,7 @@ def stored_name(release: Release, name: str) -> str:
 
 
 def _undecorated(stored: str) -> str | None:
-    """A name as Microsoft's compiler stores it, qualified and without template arguments."""
+    """Turn a name that Microsoft's compiler stored into `a::B`, without template arguments."""
     if template := _TEMPLATE.fullmatch(stored):
         parts = [template["name"], *template["outer"].split("@")[:-1]]
     elif plain := re.fullmatch(r"\.\?A[UV]((?:(?:\w+|\?A0x\w+)@)+)@", stored, re.ASCII):
@@ -81,6 +82,7 @@ def _undecorated(stored: str) -> str | None:
 
 
 def _text(read: Read, address: int) -> str:
+    """Read the C string at `address`."""
     # Aligned chunks, so that no read runs off the page where the string ends.
     text = b""
     while b"\0" not in text and len(text) < _LONGEST_NAME:

@@ -7,18 +7,18 @@ from layout.wording import counted
 
 
 def position(field: Field, start: int = 0) -> str:
-    """`152`, or `165 bit 3` for a bit-field, counted from bit `start`."""
+    """Spell a field's offset from bit `start`: `152`, or `165 bit 3` for a bit-field."""
     byte, bit = divmod(field.bit_offset - start, 8)
     return f"{byte} bit {bit}" if field.is_bit_field else str(byte)
 
 
 def width(field: Field) -> str:
-    """`8 bytes`, or `2 bits` for a bit-field."""
+    """Spell a field's size: `8 bytes`, or `2 bits` for a bit-field."""
     return counted(field.bit_width, "bit") if field.is_bit_field else counted(field.size, "byte")
 
 
 def declared_type(field: Field) -> str:
-    """`int64_t`, `void *` or `int64_t[10]`."""
+    """Spell a field's type: `int64_t`, `void *` or `int64_t[10]`."""
     star = " *" if field.is_pointer else ""
     return f"{field.type}{star}{f'[{field.count}]' if field.count else ''}"
 

@@ -12,7 +12,7 @@ BEHAVIOURS = {"behaviour": None, "symbolic nodes": "SymNodeImpl", "std_mutex": "
 
 
 def caveats(release: Release, kinds: Collection[str]) -> list[str]:
-    """What to say of a simulation that has made blocks of these kinds."""
+    """List what is unproven about a simulation that has made blocks of these kinds."""
     return [
         f"unproven on {release.platform}: {release.unproven[what]}"
         for what, kind in BEHAVIOURS.items()
@@ -32,7 +32,10 @@ def doubted_fields(release: Release, structs: Iterable[Struct]) -> list[str]:
 
 
 def unproven_in(release: Release, struct: Struct) -> dict[str, str]:
-    """Why, by the path of each such field, or by the struct's name if it is unproven as a whole."""
+    """Map the path of each unproven field to the reason why it is unproven.
+
+    A struct that is unproven as a whole has one entry, under its own name.
+    """
     if struct.name in release.unproven:
         return {struct.name: release.unproven[struct.name]}
     return dict(_members(release, struct.name, struct.fields))

@@ -61,7 +61,7 @@ def parse(version: str) -> str:
 
 
 def supported(version: str | None) -> str | None:
-    """As `parse`, but None where that refuses."""
+    """The supported release that `version` belongs to, or None if there is none."""
     try:
         return parse(version or "")
     except UnsupportedRelease:
@@ -69,7 +69,7 @@ def supported(version: str | None) -> str | None:
 
 
 def is_prerelease(version: str) -> bool:
-    """A nightly, a candidate or a source build, such as those of NVIDIA's containers and Debian."""
+    """Whether a version is a nightly, a candidate or a source build, as in NVIDIA's containers."""
     return bool(re.match(r"[\d.]+(a|b|rc|dev)", version))
 
 

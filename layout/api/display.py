@@ -1,4 +1,7 @@
-"""The other side of `layout.hooks`. Every `import layout` loads this, so its imports wait."""
+"""Show objects as text or HTML, for `layout.hooks`.
+
+Every `import layout` loads this module, so each function imports what it needs when it runs.
+"""
 
 from typing import Any
 

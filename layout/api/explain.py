@@ -86,6 +86,7 @@ def _snapshot(tensor: object) -> TensorSnapshot:
 
 
 def _advice(wrong: object) -> str:
+    """Suggest what to write, to someone who gave `explain` something that is not a tensor."""
     if isinstance(wrong, list | tuple):
         return "; write explain(*tensors) for several, or view=(2, 3) for a shape"
     if is_collection(wrong):
@@ -98,13 +99,14 @@ def _advice(wrong: object) -> str:
 
 
 def _memory_of(tensor: object) -> Read | None:
-    """Give the way for the picture to read a tensor's values. A snapshot has none."""
+    """Give the function that reads a tensor's memory, for the picture. A snapshot has none."""
     if isinstance(tensor, Handle):
         return tensor.machine.heap.read
     return this_torch.source().read if this_torch.is_tensor(tensor) else None
 
 
 def _shape_or_dtype(view: Any, tensors: Mapping[str, TensorSnapshot]) -> list[int] | str | None:
+    """Parse the `view` argument into a list of sizes, or the name of a dtype."""
     if view is None or not tensors:
         return None
     release = next(iter(tensors.values())).release

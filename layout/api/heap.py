@@ -23,7 +23,10 @@ def _address(pointer: Any) -> int:
 
 
 class Heap(OwnsMemory):
-    """Addresses are integers, and 0 is null. cffi pointers such as `.raw` are accepted too."""
+    """A simulator's allocator and memory, with every access checked.
+
+    Addresses are integers, and 0 is null. cffi pointers such as `.raw` are accepted too.
+    """
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
@@ -54,7 +57,7 @@ class Heap(OwnsMemory):
 
     @public("sim.heap.realloc")
     def realloc(self, pointer: Any, nbytes: int) -> int:
-        """Always moves the block. A size of 0 gives an empty block."""
+        """Resize a block, which always moves it. A size of 0 gives an empty block."""
         return self.machine.heap.realloc(_address(pointer), arguments.size_t(nbytes), _KIND)
 
     @public("sim.heap.free")
@@ -71,7 +74,7 @@ class Heap(OwnsMemory):
 
     @public("sim.heap.memset", memset=_ASKED)
     def memset(self, dest: Any, byte: int, nbytes: int) -> None:
-        """As in C, only the low eight bits of `byte` count."""
+        """Fill `nbytes` at `dest` with `byte`. As in C, only its low eight bits count."""
         self.machine.heap.memset(
             _address(dest), operator.index(byte) & 0xFF, arguments.size_t(nbytes)
         )

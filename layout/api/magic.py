@@ -40,7 +40,7 @@ def register(shell: Any) -> None:
         )
 
     def await_if_needed(lines: list[str]) -> list[str]:
-        """A magic cannot await, so the line that calls it has to."""
+        """Put `await` before the call of a traced cell that awaits, since a magic cannot await."""
         if len(lines) == 1 and lines[0].startswith(_CALL):
             _, cell = ast.literal_eval(f"({lines[0].removeprefix(_CALL)}")
             if shell.should_run_async(cell, transformed_cell=shell.transform_cell(cell)):
@@ -67,6 +67,8 @@ def _options(line: str) -> Options:
 
 
 class _Cell:
+    """A notebook's cell, compiled and ready to run under a recorder."""
+
     def __init__(self, shell: Any, options: Options, cell: str) -> None:
         source = shell.transform_cell(cell)
         # Tracebacks and `inspect.getsource` find the cell under this name.
@@ -87,7 +89,7 @@ class _Cell:
 
     @contextlib.contextmanager
     def _shown_if_it_fails(self) -> Iterator[Recorder]:
-        """The error then goes on, as that of any cell does."""
+        """Give the cell's recorder. If the cell raises, display the replay, and raise again."""
         variables, output = self._shell.user_ns, Tee(sys.stdout)
         simulators = used_simulators(variables, self.code.co_names)
         about = self._options, self._file, variables, output, self._pieces.append

@@ -26,7 +26,7 @@ def is_collection(obj: object) -> bool:
 
 
 def named_tensors(collection: object) -> NamedTensors:
-    """Name them as a state_dict would. No hook or method of a module runs."""
+    """Collect a module's or a dict's tensors, named as in a state_dict. No module's code runs."""
     found, ancestors = NamedTensors(), set()
 
     def visit(name: str, value: Any, is_saved: bool) -> None:
@@ -77,7 +77,7 @@ def _is_tensor(obj: object) -> bool:
 
 
 def _is_opaque(obj: object) -> bool:
-    """Whether it is an object of a C++ class that was registered with torch."""
+    """Whether `obj` is of a C++ class that was registered with torch, and hides its contents."""
     return type(obj) is getattr(sys.modules.get("torch"), "ScriptObject", None)
 
 

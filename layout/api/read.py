@@ -37,9 +37,9 @@ class Reading(TensorSnapshot):
     """A tensor's snapshot, and a copy of its values."""
 
     values: NDArray[Any] | None
-    """None if they were not asked for, or cannot be read; then a note says why."""
+    """The elements. None if they were not asked for, or if a note says why they can't be read."""
     owners: tuple[Owner, ...] = ()
-    """Empty, unless the address was inside a storage's data. This tensor is then the first."""
+    """The tensors over the address, this one first, if it was inside a storage's data."""
 
     def to_dict(self) -> dict[str, Any]:
         owners = [
@@ -95,7 +95,7 @@ def noted(reading: Reading, *notes: str | None) -> Reading:
 
 
 def _owners(source: TargetSource, address: int) -> list[Place]:
-    """The tensors whose data this is. If there are none, the error says what is known."""
+    """Find the tensors whose storage holds `address`, or raise an error that says what is there."""
     for kind in (classes.STORAGE, classes.VERSION_COUNTER):
         if source.dynamic_type(_word(source, address)) == kind:
             raise LayoutError(
@@ -128,6 +128,7 @@ def _is_a(source: TargetSource, address: int, root: str) -> bool:
 
 
 def _word(source: TargetSource, address: int) -> int:
+    """Read the 64-bit word at `address`, or give 0 if that memory is unreadable."""
     with suppress(MemoryFault):
         return source.word(address)
     return 0

@@ -31,7 +31,7 @@ class Scan:
         self.resident_bytes: int | None = contents.resident_bytes
         """All the RAM that the process uses, for tensors or not. None for a core."""
         self.rejected: int = contents.rejected
-        """How many words held a tensor's vtable pointer, but were freed tensors or strays."""
+        """How many words held a tensor's vtable pointer, but were not live tensors."""
         self.missing_bytes: int = contents.source.target.missing_bytes
         """How much of its memory a truncated core has lost."""
         self.searched_types: tuple[str, ...] = contents.types
@@ -41,17 +41,17 @@ class Scan:
 
     @cached_property
     def tensors(self) -> tuple[ScannedTensor, ...]:
-        """In order of address."""
+        """The live tensors, in order of address."""
         return tuple(self._inventory.tensors())
 
     @cached_property
     def storages(self) -> tuple[ScannedStorage, ...]:
-        """The one that holds most memory first."""
+        """The tensors' storages, those that hold the most memory first."""
         return tuple(self._inventory.storages())
 
     @cached_property
     def totals(self) -> Mapping[str, tuple[Total, ...]]:
-        """By `device`, `dtype`, `sizes`, `role` and `held_as`, the largest first."""
+        """The totals by `device`, `dtype`, `sizes`, `role` and `held_as`, the largest first."""
         return {name: tuple(self._inventory.totals(name)) for name in GROUPINGS}
 
     def since(self, earlier: Scan | PathLike) -> Growth:

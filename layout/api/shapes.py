@@ -61,6 +61,7 @@ def _body(text: str) -> str:
 
 
 def _pieces(word: str) -> list[str]:
+    """Split a word such as `BxCxHxW` at its times signs. Any other word stays whole."""
     name = re.split("[=:]", word)[0]
     if len(word) <= _LONGEST_WORD and (match := _SURELY_SEVERAL.fullmatch(name)):
         return word.split("x") if match[1] else re.split("[xX]", word)

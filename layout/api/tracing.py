@@ -14,7 +14,10 @@ from layout.memory.tracer import Tracer
 
 @contextlib.contextmanager
 def tracing(machine: Machine) -> Iterator[Trace]:
-    """Traces may nest. The heap has an observer only while one is open."""
+    """Record the events of a simulator's heap during a `with` block.
+
+    Traces may nest. The heap has an observer only while one is open.
+    """
     if machine.closed:
         raise MemoryFault("this simulator is closed")
     machine.drain()

@@ -31,7 +31,7 @@ def chosen_abi(args: Namespace) -> bool | None:
 
 
 def chosen_release(args: Namespace) -> Release:
-    """The release for a command that only simulates. Says so if the installed one will not do."""
+    """Choose the release to simulate, with a note if the installed torch is not supported."""
     version = args.torch
     if version is None and (installed := unsupported_install()):
         print("note:", fallback_note(installed), file=sys.stderr)

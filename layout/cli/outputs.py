@@ -1,4 +1,4 @@
-"""The files that commands write. One that is there already is replaced only by a whole new one."""
+"""Write the commands' output files. An existing file is replaced only by a whole new one."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from layout.errors import LayoutError
 
 
 class Draft(NamedTuple):
-    """Where a new file's bytes go. Given the real file, numpy would miss a full disk."""
+    """A new file that can only be written to. Given the real file, numpy would miss a full disk."""
 
     write: Callable[[bytes], int]
 

@@ -1,4 +1,4 @@
-"""The `--html FILE` option."""
+"""The `--html FILE` option: declare it, check its path, and write the page."""
 
 from __future__ import annotations
 

@@ -55,7 +55,10 @@ def present(replay: Replay, args: Namespace, page: Path | None) -> int:
 
 
 def step_through(replay: Replay, keys: Iterable[str], detail: bool = False) -> None:
-    """One key moves by a statement where that is closed, and by a step where it is open."""
+    """Print a replay piece by piece, as the user presses keys.
+
+    A key moves by a whole statement where its steps are folded away, and otherwise by one step.
+    """
     reader, keys = replay_text.Reader(replay), iter(keys)
     parts = reader.parts(detail)
     lines = [replay.steps[part.start].place for part in parts]

@@ -15,7 +15,7 @@ KINDS = (
     *("problem", "cannot view", "shares storage", "shares elements", "overlap", "misaligned"),
     *("copy on write", "lazy", "pins storage", "unused bytes", "not contiguous", "undecided"),
 )
-"""In the order in which they are told, so that a long report loses the least when it is cut."""
+"""The kinds of finding, the most important first, since a long report is cut at its end."""
 _AT_THE_HINTS = " (at the hints)"
 
 
@@ -24,9 +24,10 @@ def account(
     view: Sequence[int] | str | None = None,
     named: Mapping[str, TensorSnapshot] | None = None,
 ) -> Explanation:
-    """Describe a few tensors, by name. A lone one's may be empty. `view` is a shape or a dtype.
+    """Explain a few tensors, each under its name. A lone tensor's name may be empty.
 
-    The tensors in `named` only lend their names, as when one is the base of a view.
+    `view` is a shape or a dtype to try. The tensors in `named` only lend their names, as when one
+    is the base of a view.
     """
     subjects = _subjects(tensors)
     findings, answers = _of_each(subjects, view)
@@ -92,6 +93,7 @@ def _of_each(
 
 
 def _in_order(findings: list[Finding], subjects: Sequence[Subject]) -> tuple[Finding, ...]:
+    """Sort findings by kind, and mark those that hold only at a symbolic tensor's hints."""
     return tuple(
         each
         if each.kind in ("problem", "undecided")
@@ -101,13 +103,15 @@ def _in_order(findings: list[Finding], subjects: Sequence[Subject]) -> tuple[Fin
 
 
 def _qualified(text: str, subjects: Iterable[Subject]) -> str:
-    """Say so, if a statement about symbolic tensors was only worked out for their hints."""
+    """Add "(at the hints)" to a statement, if it is about any symbolic tensor."""
     if not any(subject.is_at_hints for subject in subjects):
         return text
     return f"{text[:-1]}{_AT_THE_HINTS}." if text.endswith(".") else text + _AT_THE_HINTS
 
 
 def _totals(subjects: Sequence[Subject], saved: Sequence[Subject], unused: int) -> str:
+    """Write a survey's first line: its tensors, storages and bytes, and any unused bytes."""
+
     def nbytes(some: Sequence[Subject]) -> int:
         sizes = (group[0].nbytes for group in sharing.by_storage(some))
         return sum(size for size in sizes if isinstance(size, int))

@@ -34,10 +34,12 @@ class Footprint(NamedTuple):
 
 
 class Cover(NamedTuple):
+    """The memory that a group of tensors covers, and where its tensors meet."""
+
     bits: int
-    """How many belong to at least one tensor."""
+    """How many bits belong to at least one tensor."""
     meetings: dict[tuple[int, int], int]
-    """For some pairs of tensors, a bit of both. Each tensor that meets another is in a pair."""
+    """For pairs of tensors, a bit that both hold. Each that meets another is in some pair."""
 
 
 Group = Mapping[int, Footprint]
@@ -62,7 +64,7 @@ def footprint(placed: Placed) -> Footprint:
 
 
 def clusters(group: Group) -> Iterator[Group]:
-    """Split a group wherever a stretch of memory lies between all that come before and after."""
+    """Split a group into clusters, so that no two clusters' ranges of addresses overlap."""
     cluster: dict[int, Footprint] = {}
     end = 0
     for number, each in sorted(group.items(), key=lambda item: item[1].start):
@@ -76,7 +78,7 @@ def clusters(group: Group) -> Iterator[Group]:
 
 
 def cover(group: Group) -> Cover:
-    """Measure a group. Raises TooHard if that would take more than MOST_RUNS."""
+    """Measure what a group covers. Raises TooHard if that means listing over MOST_RUNS runs."""
     return _total(map(_cover_cluster, clusters(group)))
 
 
@@ -87,6 +89,7 @@ def _total(parts: Iterator[Cover]) -> Cover:
 
 
 def _cover_cluster(cluster: Group) -> Cover:
+    """Measure one cluster, by a short cut where its shape allows, and otherwise run by run."""
     start, end = _bounds(cluster)
     for whole, each in cluster.items():
         if each == (start, end - start, ()):
@@ -111,7 +114,7 @@ def _bounds(group: Group) -> tuple[int, int]:
 
 
 def _cover_runs(cluster: Group) -> Cover:
-    """List every run in order of address. A run meets another if it starts before that ends."""
+    """Measure a cluster by sorting all its runs. Two meet if one starts before the other ends."""
     import numpy as np
 
     origin, end = _bounds(cluster)

@@ -113,7 +113,8 @@ def _of_alignment(subject: Subject) -> Iterator[Finding]:
 def copies_on_write(storage: StorageSnapshot) -> bool:
     """Tell whether a storage is copy-on-write.
 
-    One flag sends a write down the slow path. If no other flag is the reason for that, this is.
+    It has no flag of its own. One flag sends every write down a slow path, for any of several
+    reasons. The other reasons do have flags, so if none of those is set, the reason is this one.
     """
     region = storage.regions[0]
     names = {field.name for field in region.struct or ()}

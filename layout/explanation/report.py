@@ -33,7 +33,7 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Print one to read it. A notebook draws the tensors over their storages."""
+    """What `layout.explain` found. Print it to read it; a notebook draws the tensors too."""
 
     tensors: tuple[TensorSnapshot, ...]
     names: tuple[str, ...]
@@ -50,7 +50,7 @@ class Explanation:
         return _cut([*map(str, self.findings), *self.answers], room, "findings")
 
     def lines(self) -> list[str]:
-        """Give at most a dozen. Where they do not all fit, the summaries give way first."""
+        """Give the report in at most a dozen lines. If it is longer, summaries are cut first."""
         summaries = _cut(list(self.summaries), max(MOST_LINES - len(self.remarks()), 3), "tensors")
         return summaries + self.remarks(MOST_LINES - len(summaries))
 

@@ -15,7 +15,7 @@ from layout.rules.geometry import Geometry
 from layout.wording import in_bytes, joined, listed, rounded_bytes
 
 MOST_PAIRED = 20
-"""Among up to so many tensors whose stretches of memory cross, every pair is compared."""
+"""The most tensors in one cluster for which every pair is compared."""
 
 _MOST_NAMES = 6
 
@@ -79,7 +79,11 @@ def _used_bytes(group: list[Subject]) -> int | None:
 
 
 def shared_elements(subjects: Sequence[Subject], *, joins_ties: bool) -> Iterator[Finding]:
-    """With `joins_ties`, tensors over the very same bytes get one finding, however few they are."""
+    """Find the tensors that reach the same memory.
+
+    With `joins_ties`, all the tensors over the very same bytes get one finding. Without it they get
+    one for each pair, unless they are too many to compare in pairs.
+    """
     spaces: dict[object, dict[int, Footprint]] = defaultdict(dict)
     storages = (subject.storage for subject in subjects if subject.storage)
     borrowed = {storage.device for storage in storages if not storage.resizable}
@@ -117,7 +121,7 @@ def _address_space(subject: Subject, borrowed: Collection[str | None]) -> object
 
 
 def _of_many(cluster: dict[int, Footprint], members: dict[int, Subject]) -> Iterator[Finding]:
-    """The first of some tied tensors stands for them all."""
+    """Report each group of tied tensors once, then compare one tensor from each group."""
     ties = defaultdict(list)
     for index, each in cluster.items():
         ties[each].append(index)
@@ -182,7 +186,11 @@ def _of_pair(first: Subject, second: Subject, common_bit: int | None = None) -> 
 
 
 def _index_at(placed: overlap.Placed, bit: int) -> overlap.Index:
-    """Find the index of an element that has this bit. Long division nearly always does."""
+    """Find the index of an element that holds this bit of memory.
+
+    Dividing by each stride in turn, the largest first, nearly always finds it. The solver does the
+    rest.
+    """
     sizes, strides, _ = placed.view
     rest, index = (bit - placed.extent()[0]) // placed.width, [0] * len(sizes)
     for dim in sorted(range(len(sizes)), key=lambda dim: -abs(strides[dim])):

@@ -1,4 +1,4 @@
-"""Work out where the elements are of a tensor under discussion, if its fields can tell."""
+"""Work out where a tensor's elements are, and how the report names and sums up that tensor."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from layout.wording import in_bytes, listed
 
 
 class Subject:
+    """One of the tensors being explained: its snapshot, its name and its place among them."""
+
     def __init__(self, position: int, name: str, snapshot: TensorSnapshot) -> None:
         self.position, self.name, self.snapshot = position, name, snapshot
         self.storage = snapshot.storage

@@ -20,7 +20,7 @@ Origin = tuple[str, str, int]
 
 
 class OwnsMemory:
-    """A copy or a pickle of one of these would free the same memory a second time."""
+    """A base class that refuses copying and pickling, which would free the same memory twice."""
 
     __slots__ = ()
 

@@ -1,4 +1,4 @@
-"""What a trace holds."""
+"""The records in a trace of a heap: events, public calls, and the methods that were running."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Event:
     op: str
     nbytes: int
     block: Block | None
-    """None for an allocation that failed."""
+    """The block that it happened to. None for an allocation that failed."""
     offset: int = 0
     source: Block | None = None
     """What a copy read, or what `realloc` replaced."""
@@ -80,7 +80,7 @@ class Call(NamedTuple):
     doc: str = ""
     struct: str = ""
     cpp: str = ""
-    """With `doc` and `struct`, as in a Frame."""
+    """`doc`, `struct` and `cpp` are those of the call's outermost Frame."""
 
 
 class Trace(list[Event]):

@@ -61,7 +61,7 @@ class CheckedHeap(OwnsMemory):
         return block.address if block else 0
 
     def realloc(self, address: int, nbytes: int, kind: str) -> int:
-        """A new block with the old one's bytes. A failure gives 0, and leaves the old one alone."""
+        """Move a block's bytes to a new block. A failure gives 0, and keeps the old block."""
         if not address:
             return self.malloc(nbytes, kind)
         old = self._freeable(address, "realloc")
@@ -118,7 +118,7 @@ class CheckedHeap(OwnsMemory):
     # Memory that C++ gets without the allocator
 
     def push(self, struct: Struct) -> Block:
-        """Room for a local variable. `release` gives it back."""
+        """Allocate room for a local variable. `release` gives it back."""
         if self.observer:
             self.observer.find_writes()
         block = self.allocate(struct.size, struct.name, struct, "stack", 0)
@@ -127,7 +127,7 @@ class CheckedHeap(OwnsMemory):
         return block
 
     def static(self, nbytes: int, kind: str, struct: Struct | None = None) -> Block:
-        """Room for something that would be part of the library's image."""
+        """Allocate room for something that would be part of the library's image."""
         return self.allocate(nbytes, kind, struct, "static", 0)
 
     def release(self, block: Block, op: str) -> None:
@@ -238,6 +238,7 @@ class CheckedHeap(OwnsMemory):
         )
 
     def _retire(self, block: Block) -> None:
+        """Mark a block as freed, poison it and quarantine it. The oldest go back to libc."""
         del self.live[block.address]
         self.live_bytes -= block.nbytes
         block.limit = 0

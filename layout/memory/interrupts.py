@@ -81,7 +81,7 @@ class Interrupts:
             handler(number, frame)
 
     def _deliver(self) -> None:
-        """Call each waiting handler. To raise its signal again would tell asyncio of it twice."""
+        """Call the handler of each waiting signal. Raising it again would tell asyncio twice."""
         number, (_, handler) = self._waiting.popitem()
         try:
             handler(number, sys._getframe())

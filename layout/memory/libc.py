@@ -20,7 +20,10 @@ ffi.cdef("""
 
 
 class _WindowsRuntime:
-    """Microsoft's runtime has no `aligned_alloc`, and what it has instead needs its own `free`."""
+    """Give Microsoft's C runtime the interface of libc.
+
+    It has no `aligned_alloc`, and what it has instead needs its own `free`.
+    """
 
     def __init__(self) -> None:
         real: Any = ffi.dlopen("ucrtbase.dll")

@@ -7,15 +7,15 @@ from layout.memory.events import Frame
 
 
 class Observer:
-    """Ignores everything. Subclasses listen for what they need."""
+    """A listener to a heap that ignores every event. Subclasses override what they need."""
 
     def allocated(
         self, op: str, nbytes: int, block: Block | None, old: Block | None = None
     ) -> None:
-        """`block` is None if the allocation failed. `old` is what `realloc` was given."""
+        """A block was allocated, or `block` is None if that failed. `old` is `realloc`'s."""
 
     def released(self, op: str, block: Block) -> None:
-        """A `free`, or the end of a local variable."""
+        """A block was freed, or a local variable has ended."""
 
     def filled(
         self,
@@ -32,13 +32,13 @@ class Observer:
         """A call goes through the vtable of the object in `block`."""
 
     def find_writes(self) -> None:
-        """A libc call is about to run."""
+        """A libc call is about to run, so this is the time to look for earlier writes."""
 
     def enter(self, frame: Frame, subject: object) -> None:
         """A marked method starts, on an object or a class."""
 
     def leave(self) -> None:
-        """The newest of them ends."""
+        """The innermost marked method ends."""
 
     def begin_call(self, collected: bool) -> None:
         """A public call starts. `collected` marks the destructor of a dropped handle."""

@@ -14,8 +14,11 @@ _SHIFTS = [max(4, (bits - 1) // 4 * 4) for bits in range(66)]
 
 
 class PageIndex:
-    """Blocks by the page where they start. Each is filed under a page size that suits it: it is
-    at least one page long, so no two start in the same page, and at most sixteen."""
+    """An index of blocks by the page in which they start.
+
+    There are several page sizes, and each block is filed under the one that makes it from one to
+    sixteen pages long. So no two blocks start in one page, and a search looks back sixteen at most.
+    """
 
     def __init__(self) -> None:
         self._levels: dict[int, dict[int, Block]] = defaultdict(dict)

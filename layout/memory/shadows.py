@@ -11,7 +11,7 @@ from layout.memory.block import Block
 from layout.memory.heap import CheckedHeap
 
 MAX_SHADOWED = 1 << 20
-"""Calls on larger blocks are recorded, but not their contents."""
+"""The largest block that gets a shadow copy. Of a larger one, only libc calls are recorded."""
 
 
 class Write(NamedTuple):
@@ -42,14 +42,14 @@ class Shadows:
         self._copies.pop(block, None)
 
     def accept(self, block: Block, start: int, stop: int) -> bytes | None:
-        """Take over the bytes that a libc call put there, and give them."""
+        """Copy into a block's shadow the bytes that a libc call wrote, and give those bytes."""
         if block not in self._memory:
             return None
         self._copies[block][start:stop] = contents = bytes(self._memory[block][start:stop])
         return contents
 
     def writes(self) -> list[Write]:
-        """Bring every copy up to date, and say what that took."""
+        """List the writes since the last look, and bring every shadow copy up to date."""
         if self._memory == self._copies:  # The usual case, and all of it runs in C.
             return []
         stale = [block for block, memory in self._memory.items() if memory != self._copies[block]]
@@ -74,6 +74,7 @@ class Shadows:
             yield Write(block, name, old, new, start, new)
 
     def _fields(self, block: Block, copy: bytearray, now: bytes) -> tuple[Field, ...]:
+        """List the fields to compare in a block, in the order in which to report their writes."""
         if block.struct is None:
             return _words(block.nbytes // 8) if block.kind.endswith("[]") else ()
 

@@ -135,13 +135,19 @@ class Tracer(Observer):
         self._label(block)
 
     def _label(self, block: Block | None) -> None:
-        """A node gets its expression after it is built, and loses it before it is freed."""
+        """Remember the expression of the symbolic node in `block`, if it has one now.
+
+        A node gets its expression after it is built, and loses it before it is freed.
+        """
         is_new = block and block.limit and block.segment == "heap" and block not in self._labels
         if block and is_new and (text := self._describe(block.address)):
             self._labels[block] = text
 
     def _publish(self, error: str | None = None) -> None:
-        """`error` is None unless a public call has just ended."""
+        """Move the pending events into every open trace.
+
+        If a public call has just ended, `error` is what it raised, or empty. Otherwise it is None.
+        """
         for event in self._events:
             self._label(event.block)
         statics = [block for block in self._heap.live.values() if block.segment == "static"]

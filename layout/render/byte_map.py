@@ -30,7 +30,7 @@ from layout.wording import listed
 
 _FIELD_COLUMN = 30
 _ARRAY_ROWS = 32
-"""A longer array shows its two ends, and says how much lies between."""
+"""The most rows for an array. A longer one shows its two ends, and how much lies between."""
 _COLOURS = ("cyan", "green", "magenta", "yellow")
 _HEX = re.compile(r"\b0x[0-9a-f]+")
 _PAD = "\0"

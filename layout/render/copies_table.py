@@ -1,4 +1,4 @@
-"""The lines that copy, as a table."""
+"""Draw the table of the lines of code that copy tensors."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def copies_lines(
     name_of: Callable[[str], str] = os.path.basename,
     most: int | None = None,
 ) -> Iterator[Line]:
-    """`name_of` shortens a file's path. Past the `most` rows, the rest are summed."""
+    """Draw the table of copies. `name_of` shortens a path. Rows past the `most` are summed."""
     if not copies:
         yield [("No operator copied a tensor.", "")]
         return

@@ -43,7 +43,7 @@ def diff_lines(
 
 
 def unproven(release: Release, only: str | None) -> Mapping[str, str]:
-    """What is unproven on one side of a diff."""
+    """Give the reasons for what is unproven on one side of a diff, or only in struct `only`."""
     if only is None:
         return release.unproven
     return unproven_in(release, release.struct(only)) if only in release.struct_names else {}

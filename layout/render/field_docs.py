@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 _NEUTRAL = ("whether ", "false ", "the value")
-"""An explanation that starts so claims nothing about the flag's value."""
+"""The first words of the explanations that already claim nothing about the flag's value."""
 _SUBJECTS = {
     "it is": ("row-major", "NHWC", "NDHWC", "contiguous", "made", "CUDA"),
     "it has": ("strides",),

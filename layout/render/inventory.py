@@ -144,6 +144,7 @@ def listing(inventory: Inventory) -> Iterator[str]:
 
 
 def _what_it_is(inventory: Inventory) -> Iterator[Line]:
+    """List the bytes held as parameters, as gradients, only from C++, and as other tensors."""
     held = {total.value: total.storage_bytes for total in inventory.totals("held_as")}
     nodes = sum(inventory.contents.graph_nodes.values())
     alive = f"{counted(nodes, 'graph node')} {'is' if nodes == 1 else 'are'} alive"
@@ -230,7 +231,7 @@ def _storages(
 
 
 def _subclass(tensor: ScannedTensor) -> str:
-    """What follows a tensor's summary if it is no plain TensorImpl."""
+    """Give the words that name a tensor's C++ subclass, to follow its summary, if it has one."""
     name = "" if tensor.type == classes.TENSOR else f", {tensor.type}"
     return f"{name} (overridden)" if tensor.overridden else name
 

@@ -54,7 +54,7 @@ def _list(key: str, lines: Iterator[str]) -> Iterator[str]:
 
 
 def _tensor_lines(inventory: Inventory) -> Iterator[str]:
-    """Each ScannedTensor as `json.dumps` would write it. That would take longer than the scan."""
+    """Write each ScannedTensor as a line of JSON. `json.dumps` would take longer than the scan."""
     rows, contents = inventory.rows, inventory.contents
     shared = [
         _dumps({name: getattr(template, name) for name in SHARED_FIELDS})[1:-1]
@@ -73,7 +73,7 @@ def _tensor_lines(inventory: Inventory) -> Iterator[str]:
 
 
 def _storage_lines(inventory: Inventory) -> Iterator[str]:
-    """Each ScannedStorage, likewise."""
+    """Write each ScannedStorage as a line of JSON."""
     rows, members = inventory.rows, inventory.rows["address"][inventory.members]
     devices = [_dumps(name or None) for name in inventory.contents.devices]
     names = ("storage", "storage_device", "storage_nbytes", "data_ptr")

@@ -16,7 +16,7 @@ _BATCH = 1000
 
 
 def hanging(label: str, style: str, text: str) -> Iterator[Line]:
-    """`label`, then `text` wrapped to stay clear of it."""
+    """Lay out `label` and then `text`, wrapped with a hanging indent as wide as the label."""
     room = max(WIDTH - len(label), 30)
     rows = [
         row

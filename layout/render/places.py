@@ -1,4 +1,4 @@
-"""Whose an address is, in sentences."""
+"""Say which tensors an address is in or near, in sentences."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ def _relation(place: Place) -> str:
 
 
 def _why(place: Place) -> str:
+    """Explain an overrun: code that ignored the tensor's strides would reach this address."""
     if not place.is_overrun:
         return ""
     dims = enumerate(zip(place.tensor.sizes, place.tensor.strides, strict=False))

@@ -26,7 +26,7 @@ def described(release: Release) -> str:
 def struct_lines(
     struct: Struct, origin: str, columns: int = WIDTH, unproven: Mapping[str, str] | None = None
 ) -> Iterator[Line]:
-    """The table. `origin` says whose struct this is, and `unproven` what no check has confirmed."""
+    """Draw a struct's table. `origin` names its release; `unproven` is what no check confirmed."""
     unproven = unproven or {}
     yield [(struct.name, "bold"), (f" in {origin}: {counted(struct.size, 'byte')}", "")]
     yield from ([(line, "dim")] for line in textwrap.wrap(struct.doc, WIDTH))
@@ -49,7 +49,7 @@ def struct_lines(
 
 
 def unproven_lines(unproven: Mapping[str, str]) -> Iterator[Line]:
-    """A note for each reason, which names all that it is the reason for."""
+    """Write one note for each reason, with the names of all that is unproven for that reason."""
     for why in dict.fromkeys(unproven.values()):
         names = ", ".join(name for name, its in unproven.items() if its == why)
         yield []

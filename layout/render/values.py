@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from layout.render.terminal import WIDTH
 
 _SHORT = 6
-"""A value of so many characters, apart from its sign, is never rounded."""
+"""The most characters, apart from the sign, that a value may have and never be rounded."""
 
 
 class CellText(NamedTuple):
@@ -21,7 +21,7 @@ class CellText(NamedTuple):
 
 
 def cell_text(value: complex | None, dtype: str) -> CellText:
-    """The text of one element of a numpy `dtype`. None stands for one not yet written."""
+    """Spell one element of a numpy `dtype`, in brief and exactly. None is an unwritten one."""
     if not isinstance(value, float | complex):
         text = "?" if value is None else str(value)
         return CellText(text, text)

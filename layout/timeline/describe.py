@@ -33,7 +33,7 @@ _KINDS = {
     "Python": "subclass",
     "Meta": "meta",
 }
-"""By how the name of a dispatch key starts. The first that a tensor has describes it best."""
+"""A tensor's kind, by how one of its dispatch keys starts. The first match describes it best."""
 
 
 def tensor_state(
@@ -42,8 +42,9 @@ def tensor_state(
     number_of: Callable[[int], int | None],
     marks_unwritten: bool = False,
 ) -> TensorState:
-    """`number_of` gives the number of the block at an address, and `read` the tensor's data.
+    """Turn a tensor's snapshot into the TensorState that a replay keeps.
 
+    `number_of` gives the number of the block at an address, and `read` the tensor's data.
     `marks_unwritten` says that an element whose bytes are all `cd` has not been written.
     """
     storage, keys = tensor.storage, tensor.dispatch_keys
@@ -83,7 +84,10 @@ def tensor_state(
 
 
 def shows_unwritten(simulated: TensorSnapshot) -> bool:
-    """Whether an element full of `cd` can be taken as unwritten. One byte may as well be 205."""
+    """Whether an element full of `cd` bytes can be taken as unwritten.
+
+    A one-byte element cannot, since 0xcd is 205, which a script may well have stored.
+    """
     return simulated.itemsize > 1
 
 

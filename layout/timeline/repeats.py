@@ -11,7 +11,7 @@ from layout.timeline.steps import Replay, Step
 from layout.wording import counted, joined
 
 _SHORTEST = 3
-"""Fewer statements than this are quicker to read than a note about them."""
+"""The fewest statements in a Repeat. Fewer are quicker to read than a note about them."""
 _FILES_NAMED = 3
 
 
@@ -23,7 +23,7 @@ class Repeat(NamedTuple):
 
 
 def repeats(replay: Replay) -> list[Repeat]:
-    """Printed text and errors are never part of one."""
+    """Find the runs of statements that repeat earlier ones. No print or error is part of one."""
     said: set[Hashable] = set()
 
     def is_repeat(run: range) -> bool:

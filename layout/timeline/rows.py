@@ -1,4 +1,4 @@
-"""The bytes of a block as labelled rows."""
+"""Label the bytes of a block: a row for each field, with its value and what it points at."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from layout.timeline.steps import SHOWN_BYTES, Row
 
 
 class Pointee(NamedTuple):
+    """What a pointer leads to: the text to show for it, and the number of the block, if any."""
+
     text: str
     block: int | None = None
 
@@ -30,12 +32,12 @@ Resolver = Callable[[int], Pointee | None]
 """What is at an address, if anything that is known."""
 
 _Rows = dict[tuple[int, bytes], tuple[Cell, Row]]
-"""By the `id` of a cell and its bytes. Holding the cell keeps that `id` from being reused."""
+"""Cached rows, by a cell's `id` and its bytes. The cell is held so that its `id` is not reused."""
 _COMMON_ROWS = 20_000
 
 
 class Labeller:
-    """Labels one block again and again. A step changes little, so most rows are kept."""
+    """Label one block's rows at each step. A step changes little, so most rows are reused."""
 
     def __init__(self, release: Release) -> None:
         self._release = release
@@ -90,7 +92,7 @@ class LazyRows(Sequence[Row]):
 
 @cache
 def _common_rows(release: Release) -> _Rows:
-    """Rows that point at nothing read the same in every block."""
+    """The cache of rows that point at nothing, and so read the same in every block."""
     return {}
 
 
@@ -125,4 +127,5 @@ def _value(release: Release, field: Field, data: bytes, resolve: Resolver) -> Po
 
 
 def _is_fresh(chunk: bytes) -> bool:
+    """Whether these bytes still hold the pattern that fills new memory."""
     return chunk.count(FRESH) == len(chunk)

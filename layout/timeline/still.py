@@ -1,4 +1,4 @@
-"""Snapshots as a replay of one step, so that the same page can show them."""
+"""Turn snapshots into a replay of one step, so that the replay's page can show them."""
 
 from __future__ import annotations
 

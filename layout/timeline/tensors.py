@@ -9,13 +9,13 @@ from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 KEPT_VALUES = 256
-"""Of a tensor with more elements than this, a replay keeps a corner."""
+"""The most elements that a replay keeps of a tensor. Of a larger tensor, it keeps a corner."""
 _CORNER = (8, 6, 4)
 """How many columns, rows and slices that corner has."""
 
 
 class Name(NamedTuple):
-    """No two live names are equal."""
+    """A variable that holds a tensor, with its scope. No two live names are equal."""
 
     depth: int
     """How many of the script's functions were running, down to the one that has the variable."""
@@ -60,7 +60,10 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TensorState:
-    """`block`, `storage`, `data`, `grad` and `base` are the numbers of blocks."""
+    """One tensor after one step: its name, shape, storage and first values.
+
+    `block`, `storage`, `data`, `grad` and `base` are the numbers of blocks.
+    """
 
     name: str = ""
     scope: str = ""

@@ -97,7 +97,10 @@ def _first_filled(view: Geometry, filled: list[Geometry]) -> Index | None:
 def _locate(
     view: Geometry, places: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Find a view's index for each place by long division, and say where that worked."""
+    """Find the view's index for each place in its storage, and say for which that worked.
+
+    It divides by each stride in turn, the largest first.
+    """
     rest, indices = places - view.offset, np.zeros((len(places), len(view.sizes)), np.int64)
     for dim in sorted(range(len(view.sizes)), key=lambda dim: -view.strides[dim]):
         if view.strides[dim] > 0:

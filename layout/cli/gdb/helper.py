@@ -1,4 +1,8 @@
-"""Answer gdb's questions with the decoder. Each is a line: what to say, and of which word."""
+"""Answer gdb's questions with the decoder.
+
+A question is a line on standard input, with a key of `_QUESTIONS` and a 64-bit word. The answer is
+a line of JSON.
+"""
 
 from __future__ import annotations
 

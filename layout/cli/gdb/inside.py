@@ -168,7 +168,7 @@ class Whose(Command):
 
 
 def _word_in(value: Any) -> "tuple[str, int] | None":
-    """The question for a value of one of the types that are shown, and its word."""
+    """Give the helper's question for a tensor or a SymInt, and the word that the value holds."""
     type_ = value.type.strip_typedefs()
     is_reference = type_.code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
     type_ = (type_.target() if is_reference else type_).strip_typedefs().unqualified()

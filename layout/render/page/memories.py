@@ -9,7 +9,7 @@ from layout.timeline.steps import BlockState, Step
 from layout.timeline.tensors import Name, TensorState
 
 _FAMILIES = 4
-"""picture.css has so many."""
+"""How many families of colours picture.css has."""
 _DATA_POINTER = "data_ptr_.ptr_.data_"
 
 
@@ -19,7 +19,10 @@ class Memory(NamedTuple):
 
 
 class Memories:
-    """Give it every step in order. Two storages that point at the same data are one memory."""
+    """Follow a replay's tensors, to tell which memory each is over, and what colours it has.
+
+    It must be given every step in order. Two storages that point at the same data are one memory.
+    """
 
     def __init__(self) -> None:
         self._storages: dict[int, BlockState] = {}
@@ -30,7 +33,7 @@ class Memories:
         self._names = [0] * _FAMILIES
         """How many live names have each family."""
         self._recent = list(range(_FAMILIES))
-        """The families, the one that a step was last about at the end."""
+        """The families, from the least recently used to the most."""
 
     def advance(self, step: Step) -> None:
         self._storages.update((b.number, b) for b in step.blocks if b.kind == "StorageImpl")
@@ -57,16 +60,20 @@ class Memories:
         return memory
 
     def _key(self, tensor: TensorState, storage: int) -> Hashable:
-        """A block of data can hold several storages' bytes, so the pointer into it counts too."""
+        """Identify a tensor's memory: by where its data starts, or with no data by its storage.
+
+        One block of data can hold several storages' bytes, so the pointer into it counts too.
+        """
         block = self._storages.get(storage)
         pointer = block and block.release.struct(block.kind)[_DATA_POINTER].read(block.data)
         return (tensor.device, tensor.data, pointer) if pointer else storage
 
     def _spare_family(self) -> int:
-        """One that no live tensor has, if there is one, and never that of the latest subject."""
+        """Choose the colours that the fewest live tensors have, but never the latest used."""
         return min(self._recent[:-1], key=lambda family: self._names[family])
 
     def _touch(self, memories: Iterable[Memory]) -> None:
+        """Mark these memories' colours as the latest used."""
         for _, family in memories:
             self._recent.remove(family)
             self._recent.append(family)

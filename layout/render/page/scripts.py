@@ -11,7 +11,10 @@ _DOC_COMMENT = re.compile(r"^ */\*\*(?:(?!\*/).)*\*/\n", re.MULTILINE | re.DOTAL
 
 
 def bundle(entry: str, source_of: Callable[[str], str]) -> str:
-    """Each module becomes a function that returns its exports, after the modules that it uses."""
+    """Join module `entry` and all that it imports into one script.
+
+    Each module becomes a function that returns its exports, and comes after the modules it uses.
+    """
     joined: dict[str, str] = {}
 
     def add(name: str) -> None:

@@ -16,7 +16,7 @@ _HOLDERS = (SHAPE_BLOCK, "SizesAndStrides", "TensorImpl")
 
 
 class ShapeRows:
-    """Give it every step in order."""
+    """Relabel a shape's rows while a resize moves them. It must be given every step in order."""
 
     def __init__(self) -> None:
         self._blocks: dict[int, BlockState] = {}

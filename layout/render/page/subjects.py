@@ -17,7 +17,7 @@ _IDENTIFIER = re.compile(r"\b(\w+_|[A-Z][a-z]+[A-Z]\w*|vptr)\b(?!\()")
 _WORDS_ONLY = ("print", "error", "cut")
 """The ops of steps that change nothing."""
 _RECENT = 32
-"""A field is sought in so many blocks that the subject does not lead to."""
+"""How many of the latest changed blocks are searched for a field, after the subject's own."""
 
 
 class Named(NamedTuple):
@@ -32,7 +32,7 @@ class Subject(NamedTuple):
     scene: int
     """The index of the step that starts its scene: one statement, and what is printed after it."""
     blocks: tuple[int, ...]
-    """The foremost comes first."""
+    """The numbers of the blocks that the step is about, the most important first."""
     named: tuple[Named, ...]
     marked: tuple[str, ...]
     """Its text in pieces, of which every second is a named field. Empty if there is none."""
@@ -83,7 +83,7 @@ def _scenes(steps: Sequence[Step]) -> Iterator[range]:
 
 
 def _advance(live: dict[int, BlockState], step: Step) -> None:
-    """Keep the live blocks in the order of their latest change."""
+    """Apply a step to the `live` blocks, which stay in the order of their latest change."""
     for block in step.blocks:
         live.pop(block.number, None)
         if not block.freed:
@@ -116,7 +116,10 @@ def _shows_only_in_bytes(acts: Sequence[Step], about: Sequence[int], kinds: dict
 
 
 def _announces(replay: Replay, printed: Step, step: Step) -> bool:
-    """A printed sentence stays on show through the lines that follow it, up to a blank one."""
+    """Whether a printed sentence introduces `step`, and so should stay on show during it.
+
+    It introduces the lines of the script that follow its `print`, up to a blank line.
+    """
     if "\n" in printed.text or not printed.text.endswith((".", "?", "!")):
         return False
     if printed.file != step.file or printed.line >= step.line:
@@ -163,7 +166,10 @@ def _nearest_first(about: Sequence[int], live: dict[int, BlockState]) -> list[Bl
 
 
 def _find(name: str, blocks: Sequence[BlockState], may_be_kind: bool) -> Named | None:
-    """`name` is a field, a kind of block, or both with a dot between. `*` is a wildcard."""
+    """Find the rows that `name` means, in the first of `blocks` that has any.
+
+    `name` is a field, a kind of block, or both with a dot between. `*` is a wildcard.
+    """
     pattern = f"*.{name.replace('[', '[[]')}[.[]*"
     tried = set()
     for block in blocks:

@@ -23,7 +23,7 @@ from layout.timeline.steps import SHOWN_BYTES, BlockState
 from layout.tracing import stand_ins
 
 _ADDRESS_MASK = (1 << 56) - 1
-"""A tag may be in the top byte."""
+"""The bits of a word that are an address. A tag may be in the top byte."""
 
 _ADDRESS_IN_TEXT = re.compile(
     r"block #\d+ \([^()]*? at (?P<block>0x[0-9a-f]+)\)"
@@ -43,7 +43,7 @@ class Copy:
     shown: bytearray
     labeller: Labeller
     number: int | None = None
-    """Statics have none until a step is about them."""
+    """The block's number in the replay. A static block has none until a step is about it."""
     freed: bool = False
 
 
@@ -60,7 +60,7 @@ class _AddressMap:
         self._starts[covered], self._copies[covered] = [start], [copy]
 
     def find(self, address: int) -> tuple[Copy, int] | None:
-        """The block, and the offset in it."""
+        """Find the block at `address`, and the offset of the address in it."""
         index = bisect_right(self._starts, address) - 1
         if index < 0:
             return None
@@ -69,6 +69,8 @@ class _AddressMap:
 
 
 class Mirror:
+    """A copy of a simulator's memory, which is kept up to date by playing a trace's events."""
+
     def __init__(self, new_number: Callable[[], int], real_addresses: bool) -> None:
         self.copies: dict[Block, Copy] = {}
         self._real_addresses = real_addresses
@@ -76,7 +78,10 @@ class Mirror:
         self._new_number, self._statics = new_number, 0
 
     def enter(self, trace: Trace, block: Block, contents: bytes | None) -> Copy:
-        """Give a block its place. `store` its contents once all that they point at has one too."""
+        """Give a new block its number and address, but no bytes yet.
+
+        `store` its contents once every block that they point at has been entered too.
+        """
         size = 0 if contents is None else block.nbytes
         copy = Copy(
             block, trace, block.address, bytearray(size), bytearray(size), Labeller(trace.release)
@@ -134,11 +139,11 @@ class Mirror:
         )
 
     def snapshot(self, copy: Copy) -> TensorSnapshot:
-        """By the same decoder that reads live memory."""
+        """Decode the tensor in a block, with the same decoder that reads live memory."""
         return decode_tensor(Source(copy.trace.release, self.read, self._label), copy.address)
 
     def at(self, address: int) -> Copy | None:
-        """What a rewritten pointer leads into."""
+        """Find the block that a pointer leads into, given the address that the replay shows."""
         found = self._by_shown.find(address)
         return found[0] if found else None
 

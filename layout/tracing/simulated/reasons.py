@@ -1,4 +1,4 @@
-"""From the marks of the running methods to the C++ method, the branch, and one sentence of why."""
+"""Tell which C++ method and branch took a step, and why, from the running methods' marks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ class Reason(NamedTuple):
 
 
 def reason(op: str, stack: Sequence[Frame], call: Call | None) -> Reason:
-    """`op` is an event's; or `call` or `line`, for a step that stands for a whole call."""
+    """Give the method, the branch and the sentence that explain a step.
+
+    `op` is an event's, or else `call` or `line`, for a step that stands for a whole call.
+    """
     if call is None:
         return Reason("", "", "The script wrote to memory directly, so no method kept it in step.")
     if not stack:

@@ -13,7 +13,7 @@ from layout.abi import Release
 from layout.memory.events import Call, Event, Trace
 
 _SIMULATOR = "layout.api.simulator"
-"""By name, so that a script on real torch does not wait for the model to load."""
+"""Simulator's module. It is not imported, so a script on real torch need not wait for the model."""
 
 
 def used_simulators(namespace: Mapping[str, Any], mentioned: Iterable[str]) -> list[Any]:
@@ -29,14 +29,16 @@ def used_simulators(namespace: Mapping[str, Any], mentioned: Iterable[str]) -> l
 
 @dataclass
 class _Traced:
+    """A simulator that is being traced, and how much of its trace has been read."""
+
     machine: Any
     tracer: Any
     trace: Trace
     thread: int = field(default_factory=threading.get_ident)
-    """The one that used it last. No other may touch it."""
+    """The thread that used the simulator last. No other may touch it."""
     events: int = 0
     calls: int = 0
-    """How much of its trace has been handed on."""
+    """How many of the trace's events and calls have been handed on."""
 
 
 class Simulators:
@@ -60,9 +62,10 @@ class Simulators:
     def traced(
         self, release: Release, before_call: Callable[[], None], older: Iterable[Any]
     ) -> Iterator[list[Trace]]:
-        """Meanwhile, a simulator that names no release gets `release`.
+        """Trace every simulator that is made during a `with` block, and the `older` ones too.
 
-        Gives the traces of the `older` simulators, which a notebook's earlier cells made.
+        Meanwhile, a simulator that names no release gets `release`. The block is given the traces
+        of the `older` simulators, which a notebook's earlier cells made.
         """
 
         def follow(sim: Any) -> None:
@@ -93,7 +96,7 @@ class Simulators:
                 each.machine.drain()
 
     def news(self) -> Iterator[tuple[Trace, Call | None, list[Event]]]:
-        """The calls since this was last asked."""
+        """Yield each call since this was last asked, with its trace and its events."""
         alive = {thread.ident for thread in threading.enumerate()} if self._traced else set()
         for each in self._traced:
             if each.thread == threading.get_ident() or each.thread not in alive:
@@ -108,7 +111,10 @@ class Simulators:
 def calls_of(
     trace: Trace, event: int = 0, call: int = 0
 ) -> Iterator[tuple[Call | None, list[Event]]]:
-    """A trace from these two indices on: each call with its events, and the writes between."""
+    """Split a trace into its calls, each with its events, starting at these two indices.
+
+    Writes that were made between calls come with None for their call.
+    """
     for each in trace.calls[call:]:
         if event < each.start:
             yield None, trace[event : each.start]

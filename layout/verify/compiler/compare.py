@@ -18,7 +18,7 @@ _AUTOGRAD = ("AutogradMeta", "DifferentiableViewMeta", "Node", "Edge")
 
 
 def compare(release: Release, real: Measured) -> tuple[Mismatch, ...]:
-    """Every difference, once. One in a nested struct is charged to that struct."""
+    """List every mismatch, once. One inside a nested struct is reported under that struct."""
     found = list(_structs(release, real))
     for name in dict.fromkeys([*release.enum_names, *real.enums]):
         ours = release.enum(name) if name in release.enum_names else {}

@@ -63,6 +63,7 @@ def read(binary: Path) -> Measured:
 
 
 def _head(whole: Struct) -> Struct:
+    """Cut a struct off after the last member that is modelled, if `_HEADS` names one."""
     for count, field in enumerate(whole.fields, 1):
         if field.name == _HEADS.get(whole.name):
             return Struct(whole.name, field.offset + field.size, 0, "", whole.fields[:count])
@@ -122,6 +123,7 @@ def _unnamed(type_: str, bit_width: int, **details: Any) -> Field:
 
 
 def _placed(value: Field, name: str, bit_offset: int) -> Field:
+    """Make a nameless field into the member `name`, at `bit_offset`."""
     inner = tuple(each.inside(name, bit_offset) for each in value.fields)
     return dataclasses.replace(value, name=name, path=name, bit_offset=bit_offset, fields=inner)
 
@@ -189,7 +191,7 @@ class _Reader:
 
 
 def _lifted(field: Field) -> Field:
-    """The reverse of `_placed`."""
+    """Make a member into a nameless field at offset 0: the reverse of `_placed`."""
     inner = (_shifted(each, -field.bit_offset, f"{field.path}.") for each in field.fields)
     return dataclasses.replace(field, name="", path="", bit_offset=0, fields=tuple(inner))
 

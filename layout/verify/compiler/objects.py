@@ -15,10 +15,10 @@ from elftools.elf.elffile import ELFFile
 from layout.abi import platforms
 
 _HEADER = struct.Struct("<16xI12x")
-"""The number of load commands."""
+"""A Mach-O header, of which only the number of load commands is read."""
 _COMMAND = struct.Struct("<II")
 _SEGMENT = struct.Struct("<64xI4x")
-"""The number of sections."""
+"""A segment's load command, of which only the number of sections is read."""
 _SECTION = struct.Struct("<16s24xQI28x")
 _LC_SEGMENT_64 = 0x19
 

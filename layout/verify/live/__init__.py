@@ -67,7 +67,7 @@ def why_not_importable(build: TorchBuild) -> str | None:
 
 
 def _run_child(build: TorchBuild, log: Path) -> str:
-    """Run it to its end, and say what that was."""
+    """Run the child process, and say how it ended, for use if its log stops short."""
     release = build.release
     arguments = (str(build.folder), str(release), str(int(release.cxx11_abi)), str(log))
     # It runs in the scratch folder, so that nothing in the user's is imported, or dumped there.
@@ -81,7 +81,10 @@ def _run_child(build: TorchBuild, log: Path) -> str:
 
 
 def _environment(build: TorchBuild) -> dict[str, str]:
-    """conda keeps torch's libraries in its prefix, where only its own Python would look."""
+    """Give the child's environment, with the folder of torch's libraries if that is elsewhere.
+
+    conda keeps torch's libraries in its prefix, where only its own Python would look.
+    """
     env = dict(os.environ)
     if build.library and build.library.parent != build.folder / "lib":
         paths = str(build.library.parent), env.get("LD_LIBRARY_PATH")

@@ -17,7 +17,10 @@ _NOTHING = Autograd(requires_grad=False, is_leaf=True, grad_fn=None, grad=None, 
 
 
 def facts(torch: Any, source: Source) -> Iterator[Fact]:
-    """Each snapshot is taken before torch is asked, since asking can rebuild a view's grad_fn."""
+    """Compare what is decoded of autograd's records with what torch's API says.
+
+    Each snapshot is taken before torch is asked, since asking can rebuild a view's grad_fn.
+    """
     if not autograd.is_decoded(source.release):
         return
     for tensor in _tensors(torch):

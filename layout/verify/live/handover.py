@@ -37,15 +37,15 @@ _SHAPES = {(2, 3, 4): (3, 2, 1, 2, 1, 2, 2), (1, 2, 1, 3, 2, 2): (4, 5)}
 _COMPARED = ("sizes", "strides", "numel", "flags", "key_set", "version")
 
 _HANDED_OVER: list[object] = []
-"""Kept until the process exits."""
+"""The objects whose memory torch may share, which are kept until the process exits."""
 
 _deleted: list[int] = []
 _delete = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_deleted.append)
-"""Torch's own deleter will not do: some builds have a private heap, such as mimalloc's."""
+"""A deleter that only notes its argument. Torch's own may expect a block from mimalloc."""
 
 
 def steps(torch: Any, real: Source) -> Iterator[tuple[str, Iterator[Fact]]]:
-    """What is about to be done, and the facts that come of doing it."""
+    """Yield each hand-over: a description for the log, and the facts that come of doing it."""
     sim = Simulator(real.release)
     _HANDED_OVER.append(sim)
     for sizes, resized in _SHAPES.items():
@@ -93,6 +93,7 @@ def _counting(sim: Simulator, sizes: Sequence[int]) -> Tensor:
 
 
 def _borrow_code(machine: Machine, tensor: Tensor, donor: TensorSnapshot) -> None:
+    """Point a simulated tensor at the vtables and allocator of a real one, and at our deleter."""
     donors = {region.kind: region for region in donor.regions}
     for region in decode_tensor(source_of(machine), tensor.address).regions:
         memory = machine.heap.window(region.address, len(region.data))

@@ -93,4 +93,4 @@ SPECIMENS: dict[str, Callable[[], Any]] = {
     "symbolic": lambda: fake(_block()),
     "symbolic of rank 7": lambda: fake(torch.empty(2, 3, 1, 4, 5, 6, 7)),
 }
-"""Each makes a new tensor, or raises if this torch lacks the kind."""
+"""For each kind of tensor, a function that makes one, or raises if this torch lacks the kind."""

@@ -29,9 +29,10 @@ STEPS: dict[str, Callable[[Survey], None]] = {
 
 
 def mend_symbols(release: Release) -> None:
-    """1.13 calls a Python symbol's method by `__FUNCTION__`, which MSVC spells with its class.
+    """Make symbolic shapes work in torch 1.13 on Windows.
 
-    So symbolic shapes do not work on Windows, until the methods answer to those names too.
+    That release calls a Python symbol's method by `__FUNCTION__`, which MSVC spells with its class.
+    So each method is given that longer name too.
     """
     if release.name == "1.13":
         from torch.fx.experimental.symbolic_shapes import PySymInt

@@ -1,4 +1,4 @@
-"""Sightings of the record that autograd keeps for a tensor, and of the longer one for a view."""
+"""Locate the fields of autograd's record of a tensor, and of the longer one for a view."""
 
 from __future__ import annotations
 

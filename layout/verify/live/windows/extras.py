@@ -1,4 +1,4 @@
-"""Sightings of ExtraMeta's fields. Most setters only store a pointer, so any number will do."""
+"""Locate ExtraMeta's fields. Most setters only store a pointer, so any number will do."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from layout.verify.live.windows.library import keep, packed, placed, room, short
 from layout.verify.live.windows.survey import Survey
 
 _MARK = 0x1234_5678_0000
-"""Stands for an address. Nothing follows it."""
+"""A made-up address to search for. No code reads through it."""
 
 
 def messages(survey: Survey) -> None:
@@ -77,7 +77,10 @@ def fakes(survey: Survey) -> None:
 
 
 def optional_string(survey: Survey, text: bytes | None) -> int:
-    """The address of an optional string. Were it laid out wrongly, the text would not be found."""
+    """Build an optional string, and give its address.
+
+    It follows the model's layout. If that were wrong, the text would not be found afterwards.
+    """
     layout, traits = survey.release.struct("OptionalString"), survey.release.traits
     data = bytearray(layout.size)
     if text is not None:
@@ -99,7 +102,10 @@ def _constant(survey: Survey) -> None:
 
 
 def _memos(survey: Survey, tensor: int, extra: int) -> None:
-    """A new table has eight buckets of two pointers, which all lead to the head of its list."""
+    """Locate the members of the hash table `fake_sym_memos_`.
+
+    A new table has eight buckets of two pointers, which all lead to the head of its list.
+    """
     source = survey.source
 
     def are_buckets(address: int) -> bool:

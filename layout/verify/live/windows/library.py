@@ -28,7 +28,10 @@ class Library:
         return self._find(name, "") is not None
 
     def address(self, name: str, having: str = "") -> int:
-        """Of `Class::method`, or of `Class::Class`. `having` is part of one overload's symbol."""
+        """Find the address of `Class::method`, or of `Class::Class`.
+
+        `having` chooses among overloads: it is a part of the wanted one's symbol.
+        """
         function = self._find(name, having)
         if function is None:
             raise LookupError(f"{Path(self._dll._name).name} does not export {name}")
@@ -47,7 +50,7 @@ class Library:
 
 
 def block_size(address: int) -> int:
-    """What `new` was asked for, which Microsoft's heap remembers exactly."""
+    """The size that `new` was asked for at `address`, which Microsoft's heap remembers exactly."""
     size_of = ctypes.CDLL("ucrtbase.dll")._msize
     size_of.restype = _WORD
     return int(size_of(_WORD(address)))
@@ -57,7 +60,7 @@ _kept: list[object] = []
 
 
 def keep(obj: Any) -> Any:
-    """What has been tampered with must not be destroyed, so it stays until the process exits."""
+    """Keep `obj` alive until the process exits. What was tampered with must not be destroyed."""
     _kept.append(obj)
     return obj
 
@@ -68,7 +71,7 @@ def placed(data: bytes) -> int:
 
 
 def room(size: int) -> int:
-    """Space for C++ to build an object in. It is not zero, so that a zero shows as written."""
+    """Allocate space for C++ to build an object in. It is not zeroed, so a written 0 shows."""
     return placed(_UNWRITTEN * size)
 
 

@@ -1,4 +1,4 @@
-"""Sightings of StorageImpl's fields."""
+"""Locate StorageImpl's fields."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Narrow down where each field is, from sightings of objects whose values are known."""
+"""Narrow down where each field is, by searching objects for values that they are known to hold."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from layout.verify.live.windows.library import Library, block_size, room
 
 
 class Survey:
-    """The model supplies a field's width. Its place comes from the real bytes alone."""
+    """The bit offsets at which each field may still be, given every object seen so far.
+
+    The model supplies a field's width. Its place comes from the real bytes alone.
+    """
 
     def __init__(self, torch: Any, source: Source) -> None:
         self.torch, self.source, self.release = torch, source, source.release
@@ -31,9 +34,10 @@ class Survey:
         return name in self.release.struct_names and (not path or path in self.release.struct(name))
 
     def see(self, name: str, address: int, values: Mapping[str, int | bytes]) -> None:
-        """The struct at `address` holds these values. Bytes are what a field starts with.
+        """Rule out the places that disagree, given that the struct at `address` has `values`.
 
-        A field that this release lacks is passed over.
+        A value given as bytes is what its field starts with. A field that this release lacks is
+        passed over.
         """
         layout = self.release.struct(name)
         bits = int.from_bytes(self.source.read(address, layout.size), "little")
@@ -50,12 +54,12 @@ class Survey:
             }
 
     def poke(self, name: str, address: int, path: str, value: int) -> None:
-        """Write where the model has a field that nothing can set. Torch must then notice."""
+        """Write a field that has no setter, at the model's offset. Torch must then notice."""
         layout = self.release.struct(name)
         layout[path].write(memoryview(window(address, layout.size)), value)
 
     def measure_size(self, name: str, address: int) -> None:
-        """The struct at `address` was made by `new`, which tells its size."""
+        """Record a struct's size, from the heap block that `new` gave it at `address`."""
         self._sizes[name] = block_size(address)
 
     def returned(self, method: str, this: int, *arguments: int) -> int:
@@ -81,9 +85,10 @@ class Survey:
         return self.pointer(name, address, self.source.dynamic_type)
 
     def facts(self) -> Iterator[Fact]:
-        """Garbage in padding can leave a field a second place, which is no mismatch.
+        """Compare each struct's size and each field's place with the model's.
 
-        A field counts as proven only if a committed record leaves it just one.
+        Garbage in padding can leave a field a second place, which is no mismatch. A field counts as
+        proven only if a committed record leaves it just one.
         """
         for name, size in self._sizes.items():
             yield Fact(name, "sizeof", self.release.struct(name).size, size)
@@ -102,7 +107,7 @@ class Survey:
         }
 
     def _settled(self, name: str) -> dict[str, set[int]]:
-        """Chance can give a flag several places, but not those inside a field with only one."""
+        """Give each field's possible places, less those inside a field whose place is certain."""
         layout, fields = self.release.struct(name), self._places[name]
         while True:
             taken = {

@@ -1,4 +1,4 @@
-"""Sightings of symbolic numbers, and of the struct that holds a symbolic shape."""
+"""Locate the fields of symbolic numbers, and of the struct that holds a symbolic shape."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ def numbers(survey: Survey) -> None:
 
 
 def shapes(survey: Survey) -> None:
-    """Only the offset is a symbol, so that every other value is a plain number to look for."""
+    """Locate the fields of a symbolic shape.
+
+    Only the offset is a symbol, so that every other value is a plain number to look for.
+    """
     torch, name = survey.torch, survey.release.traits.symbolic_shape_struct
     symbolic = keep(probes.fake(torch.empty(3, 5)))
     at = storage_of(survey, torch.empty(symbolic.shape, device="meta"))
@@ -84,7 +87,10 @@ def _fill_in(survey: Survey, at: int, sizes: Any, strides: Any) -> None:
 
 
 def _new_shape(survey: Survey) -> None:
-    """No method sets `strides_valid_`, but without it not even an empty shape is contiguous."""
+    """Locate the mutex and `strides_valid_` in a new SymbolicShapeMeta.
+
+    No method sets `strides_valid_`, but without it not even an empty shape is contiguous.
+    """
     c10, name = survey.c10, "SymbolicShapeMeta"
     c10.call(f"{name}::{name}", at := room(2 * survey.release.struct(name).size), having="@XZ")
     survey.see(name, at, {"mutables_": MUTEX})
@@ -95,7 +101,10 @@ def _new_shape(survey: Survey) -> None:
 
 
 def _vectors(survey: Survey, at: int, kind: str, **vectors: Any) -> None:
-    """Each is known by its items, as two vectors of one shape have the same length."""
+    """Locate the SmallVectors of a symbolic shape, and their members.
+
+    Each is known by its items, as two vectors of one shape have the same length.
+    """
     name = survey.release.traits.symbolic_shape_struct
     for path, items in vectors.items():
         start = at + survey.release.struct(name)[path].offset

@@ -1,4 +1,4 @@
-"""Sightings of TensorImpl's fields."""
+"""Locate TensorImpl's fields."""
 
 from __future__ import annotations
 
