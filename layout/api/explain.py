@@ -15,7 +15,7 @@ from layout.api.shapes import parse_shape
 from layout.aten.spellings import is_dtype
 from layout.c10.handle import Handle
 from layout.decode.snapshot import TensorSnapshot, with_hints
-from layout.explanation.account import account, survey
+from layout.explanation.compose import account, survey
 from layout.explanation.report import Explanation, Survey
 from layout.render import page
 from layout.rules import arguments

@@ -12,7 +12,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from layout.cli import options, player
-from layout.cli.pages import chosen_page
+from layout.cli.html_option import chosen_page
 from layout.lessons import LESSONS, lesson, script_of
 from layout.render.json_report import json_report
 from layout.render.lines import hanging, print_lines

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from layout.cli import options
+from layout.cli.html_option import add_html, write_page
 from layout.cli.keyboard import is_interactive, keyboard
-from layout.cli.pages import add_html, write_page
 from layout.render import replay_text
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines

@@ -15,10 +15,10 @@ from layout.abi import Release
 from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
 from layout.aten.tensor import Tensor
-from layout.cli import options, pages
+from layout.cli import html_option, options
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError
-from layout.explanation.account import account
+from layout.explanation.compose import account
 from layout.explanation.report import Finding
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--offset", type=int, default=0, help="the storage offset, in elements")
     parser.add_argument("--explain", action="store_true", help="explain every field")
-    pages.add_html(parser)
+    html_option.add_html(parser)
     options.add_release(parser)
     options.add_json(parser)
 
@@ -82,7 +82,7 @@ def _print_findings(findings: list[Finding]) -> None:
 
 
 def run(args: Namespace) -> int:
-    file = pages.chosen_page(args)
+    file = html_option.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
         sim.machine.allocates_data = False
         shape = _shape(args, sim.release)
@@ -102,7 +102,7 @@ def run(args: Namespace) -> int:
         from layout.render.page import capture, page
 
         remarks = [*(f"Note: {note}." for note in snapshot.notes), *map(str, findings)]
-        pages.write_page(file, page(capture({"": (snapshot, None)}, remarks)), sim.release)
+        html_option.write_page(file, page(capture({"": (snapshot, None)}, remarks)), sim.release)
     if args.json:
         listing = [finding.to_dict() for finding in findings]
         print(json_report(sim.release, snapshot.to_dict() | {"findings": listing}))

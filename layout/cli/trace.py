@@ -16,7 +16,7 @@ from argparse import ArgumentParser, Namespace
 
 from layout.abi.folders import typed_path
 from layout.cli import options, player
-from layout.cli.pages import chosen_page
+from layout.cli.html_option import chosen_page
 from layout.render.copies_table import summary_lines
 from layout.render.lines import print_lines
 from layout.timeline.steps import MAX_STEPS

@@ -14,9 +14,9 @@ from typing import Any
 from layout.abi import Struct
 from layout.errors import LimitExceeded, MemoryFault
 from layout.memory.block import FREED, FRESH, Block, Origin, OwnsMemory, Segment
+from layout.memory.block_index import RED_ZONE, BlockIndex
 from layout.memory.libc import ffi, libc, window
 from layout.memory.observer import Observer
-from layout.memory.pages import RED_ZONE, PageIndex
 
 MAX_BYTES = 1 << 30
 QUARANTINE_BLOCKS = 4096
@@ -39,7 +39,7 @@ class CheckedHeap(OwnsMemory):
         """The public call that is running."""
         self.observer: Observer | None = None
         self._serial = 0
-        self._index = PageIndex()
+        self._index = BlockIndex()
         self._last = self._before_last = _NO_BLOCK
         self._quarantine: deque[Block] = deque()
         self._quarantined_bytes = 0

@@ -12,8 +12,8 @@ from layout.render.lines import plain
 from layout.render.page.data import page_data
 from layout.render.page.scripts import bundle
 from layout.render.replay_text import replay_lines
+from layout.timeline.snapshot_replay import NamedSnapshots, snapshot_replay
 from layout.timeline.steps import Replay
-from layout.timeline.still import Named, still
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -22,7 +22,7 @@ _STATIC_STEPS = 200
 """How much of a replay can be read where scripts are off."""
 
 
-class Still(NamedTuple):
+class Picture(NamedTuple):
     """Some objects at one moment, ready to be drawn. It keeps no link to memory."""
 
     replay: Replay
@@ -30,8 +30,8 @@ class Still(NamedTuple):
 
 
 def capture(
-    named: Named, remarks: Iterable[str] | None = None, *, is_simulated: bool = False
-) -> Still:
+    named: NamedSnapshots, remarks: Iterable[str] | None = None, *, is_simulated: bool = False
+) -> Picture:
     """Read what a picture needs, now. `remarks` replace the snapshots' own notes and problems."""
     snapshots = tuple(snapshot for snapshot, _ in named.values())
     if remarks is None:
@@ -39,14 +39,14 @@ def capture(
         remarks += [f"PROBLEM: {problem}." for each in snapshots for problem in each.problems]
     headline = summary(snapshots[0]) if len(named) == 1 else ""
     named = {name or "tensor": each for name, each in named.items()}
-    return Still(still(named, headline, remarks, is_simulated), snapshots)
+    return Picture(snapshot_replay(named, headline, remarks, is_simulated), snapshots)
 
 
-def page(shown: Replay | Still | Snapshot) -> str:
+def page(shown: Replay | Picture | Snapshot) -> str:
     return _render("page.html.j2", shown, "")
 
 
-def widget(shown: Replay | Still | Snapshot, text: str = "") -> str:
+def widget(shown: Replay | Picture | Snapshot, text: str = "") -> str:
     """Draw a notebook's widget. It has no ids and no globals, so many can share a document.
 
     Where scripts are off it shows `text`, or else what printing `shown` would give.
@@ -54,10 +54,10 @@ def widget(shown: Replay | Still | Snapshot, text: str = "") -> str:
     return _render("widget.html.j2", shown, text)
 
 
-def _render(template: str, shown: Replay | Still | Snapshot, text: str) -> str:
+def _render(template: str, shown: Replay | Picture | Snapshot, text: str) -> str:
     if isinstance(shown, Snapshot):
         shown = capture({"": (shown, None)})
-    if isinstance(shown, Still):
+    if isinstance(shown, Picture):
         replay = shown.replay
         text = text or "\n\n".join(byte_map(each).plain for each in shown.snapshots)
     else:

@@ -41,7 +41,7 @@ def explanation(
     texts: Sequence[str],
 ) -> list[str]:
     """`named` are the tensors that the statement mentions. `texts` spell the attempt's operands."""
-    from layout.explanation.account import account
+    from layout.explanation.compose import account
 
     names = {tensor.address: name for name, tensor in reversed(list(named.items()))}
     tensors = {}

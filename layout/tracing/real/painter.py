@@ -8,7 +8,7 @@ from layout.decode.snapshot import Region
 from layout.decode.source import Source
 from layout.memory.block import FRESH
 from layout.rules import words
-from layout.timeline.rows import LazyRows, Pointee
+from layout.timeline.labelling import LazyRows, Pointee
 from layout.timeline.steps import BlockState
 from layout.tracing import stand_ins
 from layout.tracing.real.watched import SHOWN_DATA, Watched

@@ -18,7 +18,7 @@ from layout.errors import MemoryFault
 from layout.memory.block import FREED, Block
 from layout.memory.events import Event, Trace
 from layout.rules import words
-from layout.timeline.rows import Labeller, Pointee
+from layout.timeline.labelling import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState
 from layout.tracing import stand_ins
 

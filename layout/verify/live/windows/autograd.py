@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from layout.verify.live.windows.library import MUTEX, keep, packed, short_string
+from layout.verify.live.windows.library import MUTEX, keep_alive, packed, short_string
 from layout.verify.live.windows.survey import Survey
 
 _META, _VIEW = "AutogradMeta", "DifferentiableViewMeta"
@@ -12,11 +12,11 @@ _META, _VIEW = "AutogradMeta", "DifferentiableViewMeta"
 
 def records(survey: Survey) -> None:
     torch = survey.torch
-    leaf = keep(torch.ones(4).requires_grad_())
-    leaf.grad = keep(torch.zeros(4))
-    result, retained = keep(leaf * 2), keep(leaf * 3)
+    leaf = keep_alive(torch.ones(4).requires_grad_())
+    leaf.grad = keep_alive(torch.zeros(4))
+    result, retained = keep_alive(leaf * 2), keep_alive(leaf * 3)
     retained.retain_grad()
-    for tensor in (leaf, result, retained, *keep(leaf.unbind())):
+    for tensor in (leaf, result, retained, *keep_alive(leaf.unbind())):
         at = _record(survey, tensor)
         values: dict[str, int | bytes] = {
             "vptr": survey.vtable(_META, at),
@@ -39,7 +39,7 @@ def records(survey: Survey) -> None:
 
 def options(survey: Survey) -> None:
     torch = survey.torch
-    leaf = keep(torch.ones(4).requires_grad_())
+    leaf = keep_alive(torch.ones(4).requires_grad_())
     at = _record(survey, leaf)
     survey.poke(_META, at, "name_", int.from_bytes(short_string(b"weight"), "little"))
     survey.see(_META, at, {"name_": short_string(str(leaf.name).encode())})
@@ -78,7 +78,7 @@ def views(survey: Survey) -> None:
     torch, traits = survey.torch, survey.release.traits
     flag, base = traits.optional_flag, f"{traits.optional_value}.base_"
     for changes in (3, 8):
-        tensor = keep(torch.ones(2, 2))
+        tensor = keep_alive(torch.ones(2, 2))
         for _ in range(changes):
             tensor.add_(1)
         at = _record(survey, tensor.t())
@@ -90,13 +90,13 @@ def views(survey: Survey) -> None:
     for view, number in ((tensor.t(), 0), (tensor.unbind()[0], 2), (untracked, 3)):
         survey.see(_VIEW, _record(survey, view), {"creation_meta_": number})
     for value in (0, 1):  # Nothing else tells this flag from the ones that follow it.
-        view = keep(tensor.t())
+        view = keep_alive(tensor.t())
         survey.poke(_VIEW, at := _record(survey, view), f"backward_info_.{flag}", value)
         survey.see(_VIEW, at, {f"backward_info_.{flag}": view._is_view()})
 
 
 def _record(survey: Survey, tensor: Any) -> int:
-    return survey.c10.call("TensorImpl::autograd_meta", keep(tensor)._cdata)
+    return survey.c10.call("TensorImpl::autograd_meta", keep_alive(tensor)._cdata)
 
 
 def _see_node(survey: Survey, at: int, field: str, kind: str) -> None:

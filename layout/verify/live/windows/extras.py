@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import struct
 
-from layout.verify.live.windows.library import keep, packed, placed, room, short_string
+from layout.verify.live.windows.library import (
+    address_of_copy,
+    keep_alive,
+    packed,
+    scratch_space,
+    short_string,
+)
 from layout.verify.live.windows.survey import Survey
 
 _MARK = 0x1234_5678_0000
@@ -15,7 +21,7 @@ def messages(survey: Survey) -> None:
     c10, name = survey.c10, "ExtraMeta"
     has_names = survey.has(name, "named_tensor_meta_")
     if has_names:
-        at = keep(survey.torch.empty(2, names=("rows",)))._cdata
+        at = keep_alive(survey.torch.empty(2, names=("rows",)))._cdata
         names = c10.call("TensorImpl::named_tensor_meta", at)
         extra = survey.pointer("TensorImpl", at, lambda w: survey.pointer(name, w, names.__eq__))
         survey.see(name, extra, {"named_tensor_meta_": names})
@@ -26,9 +32,9 @@ def messages(survey: Survey) -> None:
     value, flag = survey.release.traits.optional_value, survey.release.traits.optional_flag
     fields = "custom_data_ptr_error_msg_", "custom_storage_error_msg_"
     for texts in ((b"no data", None), (None, b"no storage")):
-        arguments = [placed(packed(each)) for each in pointers.values()]
+        arguments = [address_of_copy(packed(each)) for each in pointers.values()]
         arguments += [optional_string(survey, text) for text in texts]
-        at = room(2 * survey.release.struct(name).size)
+        at = scratch_space(2 * survey.release.struct(name).size)
         c10.call("ExtraMeta::ExtraMeta", at, *arguments, having="BackendMeta")
         survey.see(name, at, pointers)
         for field, text in zip(fields, texts, strict=True):
@@ -40,7 +46,7 @@ def fakes(survey: Survey) -> None:
     if not survey.c10.has("TensorImpl::get_extra_meta"):
         return
     value, flag = survey.release.traits.optional_value, survey.release.traits.optional_flag
-    tensor = keep(survey.torch.empty((), device="meta"))._cdata
+    tensor = keep_alive(survey.torch.empty((), device="meta"))._cdata
     extra = survey.c10.call("TensorImpl::get_extra_meta", tensor)
     survey.measure_size("ExtraMeta", extra)
     optionals = "fake_device_", "fake_dispatch_keys_", "fake_item_memo_"
@@ -49,15 +55,18 @@ def fakes(survey: Survey) -> None:
 
     def pointer(number: int) -> int:
         """A smart pointer. With no control block, a shared one never lets go."""
-        return placed(packed(_MARK + number, 0))
+        return address_of_copy(packed(_MARK + number, 0))
 
     settings: dict[str, tuple[list[int], dict[str, int | bytes]]] = {
         "fake_tensor_mode_": ([pointer(16)], {"": packed(_MARK + 16, 0)}),
         "real_tensor_": ([pointer(32)], {"": _MARK + 32}),
         "symbolic_wrapped_number_": ([pointer(48)], {"": _MARK + 48}),
-        "fake_dispatch_keys_": ([placed(packed(_MARK, 1))], {f".{value}": _MARK, f".{flag}": 1}),
+        "fake_dispatch_keys_": (
+            [address_of_copy(packed(_MARK, 1))],
+            {f".{value}": _MARK, f".{flag}": 1},
+        ),
         "fake_item_memo_": (
-            [pointer(64), placed(packed(9, 1))],
+            [pointer(64), address_of_copy(packed(9, 1))],
             {f".{value}": packed(_MARK + 64), f".{flag}": 1},
         ),
         "fake_device_": (
@@ -87,17 +96,20 @@ def optional_string(survey: Survey, text: bytes | None) -> int:
         start = layout[traits.optional_value].offset
         data[start : start + 32] = short_string(text)
         layout[traits.optional_flag].write(data, 1)
-    return placed(bytes(data))
+    return address_of_copy(bytes(data))
 
 
 def _constant(survey: Survey) -> None:
     c10, torch = survey.c10, survey.torch
-    fake, real = keep(torch.empty(2, device="meta"))._cdata, keep(torch.empty(2))._cdata
-    mode, nothing = room(1024), placed(bytes(64))  # Releases differ in how many arguments it takes.
+    fake, real = keep_alive(torch.empty(2, device="meta"))._cdata, keep_alive(torch.empty(2))._cdata
+    mode, nothing = (
+        scratch_space(1024),
+        address_of_copy(bytes(64)),
+    )  # Releases differ in how many arguments it takes.
     c10.call("FakeTensorMode::FakeTensorMode", mode, *[nothing] * 6, having="@V?$shared_ptr")
-    c10.call("TensorImpl::set_fake_tensor_mode", fake, placed(packed(mode, 0)))
+    c10.call("TensorImpl::set_fake_tensor_mode", fake, address_of_copy(packed(mode, 0)))
     c10.call("TensorImpl::set_fake_device", fake, 0xFF00)  # The CPU, with no index.
-    c10.call("FakeTensorMode::set_constant", mode, fake, placed(packed(real)))
+    c10.call("FakeTensorMode::set_constant", mode, fake, address_of_copy(packed(real)))
     survey.see("ExtraMeta", c10.call("TensorImpl::get_extra_meta", fake), {"fake_constant_": real})
 
 
@@ -125,5 +137,5 @@ def _memos(survey: Survey, tensor: int, extra: int) -> None:
     for count in range(4):
         values = members | {"_Mysize": count}
         survey.see("ExtraMeta", extra, {f"fake_sym_memos_.{k}": v for k, v in values.items()})
-        key = placed(short_string(b"memo %d" % count))
-        survey.c10.call("TensorImpl::set_fake_sym_memo", tensor, key, placed(packed(5)), 1)
+        key = address_of_copy(short_string(b"memo %d" % count))
+        survey.c10.call("TensorImpl::set_fake_sym_memo", tensor, key, address_of_copy(packed(5)), 1)

@@ -59,20 +59,20 @@ def block_size(address: int) -> int:
 _kept: list[object] = []
 
 
-def keep(obj: Any) -> Any:
+def keep_alive(obj: Any) -> Any:
     """Keep `obj` alive until the process exits. What was tampered with must not be destroyed."""
     _kept.append(obj)
     return obj
 
 
-def placed(data: bytes) -> int:
+def address_of_copy(data: bytes) -> int:
     """The address of a copy of `data`."""
-    return ctypes.addressof(keep(ctypes.create_string_buffer(data, len(data))))
+    return ctypes.addressof(keep_alive(ctypes.create_string_buffer(data, len(data))))
 
 
-def room(size: int) -> int:
+def scratch_space(size: int) -> int:
     """Allocate space for C++ to build an object in. It is not zeroed, so a written 0 shows."""
-    return placed(_UNWRITTEN * size)
+    return address_of_copy(_UNWRITTEN * size)
 
 
 def packed(*words: int) -> bytes:

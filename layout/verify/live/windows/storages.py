@@ -6,7 +6,7 @@ from typing import Any
 
 from layout.sources import probes
 from layout.verify.live.windows.extras import optional_string
-from layout.verify.live.windows.library import keep
+from layout.verify.live.windows.library import keep_alive
 from layout.verify.live.windows.survey import Survey
 from layout.verify.live.windows.tensors import counts, python_slot, storage_of, storage_on
 
@@ -30,7 +30,7 @@ def data(survey: Survey) -> None:
     lent = torch.frombuffer(bytearray(40), dtype=torch.uint8)  # Its context is not its data.
     for tensor, sharers, device in ((torch.empty(7), 2, (3, 5)), (lent, 6, (9, 2))):
         at = storage_on(survey, tensor, *device)
-        keep([tensor.detach() for _ in range(sharers)])
+        keep_alive([tensor.detach() for _ in range(sharers)])
         pointer = c10.call("StorageImpl::data_ptr", at)
         values = {
             "vptr": survey.vtable("StorageImpl", at),
@@ -78,5 +78,5 @@ def flags(survey: Survey) -> None:
 
 def _python_object(survey: Survey, tensor: Any) -> None:
     if survey.c10.has("StorageImpl::pyobj_slot"):
-        storage = keep(probes.untyped(tensor.untyped_storage()))
+        storage = keep_alive(probes.untyped(tensor.untyped_storage()))
         survey.see("StorageImpl", storage._cdata, python_slot(survey, storage))

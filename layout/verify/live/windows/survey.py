@@ -13,7 +13,7 @@ from layout.decode.source import Source
 from layout.errors import MemoryFault
 from layout.memory.libc import window
 from layout.sources.probes import Fact
-from layout.verify.live.windows.library import Library, block_size, room
+from layout.verify.live.windows.library import Library, block_size, scratch_space
 
 
 class Survey:
@@ -64,7 +64,7 @@ class Survey:
 
     def returned(self, method: str, this: int, *arguments: int) -> int:
         """The one word of the object, such as a SymInt, that a method returns by value."""
-        return self.source.word(self.c10.call(method, this, room(8), *arguments))
+        return self.source.word(self.c10.call(method, this, scratch_space(8), *arguments))
 
     def pointer(self, name: str, address: int, is_it: Callable[[int], object]) -> int:
         """The word in a struct that leads to what `is_it` recognises. Raises if none does."""

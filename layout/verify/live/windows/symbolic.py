@@ -10,18 +10,24 @@ from layout.rules import words
 from layout.rules.constants import LAZY_FIELDS, MAX_INLINE
 from layout.sources import probes
 from layout.verify.live.windows import storages
-from layout.verify.live.windows.library import MUTEX, keep, packed, placed, room
+from layout.verify.live.windows.library import (
+    MUTEX,
+    address_of_copy,
+    keep_alive,
+    packed,
+    scratch_space,
+)
 from layout.verify.live.windows.survey import Survey
 from layout.verify.live.windows.tensors import counts, orders, storage_of
 
 
 def numbers(survey: Survey) -> None:
     c10 = survey.c10
-    c10.call("SymFloat::SymFloat", at := room(16), 2.7, having="@N@Z")
+    c10.call("SymFloat::SymFloat", at := scratch_space(16), 2.7, having="@N@Z")
     survey.see("SymFloat", at, {"data_": struct.pack("<d", 2.7), "ptr_": 0})
     if survey.has("SymBool"):
         for value in (0, 1):
-            c10.call("SymBool::SymBool", at := room(16), value, having="@_N@Z")
+            c10.call("SymBool::SymBool", at := scratch_space(16), value, having="@_N@Z")
             survey.see("SymBool", at, {"data_": value, "ptr_": 0})
     if survey.release.traits.promotes_negative:
         _constant_nodes(survey, words.MIN_INLINE - 12345)
@@ -33,13 +39,13 @@ def shapes(survey: Survey) -> None:
     Only the offset is a symbol, so that every other value is a plain number to look for.
     """
     torch, name = survey.torch, survey.release.traits.symbolic_shape_struct
-    symbolic = keep(probes.fake(torch.empty(3, 5)))
+    symbolic = keep_alive(probes.fake(torch.empty(3, 5)))
     at = storage_of(survey, torch.empty(symbolic.shape, device="meta"))
     survey.see("StorageImpl", at, dict.fromkeys(storages.SIZE_FLAGS, 1))
     if survey.release.traits.lazy_symbolic_facts:
         _new_shape(survey)
     for sizes, strides, answers in orders():
-        tensor = keep(torch.empty(0, device="meta"))
+        tensor = keep_alive(torch.empty(0, device="meta"))
         offset = survey.returned("TensorImpl::sym_size", symbolic._cdata, 0)
         _set_shape(survey, tensor._cdata, sizes, strides, offset)
         at = _shape_of(survey, tensor, packed(*sizes))
@@ -54,9 +60,12 @@ def shapes(survey: Survey) -> None:
 
 
 def _set_shape(survey: Survey, at: int, sizes: Any, strides: Any, offset: int) -> None:
-    arrays = (placed(packed(placed(packed(*each)), len(each))) for each in (sizes, strides))
+    arrays = (
+        address_of_copy(packed(address_of_copy(packed(*each)), len(each)))
+        for each in (sizes, strides)
+    )
     flag = survey.release.struct("OptionalDevice")[survey.release.traits.optional_flag]
-    optional = placed(packed(offset, 1) if flag.offset else packed(1, offset))
+    optional = address_of_copy(packed(offset, 1) if flag.offset else packed(1, offset))
     survey.c10.call("TensorImpl::set_sizes_and_strides", at, *arrays, optional, having="SymInt")
 
 
@@ -79,7 +88,7 @@ def _fill_in(survey: Survey, at: int, sizes: Any, strides: Any) -> None:
     c10, name = survey.c10, "SymbolicShapeMeta"
     fields = [field for field in LAZY_FIELDS if survey.has(name, field)]
     for field in fields:
-        c10.call(f"{name}::{field[:-1]}", at, room(16), having="@XZ")
+        c10.call(f"{name}::{field[:-1]}", at, scratch_space(16), having="@XZ")
         known = (c10.call(f"{name}::has_{each[:-1]}", at) & 0xFF for each in fields)
         survey.see(name, at, {"available_": sum(bit << i for i, bit in enumerate(known))})
     if "materialized_sizes_" in fields:
@@ -92,11 +101,13 @@ def _new_shape(survey: Survey) -> None:
     No method sets `strides_valid_`, but without it not even an empty shape is contiguous.
     """
     c10, name = survey.c10, "SymbolicShapeMeta"
-    c10.call(f"{name}::{name}", at := room(2 * survey.release.struct(name).size), having="@XZ")
+    c10.call(
+        f"{name}::{name}", at := scratch_space(2 * survey.release.struct(name).size), having="@XZ"
+    )
     survey.see(name, at, {"mutables_": MUTEX})
     for value in (0, 1):
         survey.poke(name, at, "strides_valid_", value)
-        answer = c10.call(f"{name}::compute_contiguous", at, room(16))
+        answer = c10.call(f"{name}::compute_contiguous", at, scratch_space(16))
         survey.see(name, at, {"strides_valid_": survey.source.read(answer, 1)})
 
 
@@ -116,16 +127,18 @@ def _vectors(survey: Survey, at: int, kind: str, **vectors: Any) -> None:
 
 
 def _constant_nodes(survey: Survey, value: int) -> None:
-    at = placed(packed(value))
+    at = address_of_copy(packed(value))
     survey.c10.call("SymInt::promote_to_negative", at)
     node = survey.c10.call("SymInt::toSymNodeImplUnowned", at)
     name = "ConstantSymNodeImpl"
     payload, index = survey.release.struct(name)["value_"].fields
     survey.measure_size(name, node)
     for _ in range(2):
-        survey.c10.call("SymInt::toSymNode", at, room(8))  # Each gives a new reference.
+        survey.c10.call("SymInt::toSymNode", at, scratch_space(8))  # Each gives a new reference.
     survey.see(name, node, {"vptr": survey.vtable(name, node), **counts(3, 1), payload.path: value})
     for number, code in enumerate(("_J", "_N")):  # The variant holds an int64_t, or a bool.
         template = f"?${name}@{code}"
-        survey.c10.call(f"{template}::{template}", node := room(64), 1, having=f"@{code}@Z")
+        survey.c10.call(
+            f"{template}::{template}", node := scratch_space(64), 1, having=f"@{code}@Z"
+        )
         survey.see(name, node, {index.path: number, payload.path: b"\1"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from layout.verify.live.windows.library import Library, keep, packed, placed
+from layout.verify.live.windows.library import Library, address_of_copy, keep_alive, packed
 from layout.verify.live.windows.survey import Survey
 
 _HAS_PYTHON_OBJECT = 1 << 63
@@ -68,7 +68,7 @@ def counts(strong: int, weak: int, flag: int = 0) -> dict[str, int]:
 
 
 def storage_of(survey: Survey, tensor: Any) -> int:
-    return survey.pointer_to_class("TensorImpl", keep(tensor)._cdata, "StorageImpl")
+    return survey.pointer_to_class("TensorImpl", keep_alive(tensor)._cdata, "StorageImpl")
 
 
 def storage_on(survey: Survey, tensor: Any, kind: int, index: int) -> int:
@@ -85,9 +85,9 @@ def pointers(survey: Survey) -> None:
         tensor = torch.zeros(3, 9)
         for _ in range(changes):
             tensor.add_(1)
-        keep([tensor.view(-1) for _ in range(views)])  # Each holds its base.
-        keep([torch._C._WeakTensorRef(tensor) for _ in range(weak)])
-        at = keep(tensor.requires_grad_())._cdata
+        keep_alive([tensor.view(-1) for _ in range(views)])  # Each holds its base.
+        keep_alive([torch._C._WeakTensorRef(tensor) for _ in range(weak)])
+        at = keep_alive(tensor.requires_grad_())._cdata
         counter = survey.pointer_to_class("TensorImpl", at, "VersionCounter")
         survey.measure_size("TensorImpl", at)
         survey.see(
@@ -122,10 +122,10 @@ def values(survey: Survey) -> None:
         ((3, 8), 2, "int16", (13, 2)),
         ((2, 3, 1, 4, 1, 5, 6), 13, "bool", (4, 7)),
     ):
-        whole = keep(torch.empty(1000, dtype=getattr(torch, dtype)))
-        tensor = keep(whole.as_strided(sizes, [3 * size for size in sizes], offset))
+        whole = keep_alive(torch.empty(1000, dtype=getattr(torch, dtype)))
+        tensor = keep_alive(whole.as_strided(sizes, [3 * size for size in sizes], offset))
         at, storage = tensor._cdata, storage_on(survey, torch.empty(1), kind, index)
-        survey.c10.call("TensorImpl::set_storage_keep_dtype", at, placed(packed(storage)))
+        survey.c10.call("TensorImpl::set_storage_keep_dtype", at, address_of_copy(packed(storage)))
         survey.see(
             "TensorImpl",
             at,
@@ -149,13 +149,15 @@ def flags(survey: Survey) -> None:
     off = {name: 0 for raised in _SWITCHES.values() for name in raised}
     off |= {"reserved_": 0, "has_symbolic_sizes_strides_": 0}
     for sizes, strides, answers in orders():
-        survey.see("TensorImpl", keep(torch.empty_strided(sizes, strides))._cdata, off | answers)
+        survey.see(
+            "TensorImpl", keep_alive(torch.empty_strided(sizes, strides))._cdata, off | answers
+        )
     for setter, raised in _SWITCHES.items():
-        at = keep(torch.empty(()))._cdata
+        at = keep_alive(torch.empty(()))._cdata
         survey.see("TensorImpl", at, off)
         c10.call(f"TensorImpl::{setter}", at, 1)
         survey.see("TensorImpl", at, off | raised)
-    at = keep(torch.empty(3))._cdata
+    at = keep_alive(torch.empty(3))._cdata
     c10.call("TensorImpl::ReserveSpace", at, 100)
     survey.see("TensorImpl", at, off | {"reserved_": 1})
     for value in (0, 1):  # Its setter ignores the argument, so write it, and ask the getter.

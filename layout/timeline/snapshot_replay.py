@@ -8,15 +8,17 @@ from collections.abc import Iterable, Mapping
 from layout.abi.rtti import Read
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.timeline.describe import shows_unwritten, tensor_state
-from layout.timeline.rows import Labeller, Pointee
+from layout.timeline.labelling import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
 from layout.timeline.tensors import TensorState
 
-Named = Mapping[str, tuple[Snapshot, Read | None]]
+NamedSnapshots = Mapping[str, tuple[Snapshot, Read | None]]
 """Snapshots by name. One that comes with a way to read its memory shows its values."""
 
 
-def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool) -> Replay:
+def snapshot_replay(
+    named: NamedSnapshots, summary: str, remarks: Iterable[str], is_simulated: bool
+) -> Replay:
     snapshots = [snapshot for snapshot, _ in named.values()]
     # What several snapshots share, such as a storage, is one block.
     regions = {region.address: (region, each) for each in snapshots for region in each.regions}

@@ -13,7 +13,7 @@ _SHIFTS = [max(4, (bits - 1) // 4 * 4) for bits in range(66)]
 """For each length in bits, the largest page size that is a power of 16 and fits inside it."""
 
 
-class PageIndex:
+class BlockIndex:
     """An index of blocks by the page in which they start.
 
     There are several page sizes, and each block is filed under the one that makes it from one to
