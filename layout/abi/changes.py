@@ -64,7 +64,8 @@ def changes(old: Release, new: Release, only: str | None = None) -> tuple[Change
     found = [
         change for name in names for change in _struct(name, _find(old, name), _find(new, name))
     ]
-    found += _platform(old, new) if only is None else ()
+    if only is None:
+        found += _platform(old, new)
     if {old.string_abi, new.string_abi} == {"cxx11", "pre-cxx11"} and "std_string" in concerned:
         found.append(Change("abi", "std::string", "cxx11_abi", old.cxx11_abi, new.cxx11_abi))
     for name, trait in catalog.table("traits").items():
@@ -168,16 +169,16 @@ def pairs(old: Sequence[Field], new: Sequence[Field]) -> list[tuple[Field | None
     their explanation, even when one has moved into or out of a nested struct.
     """
     partner = {b.path: a for a in old for b in new if a.name == b.name}
-    gone = [field for field in old if field not in partner.values()]
-    came = [field for field in new if field.path not in partner]
-    for a in (each for field in gone for each in (field, *field.fields)):
-        for b in (each for field in came for each in (field, *field.fields)):
+    only_old = [field for field in old if field not in partner.values()]
+    only_new = [field for field in new if field.path not in partner]
+    for a in (each for field in only_old for each in (field, *field.fields)):
+        for b in (each for field in only_new for each in (field, *field.fields)):
             if a.doc == b.doc and b.path not in partner and a not in partner.values():
                 partner[b.path] = a
     found: list[tuple[Field | None, Field | None]] = []
     for field in new:
         found += _descend(partner.get(field.path), field, partner)
-    found += [(field, None) for field in gone if field not in partner.values()]
+    found += [(field, None) for field in only_old if field not in partner.values()]
     return found
 
 

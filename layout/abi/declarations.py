@@ -145,7 +145,7 @@ def in_order(build: Build) -> tuple[Declaration, ...]:
     return tuple(ordered.values())
 
 
-def _defused(member: re.Match[str]) -> str:
+def _safe_member(member: re.Match[str]) -> str:
     """Redeclare a member for the model, so that reading it can neither crash nor raise.
 
     A pointer is a plain address, so the only way to follow it is the heap's checked lookup. A bool
@@ -160,8 +160,9 @@ def _parse(declaration: Declaration) -> FFI:
     ffi = FFI()
     for nested in declaration.nested:
         ffi.include(_parse(nested))
-    name, body = declaration.name, _MEMBER.sub(_defused, declaration.body)
-    ffi.cdef("".join(declaration.typedefs) + f"typedef struct {name} {{{body}}} {name};", True)
+    name, body = declaration.name, _MEMBER.sub(_safe_member, declaration.body)
+    source = "".join(declaration.typedefs) + f"typedef struct {name} {{{body}}} {name};"
+    ffi.cdef(source, override=True)
     return ffi
 
 

@@ -14,13 +14,13 @@ class DispatchKeys:
     def __init__(self, backends: Mapping[str, int], keys: Mapping[str, int]) -> None:
         self._keys = keys
         self.backends = {
-            name.removesuffix("Bit"): 1 << number - 1
+            name.removesuffix("Bit"): 1 << (number - 1)
             for name, number in backends.items()
             if number and name.endswith("Bit")
         }
         first_names = {number: name for name, number in reversed(list(keys.items()))}
         self.features = {
-            name: 1 << backends["EndOfBackendKeys"] + number - 1
+            name: 1 << (backends["EndOfBackendKeys"] + number - 1)
             for name, number in keys.items()
             if 0 < number < keys["EndOfFunctionalityKeys"] and first_names[number] == name
         }

@@ -47,14 +47,15 @@ class Field:
 
     @cached_property
     def _span(self) -> tuple[int, int, int, int, int]:
-        sign = 1 << self.bit_width - 1 if self.is_signed else 0
+        sign = 1 << (self.bit_width - 1) if self.is_signed else 0
         mask = (1 << self.bit_width) - 1
         return self.offset, self.offset + self.size, self.bit_offset % 8, mask, sign
 
     def read(self, data: Any) -> int:
         """The field's bits as an integer, given the bytes of the outermost struct."""
         start, stop, shift, mask, sign = self._span
-        return ((int.from_bytes(data[start:stop], "little") >> shift & mask) ^ sign) - sign
+        bits = (int.from_bytes(data[start:stop], "little") >> shift) & mask
+        return (bits ^ sign) - sign  # This extends the sign bit, if the field has one.
 
     def read_float(self, data: Any) -> float:
         code = "<d" if self.type == "double" else "<f"
@@ -146,5 +147,5 @@ class Struct:
         """A 1 for every bit that belongs to a field, and a 0 for padding."""
         mask = 0
         for leaf in self.leaves:
-            mask |= (1 << leaf.bit_width) - 1 << leaf.bit_offset
+            mask |= ((1 << leaf.bit_width) - 1) << leaf.bit_offset
         return mask

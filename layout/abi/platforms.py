@@ -23,6 +23,7 @@ _SYSTEMS = {
 _PROCESSORS = {"x86_64": r"x86_64|amd64|x64|intel", "arm64": r"arm(64)?|aarch64"}
 _USUAL = {"arm64": "macos-arm64", "aarch64": "linux-aarch64", "osx_64": "macos-x86_64"}
 _ELF_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7", 62: "x86_64", 183: "aarch64"}
+_MACH_O_ARM64 = 0x0100000C
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +113,13 @@ def of_binary(head: bytes) -> str | None:
     if head.startswith(b"\x7fELF") and len(head) >= 20:
         machine = int.from_bytes(head[18:20], "big" if head[5] == 2 else "little")
         name = _ELF_MACHINES.get(machine, f"machine{machine}")
-        is_usual = head[4:6] == b"\2\1" or machine not in (62, 183)
+        is_64_bit_little_endian = head[4:6] == b"\2\1"
+        is_usual = is_64_bit_little_endian or name not in ("x86_64", "aarch64")
         return f"linux-{name}" if is_usual else f"linux-{name} (32-bit or big-endian)"
     if head.startswith(b"\xcf\xfa\xed\xfe"):
-        return "macos-arm64" if number(4, 4) == 0x0100000C else "macos-x86_64"
+        return "macos-arm64" if number(4, 4) == _MACH_O_ARM64 else "macos-x86_64"
     if head.startswith(b"MZ"):
         machines = {0x8664: "x86_64", 0xAA64: "arm64"}
-        return f"windows-{machines.get(number(number(60, 4) + 4, 2), 'x86')}"
+        pe_header = number(60, 4)
+        return f"windows-{machines.get(number(pe_header + 4, 2), 'x86')}"
     return None

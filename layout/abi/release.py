@@ -210,7 +210,7 @@ def release(version: ReleaseLike = None, *, cxx11_abi: bool | None = None) -> Re
             return version
         return _shared(version.name, bool(cxx11_abi), version.platform)
     if not isinstance(version, str):
-        why = ": as a number, 2.10 is the same as 2.1" * isinstance(version, float)
+        why = ": as a number, 2.10 is the same as 2.1" if isinstance(version, float) else ""
         raise TypeError(f"give the release as a string such as '2.13', not {version!r}{why}")
     version, platform = versions.split(version)
     if platform and not version:

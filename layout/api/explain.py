@@ -45,7 +45,7 @@ def _explain_collection(collection: object, view: object) -> Explanation:
     snapshots = {name: _snapshot(each) for name, each in found.tensors.items()}
     remarks = []
     if unopened := found.unopened:
-        more = f" and {len(unopened) - _MOST_LISTED:,} more" if unopened[_MOST_LISTED:] else ""
+        more = f" and {len(unopened) - _MOST_LISTED:,} more" if len(unopened) > _MOST_LISTED else ""
         remarks.append(f"Not searched for tensors: {', '.join(unopened[:_MOST_LISTED])}{more}.")
     report = survey(snapshots, _shape_or_dtype(view, snapshots), found.unsaved, remarks)
     remarkable = [report.names[i] for finding in report.findings for i in finding.tensors]
@@ -110,7 +110,8 @@ def _shape_or_dtype(view: Any, tensors: Mapping[str, TensorSnapshot]) -> list[in
     if view is None or not tensors:
         return None
     release = next(iter(tensors.values())).release
-    if is_dtype(view) and not {",", "="} & set(str(view)):  # As a shape with a symbol has.
+    # Text with a comma or a hint in it is a shape, even though it has letters.
+    if is_dtype(view) and "," not in str(view) and "=" not in str(view):
         return release.dtypes.named(view).name
     if isinstance(view, str):
         view = parse_shape(view, _refuse_symbol)

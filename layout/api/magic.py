@@ -60,8 +60,10 @@ def _options(line: str) -> Options:
     parser.add_argument("--real-addresses", action="store_true")
     given = parser.parse_argstring(line)
     try:
-        about = abi.release(given.torch), given.max_steps, given.stop, given.only
-        return Options(*about, real_addresses=given.real_addresses)
+        release = abi.release(given.torch)
+        return Options(
+            release, given.max_steps, given.stop, given.only, real_addresses=given.real_addresses
+        )
     except (LayoutError, ValueError) as error:
         raise UsageError(str(error)) from None
 
@@ -92,10 +94,12 @@ class _Cell:
         """Give the cell's recorder. If the cell raises, display the replay, and raise again."""
         variables, output = self._shell.user_ns, Tee(sys.stdout)
         simulators = used_simulators(variables, self.code.co_names)
-        about = self._options, self._file, variables, output, self._pieces.append
+        send, hidden = self._pieces.append, self._shell.user_ns_hidden
         try:
             with contextlib.redirect_stdout(output):
-                yield Recorder(*about, self._shell.user_ns_hidden, simulators)
+                yield Recorder(
+                    self._options, self._file, variables, output, send, hidden, simulators
+                )
         except Stop:
             print("The cell was stopped at the limit on steps.", file=sys.stderr)
         except BaseException:

@@ -12,8 +12,18 @@ from layout.explanation.subject import Subject
 from layout.wording import counted, rounded_bytes
 
 KINDS = (
-    *("problem", "cannot view", "shares storage", "shares elements", "overlap", "misaligned"),
-    *("copy on write", "lazy", "pins storage", "unused bytes", "not contiguous", "undecided"),
+    "problem",
+    "cannot view",
+    "shares storage",
+    "shares elements",
+    "overlap",
+    "misaligned",
+    "copy on write",
+    "lazy",
+    "pins storage",
+    "unused bytes",
+    "not contiguous",
+    "undecided",
 )
 """The kinds of finding, the most important first, since a long report is cut at its end."""
 _AT_THE_HINTS = " (at the hints)"

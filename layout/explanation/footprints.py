@@ -92,7 +92,7 @@ def _cover_cluster(cluster: Group) -> Cover:
     """Measure one cluster, by a short cut where its shape allows, and otherwise run by run."""
     start, end = _bounds(cluster)
     for whole, each in cluster.items():
-        if each == (start, end - start, ()):
+        if each == Footprint(start, end - start, ()):  # One unbroken run holds all the others.
             parts = (number for number in cluster if number != whole)
             return Cover(end - start, {(whole, part): cluster[part].start for part in parts})
     # Columns of one matrix repeat with one stride, so their first rows tell what meets what.
@@ -102,10 +102,10 @@ def _cover_cluster(cluster: Group) -> Cover:
         columns = list(clusters(rows))
         if len(columns) > 1:
             return _total(_cover_cluster({n: cluster[n] for n in column}) for column in columns)
-        count, *others = {each.repeats[-1][1] for each in cluster.values()}
-        if not others:
+        row_counts = {each.repeats[-1][1] for each in cluster.values()}
+        if len(row_counts) == 1:
             bits, meetings = _cover_cluster(rows)
-            return Cover(bits * count, meetings)
+            return Cover(bits * row_counts.pop(), meetings)
     return _cover_runs(cluster)
 
 
@@ -126,10 +126,12 @@ def _cover_runs(cluster: Group) -> Cover:
     owners = np.repeat(list(cluster), [len(first) for first, _ in own])
     order = np.argsort(starts, kind="stable")
     starts, ends, owners = starts[order], ends[order], owners[order]
-    reach = np.maximum.accumulate(ends)
+    reach = np.maximum.accumulate(ends)  # The furthest end so far.
     bits = int(reach[-1] - np.maximum(starts[1:] - reach[:-1], 0).sum())
+    # Each run that starts inside an earlier one, and the earlier run that reaches furthest.
     late = np.flatnonzero(starts[1:] < reach[:-1]) + 1
     furthest = np.searchsorted(reach, reach[late - 1])
+    # Number each pair of tensors, so as to keep only the pair's first meeting.
     _, first = np.unique(owners[furthest] * (max(cluster) + 1) + owners[late], return_index=True)
     pairs = zip(owners[furthest[first]].tolist(), owners[late[first]].tolist(), strict=True)
     return Cover(

@@ -23,6 +23,7 @@ QUARANTINE_BLOCKS = 4096
 QUARANTINE_BYTES = 16 << 20
 
 _NO_BLOCK = Block(0, 1, -1, "", None, "static", 0, ("", "", 0))
+"""A block that holds no address, to fill the cache of recent blocks at the start."""
 
 
 class CheckedHeap(OwnsMemory):
@@ -85,7 +86,7 @@ class CheckedHeap(OwnsMemory):
 
     def memcpy(self, dest: int, source: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memcpy writes")
-        origin = self.locate(source, nbytes, "memcpy reads")
+        source_block = self.locate(source, nbytes, "memcpy reads")
         if -nbytes < dest - source < nbytes:
             raise MemoryFault(
                 f"memcpy of {nbytes} bytes from {source:#x} to {dest:#x} overlaps itself, "
@@ -96,16 +97,16 @@ class CheckedHeap(OwnsMemory):
             self.observer.find_writes()
         libc.memcpy(dest, source, nbytes)
         if self.observer:
-            self.observer.filled("memcpy", target, dest, nbytes, origin, source)
+            self.observer.filled("memcpy", target, dest, nbytes, source_block, source)
 
     def memmove(self, dest: int, source: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memmove writes")
-        origin = self.locate(source, nbytes, "memmove reads")
+        source_block = self.locate(source, nbytes, "memmove reads")
         if self.observer:
             self.observer.find_writes()
         libc.memmove(dest, source, nbytes)
         if self.observer:
-            self.observer.filled("memmove", target, dest, nbytes, origin, source)
+            self.observer.filled("memmove", target, dest, nbytes, source_block, source)
 
     def memset(self, dest: int, byte: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memset writes")
@@ -207,7 +208,9 @@ class CheckedHeap(OwnsMemory):
         if self.live_bytes + nbytes > self.max_bytes:
             self.check_room(nbytes)
         if alignment:
-            address = libc.aligned_alloc(alignment, nbytes + RED_ZONE + alignment - 1 & -alignment)
+            # aligned_alloc wants a size that is a multiple of the alignment.
+            rounded_up = (nbytes + RED_ZONE + alignment - 1) // alignment * alignment
+            address = libc.aligned_alloc(alignment, rounded_up)
         else:
             address = libc.malloc(nbytes + RED_ZONE)
         if not address:
@@ -238,7 +241,7 @@ class CheckedHeap(OwnsMemory):
         )
 
     def _retire(self, block: Block) -> None:
-        """Mark a block as freed, poison it and quarantine it. The oldest go back to libc."""
+        """Mark a block as freed. It waits in quarantine, poisoned, unless it is too large."""
         del self.live[block.address]
         self.live_bytes -= block.nbytes
         block.limit = 0

@@ -12,7 +12,10 @@ class Observer:
     def allocated(
         self, op: str, nbytes: int, block: Block | None, old: Block | None = None
     ) -> None:
-        """A block was allocated, or `block` is None if that failed. `old` is `realloc`'s."""
+        """An allocation has run.
+
+        `block` is None if it failed. `old` is the block that `realloc` was given.
+        """
 
     def released(self, op: str, block: Block) -> None:
         """A block was freed, or a local variable has ended."""

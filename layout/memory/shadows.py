@@ -66,7 +66,8 @@ class Shadows:
                 yield Write(block, field.path, before, read(now), field.offset, contents)
         if copy != now:  # Data has no fields, and neither has padding.
             differs = int.from_bytes(copy, "little") ^ int.from_bytes(now, "little")
-            start = ((differs & -differs).bit_length() - 1) // 8
+            lowest_bit = differs & -differs
+            start = (lowest_bit.bit_length() - 1) // 8
             stop = (differs.bit_length() + 7) // 8
             name = "(padding)" if block.struct else f"[{start}:{stop}]"
             old, new = bytes(copy[start:stop]), now[start:stop]
@@ -80,12 +81,12 @@ class Shadows:
 
         # The order of writes between two looks is lost. Pointers that lead or led somewhere go
         # first, and other pointers last, which also picks the member of a union that fits.
-        def turn(field: Field) -> int:
+        def rank(field: Field) -> int:
             if not field.is_pointer:
                 return 1
             return 0 if any(self._heap.find(field.read(data)) for data in (copy, now)) else 2
 
-        return tuple(sorted(block.struct.leaves, key=turn))
+        return tuple(sorted(block.struct.leaves, key=rank))
 
 
 @cache

@@ -82,8 +82,8 @@ class Tracer(Observer):
     def end_call(self, error: str) -> None:
         # A temporary that came and went inside one call lives in a register, as likely as not.
         pushed = {event.block for event in self._events if event.op == "push"}
-        fleeting = {block for block in pushed if block and block.freed}
-        self._events = [event for event in self._events if event.block not in fleeting]
+        temporaries = {block for block in pushed if block and block.freed}
+        self._events = [event for event in self._events if event.block not in temporaries]
         self._publish(error)
 
     def allocated(
@@ -158,7 +158,18 @@ class Tracer(Observer):
             for block in statics[len(trace.statics) :]:
                 trace.statics[block] = bytes(block.buffer())
             if error is not None:
-                frame, span = self._outermost, (start, len(trace))
-                marks = frame.doc, frame.struct, frame.cpp
-                trace.calls.append(Call(*self._heap.origin, *span, self._collected, error, *marks))
+                (name, file, line), frame = self._heap.origin, self._outermost
+                call = Call(
+                    name,
+                    file,
+                    line,
+                    start,
+                    stop=len(trace),
+                    collected=self._collected,
+                    error=error,
+                    doc=frame.doc,
+                    struct=frame.struct,
+                    cpp=frame.cpp,
+                )
+                trace.calls.append(call)
         self._events, self._labels = [], {}

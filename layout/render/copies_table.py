@@ -23,12 +23,13 @@ def copies_lines(
         yield [("No operator copied a tensor.", "")]
         return
     yield [(_ROW.format("bytes", "copies", "kind") + "line", "dim")]
-    for copy in copies[:most]:
+    shown = copies[:most]
+    for copy in shown:
         place = f"{name_of(copy.file)}:{copy.line}" if copy.file else "none of the user's"
         numbers = _ROW.format(rounded_bytes(copy.nbytes), f"{copy.count:,}", copy.kind)
         yield [(numbers, ""), (place, "bold cyan")]
         yield from hanging(" " * 6, "", copy.text)
-    if rest := copies[len(copies[:most]) :]:
+    if rest := copies[len(shown) :]:
         total = rounded_bytes(sum(copy.nbytes for copy in rest))
         yield [(f"and {counted(len(rest), 'more row')}, {total} in all. `--json` has them.", "dim")]
 

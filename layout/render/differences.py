@@ -97,7 +97,8 @@ def _enum(changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
     runs: list[list[Change]] = []
     for change in sorted((c for c in changes if None not in (c.old, c.new)), key=lambda c: c.old):
         last = runs[-1][-1] if runs else None
-        if last and change.old - last.old == change.new - last.new <= 1:
+        shifts_alike = last and change.new - change.old == last.new - last.old
+        if last and shifts_alike and change.old <= last.old + 1:
             runs[-1].append(change)
         else:
             runs.append([change])

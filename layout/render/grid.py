@@ -14,6 +14,7 @@ from layout.wording import counted
 
 _ROWS, _COLUMNS, _SLICES = 4, 12, 3
 _GAP = "  "
+_DIVIDER = "  |"
 
 
 def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> Iterator[Line]:
@@ -38,7 +39,7 @@ def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> 
         line: Line = [(indent, "")]
         for number, run in enumerate(row):
             if number:
-                line.append(("  |", "dim"))
+                line.append((_DIVIDER, "dim"))
             line += [(_GAP + cells[at][0].rjust(width), cells[at][1]) for at in run]
         yield line
     total = math.prod(map(int, tensor.sizes))
@@ -91,5 +92,6 @@ def _part(
     most = around(_SLICES, _ROWS, _COLUMNS)
     width = len(_GAP) + max(len(cells[at][0]) for row in most for run in row for at in run)
     columns = max(min(length, _COLUMNS, room // width), 1)
-    slices = max(min(_SLICES, (room + 3) // (columns * width + 3)), 1)
+    fitting = (room + len(_DIVIDER)) // (columns * width + len(_DIVIDER))
+    slices = max(min(_SLICES, fitting), 1)
     return around(slices, _ROWS, columns)

@@ -34,7 +34,7 @@ _TITLES = {
 
 def overview(inventory: Inventory, top: int = TOP) -> Iterator[Line]:
     yield from heading(inventory)
-    yield from _what_it_is(inventory)
+    yield from _held_as(inventory)
     yield from _resident(inventory)
     for grouping in ("device", "dtype", "sizes"):
         yield from _totals(grouping, inventory.totals(grouping), top)
@@ -103,7 +103,9 @@ def findings(inventory: Inventory, most: int | None = None) -> Iterator[Line]:
 def notes(inventory: Inventory) -> list[str]:
     """What limits the result: the target's own notes, and storages that are not what they seem."""
     target, found = inventory.contents.source.target, []
-    foreign, mapped, emptied = (inventory.data == DATA.index(name) for name in DATA[1:])
+    foreign, mapped, emptied = (
+        inventory.data == DATA.index(name) for name in ("foreign", "mapped", "emptied")
+    )
 
     def some(which: Column) -> str:
         return f"{counted(int(which.sum()), 'storage')} ({_size(int(inventory.held[which].sum()))})"
@@ -143,7 +145,7 @@ def listing(inventory: Inventory) -> Iterator[str]:
         )
 
 
-def _what_it_is(inventory: Inventory) -> Iterator[Line]:
+def _held_as(inventory: Inventory) -> Iterator[Line]:
     """List the bytes held as parameters, as gradients, only from C++, and as other tensors."""
     held = {total.value: total.storage_bytes for total in inventory.totals("held_as")}
     nodes = sum(inventory.contents.graph_nodes.values())

@@ -37,7 +37,6 @@ def _why(place: Place) -> str:
     if not place.is_overrun:
         return ""
     dims = enumerate(zip(place.tensor.sizes, place.tensor.strides, strict=False))
-    repeated = [
-        f", whose stride {d} is 0" for d, (size, stride) in dims if size != 1 and stride == 0
-    ]
-    return f"{''.join(repeated[:1])}. Code that took it for a contiguous tensor would come here"
+    expanded = [dim for dim, (size, stride) in dims if size != 1 and stride == 0]
+    cause = f", whose stride {expanded[0]} is 0" if expanded else ""
+    return f"{cause}. Code that took it for a contiguous tensor would come here"

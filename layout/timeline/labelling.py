@@ -24,7 +24,7 @@ class Pointee(NamedTuple):
 
     @classmethod
     def inside(cls, number: int, offset: int, kind: str, label: str | None) -> Pointee:
-        place = f"#{number}{f'+{offset}' * bool(offset)}"
+        place = f"#{number}+{offset}" if offset else f"#{number}"
         return cls(f"-> {place} {f'({label})' if label else kind}", number)
 
 
@@ -48,7 +48,7 @@ class Labeller:
         if region.struct is None and not region.kind.endswith("[]"):
             starts = range(0, min(len(data), SHOWN_BYTES), 8)
             chunks = ((start, data[start : start + 8]) for start in starts)
-            return tuple(_plain(start, len(chunk), _is_fresh(chunk)) for start, chunk in chunks)
+            return tuple(_data_row(start, len(chunk), _is_fresh(chunk)) for start, chunk in chunks)
         if len(common) > _COMMON_ROWS:
             common.clear()
         rows = []
@@ -58,6 +58,7 @@ class Labeller:
                 key = id(cell), data[field.offset : -(-(field.bit_offset + field.bit_width) // 8)]
                 kept = common.get(key) or self._pointers.get(key)
                 if kept is None:
+                    # A word that fits in its three low bytes is too small to be an address.
                     may_point = field.bit_width == 64 and any(key[1][3:])
                     kept = cell, _row(self._release, cell, data, resolve)
                     (self._pointers if may_point else common)[key] = kept
@@ -97,7 +98,7 @@ def _common_rows(release: Release) -> _Rows:
 
 
 @cache
-def _plain(start: int, size: int, is_fresh: bool) -> Row:
+def _data_row(start: int, size: int, is_fresh: bool) -> Row:
     name, state = f"[{start}:{start + size}]", "unwritten" if is_fresh else "live"
     return Row(8 * start, 8 * size, name, "", "", "plain", state, "", None)
 
@@ -111,8 +112,17 @@ def _row(release: Release, cell: Cell, data: bytes, resolve: Resolver) -> Row:
         value, target = _value(release, field, data, resolve)
     is_word = field.type == "SymInt" and not field.is_pointer
     kind = "bit" if field.is_bit_field else "word" if is_word else "plain"
-    place = (field.bit_offset, field.bit_width)
-    return Row(*place, field.path, field.doc, cell.role, kind, state, value, target)
+    return Row(
+        field.bit_offset,
+        field.bit_width,
+        field.path,
+        field.doc,
+        cell.role,
+        kind,
+        state,
+        value,
+        target,
+    )
 
 
 def _value(release: Release, field: Field, data: bytes, resolve: Resolver) -> Pointee:

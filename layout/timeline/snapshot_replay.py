@@ -34,8 +34,14 @@ def snapshot_replay(
 
     blocks = tuple(
         BlockState(
-            *(numbers[address], region.kind, len(region.data), "", address, owner.release),
-            *(region.data[:SHOWN_BYTES], Labeller(owner.release).rows(region, resolve)),
+            number=numbers[address],
+            kind=region.kind,
+            nbytes=len(region.data),
+            segment="",
+            address=address,
+            release=owner.release,
+            data=region.data[:SHOWN_BYTES],
+            rows=Labeller(owner.release).rows(region, resolve),
         )
         for address, (region, owner) in regions.items()
     )

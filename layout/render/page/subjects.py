@@ -106,9 +106,9 @@ def _statement_blocks(acts: Sequence[Step]) -> tuple[int, ...]:
 
 
 def _shows_only_in_bytes(acts: Sequence[Step], about: Sequence[int], kinds: dict[int, str]) -> bool:
-    """Whether a statement pokes at a struct, or is about blocks of which none is a tensor."""
-    pokes = (step for step in acts if step.op == "write" and not step.method)
-    if any(block.kind != "data" for step in pokes for block in step.blocks):
+    """Whether a statement writes to a struct directly, or is about structs but no tensor."""
+    raw_writes = (step for step in acts if step.op == "write" and not step.method)
+    if any(block.kind != "data" for step in raw_writes for block in step.blocks):
         return True
     touched = [block.number for step in acts[-1:] for block in step.blocks]
     structs = {kinds.get(number) for number in (*about, *touched)} - {"data"}

@@ -109,7 +109,7 @@ class Mirror:
         stop = offset + len(contents)
         copy.real[offset:stop] = copy.shown[offset:stop] = contents
         if copy.block.kind != "data":
-            for at in range(offset & -8, min(stop, len(copy.real) - 7), 8):
+            for at in range(offset - offset % 8, min(stop, len(copy.real) - 7), 8):
                 (word,) = struct.unpack_from("<Q", copy.real, at)
                 struct.pack_into("<Q", copy.shown, at, self._shown_word(word))
 
@@ -134,8 +134,15 @@ class Mirror:
         block, data, release = copy.block, bytes(copy.shown), copy.trace.release
         region = Region(block.kind, "", copy.address, data, block.struct)
         return BlockState(
-            *(self.number(copy), block.kind, block.nbytes, block.segment, copy.address, release),
-            *(data[:SHOWN_BYTES], copy.labeller.rows(region, self._resolve), copy.freed),
+            number=self.number(copy),
+            kind=block.kind,
+            nbytes=block.nbytes,
+            segment=block.segment,
+            address=copy.address,
+            release=release,
+            data=data[:SHOWN_BYTES],
+            rows=copy.labeller.rows(region, self._resolve),
+            freed=copy.freed,
         )
 
     def snapshot(self, copy: Copy) -> TensorSnapshot:
@@ -174,7 +181,9 @@ class Mirror:
         found = self._by_real.find(word & _ADDRESS_MASK)
         if found is None or self._real_addresses:
             return word
-        return word & ~_ADDRESS_MASK | found[0].address + min(found[1], stand_ins.SPACING - 1)
+        copy, offset = found
+        tag = word & ~_ADDRESS_MASK
+        return tag | (copy.address + min(offset, stand_ins.SPACING - 1))
 
     def _resolve(self, address: int) -> Pointee | None:
         found = self._by_shown.find(words.unsigned(address))

@@ -23,7 +23,8 @@ def compare(release: Release, real: Measured) -> tuple[Mismatch, ...]:
     for name in dict.fromkeys([*release.enum_names, *real.enums]):
         ours = release.enum(name) if name in release.enum_names else {}
         found += _enum(name, ours, real.enums.get(name, {}))
-    found += _enum("platform", _constants(release), real.constants) if real.constants else ()
+    if real.constants:
+        found += _enum("platform", _constants(release), real.constants)
     return tuple(dict.fromkeys(found))
 
 

@@ -177,7 +177,7 @@ class _Reader:
             return None
         if die.tag == "DW_TAG_union_type":  # Optionals and variants put a dummy member first.
             return _lifted(max(reversed(members), key=lambda field: field.bit_width))
-        if len(members) == 2 and members[0].name == members[1].name in _PAIRS:
+        if len(members) == 2 and members[0].name in _PAIRS and members[0].name == members[1].name:
             members = tuple(
                 _placed(_lifted(field), name, field.bit_offset)
                 for name, field in zip(_PAIRS[members[0].name], members, strict=True)

@@ -36,7 +36,8 @@ def _mach_o_sections(data: bytes) -> Iterator[tuple[str, bytes]]:
     (commands,), at = _HEADER.unpack_from(data), _HEADER.size
     for _ in range(commands):
         kind, length = _COMMAND.unpack_from(data, at)
-        for number in range(_SEGMENT.unpack_from(data, at)[0] if kind == _LC_SEGMENT_64 else 0):
+        sections = _SEGMENT.unpack_from(data, at)[0] if kind == _LC_SEGMENT_64 else 0
+        for number in range(sections):
             place = at + _SEGMENT.size + number * _SECTION.size
             name, size, offset = _SECTION.unpack_from(data, place)
             yield name.strip(b"_\0").decode("latin-1"), data[offset : offset + size]

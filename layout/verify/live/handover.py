@@ -25,10 +25,7 @@ from layout.sources.probes import Fact
 _CODE_POINTERS = {
     "TensorImpl": ("vptr",),
     "VersionCounter": ("vptr",),
-    "StorageImpl": (
-        "vptr",
-        "allocator_",
-    ),
+    "StorageImpl": ("vptr", "allocator_"),
 }
 _DELETER = "data_ptr_.ptr_.ctx_.deleter"
 _SHAPES = {(2, 3, 4): (3, 2, 1, 2, 1, 2, 2), (1, 2, 1, 3, 2, 2): (4, 5)}
@@ -69,7 +66,8 @@ def _hand_over(
     old_data, grows = tensor.data_ptr(), math.prod(resized) > math.prod(sizes)
     _deleted.clear()
     tensor.resize_(resized)
-    yield Fact("StorageImpl", "what the deleter is given", _deleted[:], [old_data] * grows)
+    freed = [old_data] if grows else []
+    yield Fact("StorageImpl", "what the deleter is given", list(_deleted), freed)
     kept.resize_(resized)
     by_torch = decode_tensor(real, given.address)
     by_model = decode_tensor(source_of(machine), kept.address)

@@ -27,8 +27,10 @@ def messages(survey: Survey) -> None:
         survey.see(name, extra, {"named_tensor_meta_": names})
     if not survey.has(name, "backend_meta_"):
         return
-    pointers = {"symbolic_shape_meta_": _MARK, "named_tensor_meta_": _MARK + 16}
-    pointers = dict(list(pointers.items())[: 1 + has_names], backend_meta_=_MARK + 32)
+    pointers = {"symbolic_shape_meta_": _MARK}  # In the order of the constructor's arguments.
+    if has_names:
+        pointers["named_tensor_meta_"] = _MARK + 16
+    pointers["backend_meta_"] = _MARK + 32
     value, flag = survey.release.traits.optional_value, survey.release.traits.optional_flag
     fields = "custom_data_ptr_error_msg_", "custom_storage_error_msg_"
     for texts in ((b"no data", None), (None, b"no storage")):

@@ -55,7 +55,7 @@ def shapes(survey: Survey) -> None:
         offset = survey.returned("TensorImpl::sym_storage_offset", tensor._cdata)  # A clone.
         values = {"numel_.data_": math.prod(sizes), "storage_offset_.data_": offset}
         _vectors(survey, at, "SymDimVector", sizes_=sizes, strides_=strides)
-        suffix = ".data_" * survey.has("SymBool")
+        suffix = ".data_" if survey.has("SymBool") else ""
         survey.see(name, at, values | {flag + suffix: value for flag, value in answers.items()})
 
 
