@@ -14,15 +14,16 @@ from typing import Any
 from layout.abi import Struct
 from layout.errors import LimitExceeded, MemoryFault
 from layout.memory.block import FREED, FRESH, Block, Origin, OwnsMemory, Segment
+from layout.memory.block_index import RED_ZONE, BlockIndex
 from layout.memory.libc import ffi, libc, window
 from layout.memory.observer import Observer
-from layout.memory.pages import RED_ZONE, PageIndex
 
 MAX_BYTES = 1 << 30
 QUARANTINE_BLOCKS = 4096
 QUARANTINE_BYTES = 16 << 20
 
 _NO_BLOCK = Block(0, 1, -1, "", None, "static", 0, ("", "", 0))
+"""A block that holds no address, to fill the cache of recent blocks at the start."""
 
 
 class CheckedHeap(OwnsMemory):
@@ -39,7 +40,7 @@ class CheckedHeap(OwnsMemory):
         """The public call that is running."""
         self.observer: Observer | None = None
         self._serial = 0
-        self._index = PageIndex()
+        self._index = BlockIndex()
         self._last = self._before_last = _NO_BLOCK
         self._quarantine: deque[Block] = deque()
         self._quarantined_bytes = 0
@@ -61,7 +62,7 @@ class CheckedHeap(OwnsMemory):
         return block.address if block else 0
 
     def realloc(self, address: int, nbytes: int, kind: str) -> int:
-        """A new block with the old one's bytes. A failure gives 0, and leaves the old one alone."""
+        """Move a block's bytes to a new block. A failure gives 0, and keeps the old block."""
         if not address:
             return self.malloc(nbytes, kind)
         old = self._freeable(address, "realloc")
@@ -85,7 +86,7 @@ class CheckedHeap(OwnsMemory):
 
     def memcpy(self, dest: int, source: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memcpy writes")
-        origin = self.locate(source, nbytes, "memcpy reads")
+        source_block = self.locate(source, nbytes, "memcpy reads")
         if -nbytes < dest - source < nbytes:
             raise MemoryFault(
                 f"memcpy of {nbytes} bytes from {source:#x} to {dest:#x} overlaps itself, "
@@ -96,16 +97,16 @@ class CheckedHeap(OwnsMemory):
             self.observer.find_writes()
         libc.memcpy(dest, source, nbytes)
         if self.observer:
-            self.observer.filled("memcpy", target, dest, nbytes, origin, source)
+            self.observer.filled("memcpy", target, dest, nbytes, source_block, source)
 
     def memmove(self, dest: int, source: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memmove writes")
-        origin = self.locate(source, nbytes, "memmove reads")
+        source_block = self.locate(source, nbytes, "memmove reads")
         if self.observer:
             self.observer.find_writes()
         libc.memmove(dest, source, nbytes)
         if self.observer:
-            self.observer.filled("memmove", target, dest, nbytes, origin, source)
+            self.observer.filled("memmove", target, dest, nbytes, source_block, source)
 
     def memset(self, dest: int, byte: int, nbytes: int) -> None:
         target = self.locate(dest, nbytes, "memset writes")
@@ -118,7 +119,7 @@ class CheckedHeap(OwnsMemory):
     # Memory that C++ gets without the allocator
 
     def push(self, struct: Struct) -> Block:
-        """Room for a local variable. `release` gives it back."""
+        """Allocate room for a local variable. `release` gives it back."""
         if self.observer:
             self.observer.find_writes()
         block = self.allocate(struct.size, struct.name, struct, "stack", 0)
@@ -127,7 +128,7 @@ class CheckedHeap(OwnsMemory):
         return block
 
     def static(self, nbytes: int, kind: str, struct: Struct | None = None) -> Block:
-        """Room for something that would be part of the library's image."""
+        """Allocate room for something that would be part of the library's image."""
         return self.allocate(nbytes, kind, struct, "static", 0)
 
     def release(self, block: Block, op: str) -> None:
@@ -207,7 +208,9 @@ class CheckedHeap(OwnsMemory):
         if self.live_bytes + nbytes > self.max_bytes:
             self.check_room(nbytes)
         if alignment:
-            address = libc.aligned_alloc(alignment, nbytes + RED_ZONE + alignment - 1 & -alignment)
+            # aligned_alloc wants a size that is a multiple of the alignment.
+            rounded_up = (nbytes + RED_ZONE + alignment - 1) // alignment * alignment
+            address = libc.aligned_alloc(alignment, rounded_up)
         else:
             address = libc.malloc(nbytes + RED_ZONE)
         if not address:
@@ -238,6 +241,7 @@ class CheckedHeap(OwnsMemory):
         )
 
     def _retire(self, block: Block) -> None:
+        """Mark a block as freed. It waits in quarantine, poisoned, unless it is too large."""
         del self.live[block.address]
         self.live_bytes -= block.nbytes
         block.limit = 0

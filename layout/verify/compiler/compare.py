@@ -18,12 +18,13 @@ _AUTOGRAD = ("AutogradMeta", "DifferentiableViewMeta", "Node", "Edge")
 
 
 def compare(release: Release, real: Measured) -> tuple[Mismatch, ...]:
-    """Every difference, once. One in a nested struct is charged to that struct."""
+    """List every mismatch, once. One inside a nested struct is reported under that struct."""
     found = list(_structs(release, real))
     for name in dict.fromkeys([*release.enum_names, *real.enums]):
         ours = release.enum(name) if name in release.enum_names else {}
         found += _enum(name, ours, real.enums.get(name, {}))
-    found += _enum("platform", _constants(release), real.constants) if real.constants else ()
+    if real.constants:
+        found += _enum("platform", _constants(release), real.constants)
     return tuple(dict.fromkeys(found))
 
 

@@ -28,7 +28,10 @@ class Library:
         return self._find(name, "") is not None
 
     def address(self, name: str, having: str = "") -> int:
-        """Of `Class::method`, or of `Class::Class`. `having` is part of one overload's symbol."""
+        """Find the address of `Class::method`, or of `Class::Class`.
+
+        `having` chooses among overloads: it is a part of the wanted one's symbol.
+        """
         function = self._find(name, having)
         if function is None:
             raise LookupError(f"{Path(self._dll._name).name} does not export {name}")
@@ -47,7 +50,7 @@ class Library:
 
 
 def block_size(address: int) -> int:
-    """What `new` was asked for, which Microsoft's heap remembers exactly."""
+    """The size that `new` was asked for at `address`, which Microsoft's heap remembers exactly."""
     size_of = ctypes.CDLL("ucrtbase.dll")._msize
     size_of.restype = _WORD
     return int(size_of(_WORD(address)))
@@ -56,20 +59,20 @@ def block_size(address: int) -> int:
 _kept: list[object] = []
 
 
-def keep(obj: Any) -> Any:
-    """What has been tampered with must not be destroyed, so it stays until the process exits."""
+def keep_alive(obj: Any) -> Any:
+    """Keep `obj` alive until the process exits. What was tampered with must not be destroyed."""
     _kept.append(obj)
     return obj
 
 
-def placed(data: bytes) -> int:
+def address_of_copy(data: bytes) -> int:
     """The address of a copy of `data`."""
-    return ctypes.addressof(keep(ctypes.create_string_buffer(data, len(data))))
+    return ctypes.addressof(keep_alive(ctypes.create_string_buffer(data, len(data))))
 
 
-def room(size: int) -> int:
-    """Space for C++ to build an object in. It is not zero, so that a zero shows as written."""
-    return placed(_UNWRITTEN * size)
+def scratch_space(size: int) -> int:
+    """Allocate space for C++ to build an object in. It is not zeroed, so a written 0 shows."""
+    return address_of_copy(_UNWRITTEN * size)
 
 
 def packed(*words: int) -> bytes:

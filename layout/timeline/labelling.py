@@ -1,4 +1,4 @@
-"""The bytes of a block as labelled rows."""
+"""Label the bytes of a block: a row for each field, with its value and what it points at."""
 
 from __future__ import annotations
 
@@ -17,12 +17,14 @@ from layout.timeline.steps import SHOWN_BYTES, Row
 
 
 class Pointee(NamedTuple):
+    """What a pointer leads to: the text to show for it, and the number of the block, if any."""
+
     text: str
     block: int | None = None
 
     @classmethod
     def inside(cls, number: int, offset: int, kind: str, label: str | None) -> Pointee:
-        place = f"#{number}{f'+{offset}' * bool(offset)}"
+        place = f"#{number}+{offset}" if offset else f"#{number}"
         return cls(f"-> {place} {f'({label})' if label else kind}", number)
 
 
@@ -30,12 +32,12 @@ Resolver = Callable[[int], Pointee | None]
 """What is at an address, if anything that is known."""
 
 _Rows = dict[tuple[int, bytes], tuple[Cell, Row]]
-"""By the `id` of a cell and its bytes. Holding the cell keeps that `id` from being reused."""
+"""Cached rows, by a cell's `id` and its bytes. The cell is held so that its `id` is not reused."""
 _COMMON_ROWS = 20_000
 
 
 class Labeller:
-    """Labels one block again and again. A step changes little, so most rows are kept."""
+    """Label one block's rows at each step. A step changes little, so most rows are reused."""
 
     def __init__(self, release: Release) -> None:
         self._release = release
@@ -46,7 +48,7 @@ class Labeller:
         if region.struct is None and not region.kind.endswith("[]"):
             starts = range(0, min(len(data), SHOWN_BYTES), 8)
             chunks = ((start, data[start : start + 8]) for start in starts)
-            return tuple(_plain(start, len(chunk), _is_fresh(chunk)) for start, chunk in chunks)
+            return tuple(_data_row(start, len(chunk), _is_fresh(chunk)) for start, chunk in chunks)
         if len(common) > _COMMON_ROWS:
             common.clear()
         rows = []
@@ -56,6 +58,7 @@ class Labeller:
                 key = id(cell), data[field.offset : -(-(field.bit_offset + field.bit_width) // 8)]
                 kept = common.get(key) or self._pointers.get(key)
                 if kept is None:
+                    # A word that fits in its three low bytes is too small to be an address.
                     may_point = field.bit_width == 64 and any(key[1][3:])
                     kept = cell, _row(self._release, cell, data, resolve)
                     (self._pointers if may_point else common)[key] = kept
@@ -90,12 +93,12 @@ class LazyRows(Sequence[Row]):
 
 @cache
 def _common_rows(release: Release) -> _Rows:
-    """Rows that point at nothing read the same in every block."""
+    """The cache of rows that point at nothing, and so read the same in every block."""
     return {}
 
 
 @cache
-def _plain(start: int, size: int, is_fresh: bool) -> Row:
+def _data_row(start: int, size: int, is_fresh: bool) -> Row:
     name, state = f"[{start}:{start + size}]", "unwritten" if is_fresh else "live"
     return Row(8 * start, 8 * size, name, "", "", "plain", state, "", None)
 
@@ -109,8 +112,17 @@ def _row(release: Release, cell: Cell, data: bytes, resolve: Resolver) -> Row:
         value, target = _value(release, field, data, resolve)
     is_word = field.type == "SymInt" and not field.is_pointer
     kind = "bit" if field.is_bit_field else "word" if is_word else "plain"
-    place = (field.bit_offset, field.bit_width)
-    return Row(*place, field.path, field.doc, cell.role, kind, state, value, target)
+    return Row(
+        field.bit_offset,
+        field.bit_width,
+        field.path,
+        field.doc,
+        cell.role,
+        kind,
+        state,
+        value,
+        target,
+    )
 
 
 def _value(release: Release, field: Field, data: bytes, resolve: Resolver) -> Pointee:
@@ -125,4 +137,5 @@ def _value(release: Release, field: Field, data: bytes, resolve: Resolver) -> Po
 
 
 def _is_fresh(chunk: bytes) -> bool:
+    """Whether these bytes still hold the pattern that fills new memory."""
     return chunk.count(FRESH) == len(chunk)
