@@ -34,8 +34,8 @@ def locals_of(frame: FrameType) -> dict[str, Any]:
     copy = dict(kept)
     # The three are the frame's, ours and the call's. A fourth is a debugger's.
     is_ours = type(kept) is dict and sys.getrefcount(kept) <= 3
-    # Python 3.10 writes the copy of a traced frame back, whatever we do.
-    if is_ours and (sys.version_info >= (3, 11) or not frame.f_trace):
+    # Python 3.10 writes the copy back after any trace function, and deletes what is not in it.
+    if is_ours and (sys.version_info >= (3, 11) or not (sys.gettrace() or frame.f_trace)):
         for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
             kept.pop(name, None)
         ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)  # Writes back nothing.

@@ -48,6 +48,11 @@ SCRIPTS = {
     "class Rows(list):\n    def __iter__(self): print('iterated')\n"
     "loud, rows = Loud(), Rows([x])\ny = x.t()",
     "locals()": "def f():\n    a = 1\n    seen = locals()\n    b = x.t()\n    print([*seen])\nf()",
+    "a closure that a thread changes": "import threading\nsys.setswitchinterval(1e-5)\n"
+    "def f():\n    count = 0\n    def work():\n        nonlocal count\n"
+    "        for i in range(200_000): count += 1\n"
+    "    other = threading.Thread(target=work); other.start()\n"
+    "    for i in range(20):\n        y = x.t()\n    other.join()\n    print(count)\nf()",
     "its own profiler": "import cProfile, pstats\ndef f(): return x.t()\n"
     "with cProfile.Profile() as p:\n    for i in range(3): f()\n"
     "print([s[0] for k, s in pstats.Stats(p).stats.items() if k[2] == 'f' and 'main' in k[0]])",

@@ -71,6 +71,8 @@ def _stale_lines(stale: Stale, name: str, is_itself: bool, here: Place) -> list[
         what = name if is_itself else f"a view of {name}" if name else "a tensor"
         where = line_from(saved_by.place, here)
         saving = f"On {where}, {saved_by.operator} saved {what} at version {stale.version}."
+    if not stale.tensor:
+        return [saving, "It could not be found in the graph, so the write to it was not seen."]
     if not (write and write.place):
         return [saving, "The write that changed it was not seen."]
     layer = f" in {write.layer}" if write.layer else ""

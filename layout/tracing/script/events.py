@@ -15,8 +15,25 @@ from layout.tracing.script.follower import Follower
 Guard = Callable[..., None]
 """Calls a function with some arguments, and keeps its faults from the program."""
 
+_Tracer = Callable[[FrameType, str, Any], Any]
 _FREE_TOOLS = (3, 4)
 """Python reserves the other numbers for debuggers, coverage, profilers and optimizers."""
+
+
+def _writing_back_nothing(tracer: _Tracer) -> _Tracer:
+    """Keep a trace function from undoing what another thread did to a closure's variables.
+
+    Python 3.10 copies them before each call, and writes the copy back. So refresh it just in time.
+    """
+
+    @never_compiled
+    def refreshing(frame: FrameType, event: str, argument: Any) -> Any:
+        try:
+            return tracer(frame, event, argument)
+        finally:
+            _ = frame.f_locals
+
+    return refreshing if sys.version_info < (3, 11) else tracer
 
 
 class _Events:
@@ -43,7 +60,8 @@ class _Tracing(_Events):
 
     def __init__(self, follower: Follower, guard: Guard, on_call: Callable[[], None]) -> None:
         super().__init__(follower, guard, on_call)
-        self._tracer, self._local, self._is_open = self._called, dict[Code, Any](), False
+        self._tracer, self._is_open = _writing_back_nothing(self._called), False
+        self._local: dict[Code, _Tracer] = {}
 
     def open(self) -> bool:
         """Start to listen. False if another tool has the trace function."""
@@ -75,7 +93,9 @@ class _Tracing(_Events):
         if not (code := self._code_to_follow(frame)) or not follower.follows(frame):
             return None
         if code not in self._local:
-            self._local[code] = _LocalTracer(code, follower, self._guard).trace
+            self._local[code] = _writing_back_nothing(
+                _LocalTracer(code, follower, self._guard).trace
+            )
         self._guard(follower.entered, frame, code)
         return self._local[code] if self._is_open else None
 
