@@ -133,6 +133,7 @@ HIDING = "class Cfg: pass\nclass Slotted: __slots__ = ('t',)\ndef flat(t): retur
     [
         ("b = x + 1\nc = x.copy_(b)", "copy_ copied b", "Nothing was copied"),
         ("h = flat(x.t().contiguous())", "h is a copy of x, made by contiguous", "Nothing was"),
+        ("h = x[:, ::2].clone()", "h is a copy of elements of x", "copy of x"),
         ("x.t().reshape(-1)[0] = 9", "went to that copy, which was then thrown", "No named"),
         ("w = torch.nn.Linear(600, 600).weight\nw.data[300:] -= 1", "w was written", "No named"),
         ("m = torch.nn.Linear(2, 2)\nm.load_state_dict(m.state_dict())", "copy_|written", "No nam"),

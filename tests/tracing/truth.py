@@ -35,7 +35,7 @@ MAKERS = [
     *("{s} * 2", "({s} + 1).t()", "{s}.exp()", "{s}.add_(1)", "{s}.copy_({t})", "{s}[[0]]"),
     *("flat({s})", "flat({s}.t().contiguous())", "bump({s})", "spare({s})", "spare({s}.data)"),
     *("hidden.pop()", "closed.pop()()", "xs.pop()", "torch.from_numpy({s}.numpy())"),
-    *("torch.cat([{s}, {t}])", "{s}.softmax(0)", "{s}.clone().mul_(3)"),
+    *("torch.cat([{s}, {t}])", "{s}.softmax(0)", "{s}.clone().mul_(3)", "{s}[1:].clone()"),
 ]
 STATEMENTS = [
     *["{v} = {made}"] * 14,
@@ -107,7 +107,8 @@ class PlainRun:
         named |= {"Cfg.w": getattr(scope["Cfg"], "w", 0), "box.t": getattr(scope["box"], "t", 0)}
         moment = Moment(len(self.lines) - 1, code, operators=operators)
         for tensor in (*scope["hidden"], *(each() for each in scope["closed"])):
-            self.identify(tensor)
+            if tensor is not None:
+                self.identify(tensor)
         for name, t in named.items():
             if isinstance(t, self.torch.Tensor):
                 metadata = tuple(t.shape), t.stride(), t.storage_offset(), t.requires_grad
@@ -208,7 +209,8 @@ def _wrong_sentences(before, after, steps):
     kept = {n: (o, after.named[n]) for n, o in before.named.items() if n in after.named}
     kept = {name: pair for name, pair in kept.items() if pair[0].tensor == pair[1].tensor}
     copies = {"aten::clone", "aten::cat", "aten::index", "aten::_to_copy"} & after.operators
-    if "Nothing was copied" in said and (copies or (".copy_(" in after.code and _wrote(kept))):
+    has_new_values = any(not old.values.equal(new.values) for old, new in kept.values())
+    if "Nothing was copied" in said and (copies or (".copy_(" in after.code and has_new_values)):
         yield "it copied"
     if len(steps) == 1 and "No named tensor changed" in said and _wrote(kept):
         yield "a tensor changed"
@@ -234,7 +236,7 @@ def _wrong_sentences(before, after, steps):
         if re.search(rf"{start}changed in place", said) and not _differ(old, new):
             yield f"{name} did not change"
         unchanged = rf"{start}(was written in place, with|shares its storage, but no)"
-        if len(steps) == 1 and re.search(unchanged, said) and _differ(old, new):
+        if len(steps) == 1 and re.search(unchanged, said) and not old.values.equal(new.values):
             yield f"{name} did change"
 
 

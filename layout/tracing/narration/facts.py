@@ -20,6 +20,8 @@ class Source(NamedTuple):
     tensors: tuple[int, ...] = ()
     """It and what it is a view of, the nearest first."""
     storage: int | None = None
+    numel: int | None = None
+    """How many elements were copied. None if they were picked, repeated or joined with others."""
 
 
 class How(Enum):

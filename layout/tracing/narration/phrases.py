@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from layout.decode.tensor_summary import tensor_summary
@@ -60,7 +61,8 @@ class Phrases:
     def source(self, source: Source) -> str:
         """What to call something that was copied. Empty if no name leads to it."""
         if tensor := next(filter(None, map(self.as_it_was_named, source.tensors)), None):
-            return self.call(tensor)
+            is_whole = tensor.is_strided and source.numel == math.prod(map(int, tensor.sizes))
+            return self.call(tensor) if is_whole else f"elements of {self.call(tensor)}"
         users = (each.block for each in self.names.users_of(source.storage))
         tensor = next(filter(None, map(self.as_it_was_named, users)), None)
         return f"data from the storage of {self.call(tensor)}" if tensor else ""

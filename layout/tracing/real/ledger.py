@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -167,6 +168,8 @@ class Ledger:
 
     def _describe(self, copy: Copying, why: str) -> Copied:
         source = self._identify(copy.source) if copy.source else Source()
+        if copy.transfer:
+            source = source._replace(numel=math.prod(copy.transfer.source.sizes))
         return Copied(spoken(copy.operator), copy.nbytes, source, why)
 
     def _is_blank(self, copy: Copying) -> bool:
