@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _CALLBACKS: set[CodeType] = set()
+_unjoined_lists = {"torch._dynamo.skipfiles", "torch._dynamo.trace_rules"}
 
 
 def never_compiled(function: _Function) -> _Function:
@@ -22,13 +23,27 @@ def never_compiled(function: _Function) -> _Function:
 
 def hide_callbacks() -> None:
     """Have torch leave the marked functions alone and, from 2.7 on, all that they call."""
-    api: Any = getattr(getattr(sys.modules["torch"]._C, "_dynamo", None), "eval_frame", None)
+    api = _api()
     for code in _CALLBACKS if api else ():
         if hasattr(api, "set_code_exec_strategy"):
+            _unjoined_lists.clear()
             skip = api._FrameAction.SKIP
             api.set_code_exec_strategy(code, api._FrameExecStrategy(skip, skip))
         else:
             api.skip_code(code)
+
+
+@never_compiled
+def hide_package() -> None:
+    """Before 2.7, list this package among those that torch never compiles, once it has a list."""
+    for name in tuple(_unjoined_lists):
+        if hasattr(sys.modules.get(name), "add"):
+            _unjoined_lists.remove(name)
+            sys.modules[name].add("layout")
+
+
+def _api() -> Any:
+    return getattr(getattr(sys.modules["torch"]._C, "_dynamo", None), "eval_frame", None)
 
 
 def is_rewritten(code: CodeType) -> bool:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from layout.errors import LayoutError
 from layout.memory.events import Trace
 from layout.timeline.copies import Place
-from layout.tracing.dynamo import hide_callbacks
+from layout.tracing.dynamo import hide_callbacks, hide_package
 from layout.tracing.endings import Stop, error_of
 from layout.tracing.interrupts import is_interrupt
 from layout.tracing.places import line_from
@@ -139,6 +139,8 @@ class Recorder:
 
     def pause(self, pause: Pause) -> None:
         self._meet_torch()
+        if self._torch:
+            hide_package()
         self._check_events()
         if self._simulators.are_in_call or not self._follows:
             return

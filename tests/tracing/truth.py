@@ -166,6 +166,8 @@ def _wrong_states(after, ours, blocks, storages):
         ):
             if known.setdefault(number, real) != real or [*known.values()].count(real) > 1:
                 yield f"#{number} of {name} is taken for another"
+        if not seen.values.numel() or "outruns its storage" in t.note:  # A failed resize does so.
+            continue
         corner = seen.values[tuple(map(slice, t.values.shape))]
         if not corner.equal(corner.new_tensor(t.values.tolist()).nan_to_num().view(corner.shape)):
             yield f"{name} shows other values"

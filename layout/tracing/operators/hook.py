@@ -16,7 +16,7 @@ from typing import Any, Protocol
 
 import cffi
 
-from layout.tracing.dynamo import never_compiled
+from layout.tracing.dynamo import hide_package, never_compiled
 from layout.tracing.interrupts import is_interrupt, raise_later, sheltered
 
 OPERATORS, BACKWARD_NODES = 0, 1
@@ -115,6 +115,7 @@ class Hook:
     @never_compiled
     def _start(self, pointer: Any) -> int:
         if pointer[0] and (listener := self._listener):  # Else it is `_NO_CONTEXT`.
+            hide_package()
             record = int(_ffi.cast("uintptr_t", pointer))
             token = listener.started(record, self._name(record), sys._getframe().f_back)
             if token is not None:
