@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from layout.api.simulator import Simulator
     from layout.api.table import table
     from layout.decode.snapshot import Snapshot
+    from layout.extensions import fits
     from layout.lessons import lesson
     from layout.timeline.steps import Replay
 
@@ -33,6 +34,7 @@ _HOMES = {
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "explain": "layout.api.explain",
+    "fits": "layout.extensions",
     "history": "layout.abi.history",
     "lesson": "layout.lessons",
     "read": "layout.api.read",
@@ -55,6 +57,7 @@ __all__ = [
     "UnsupportedRelease",
     "diff",
     "explain",
+    "fits",
     "history",
     "inspect",
     "lesson",

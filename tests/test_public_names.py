@@ -20,6 +20,7 @@ def test_the_public_names():
         "UnsupportedRelease",
         "diff",
         "explain",
+        "fits",
         "history",
         "inspect",
         "lesson",

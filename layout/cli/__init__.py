@@ -24,6 +24,7 @@ COMMANDS = {
     "diff": "what changed between two releases",
     "export": "a release's declarations as JSON, C or ctypes",
     "verify": "check the model against a real torch",
+    "fits": "which torch an extension was built for, and whether it is safe on this one",
     "scan": "list the tensors in a core file or a process",
     "read": "show one tensor in a core file or a process",
     "gdb": "the path of a file that lets gdb print tensors",

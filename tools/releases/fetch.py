@@ -25,14 +25,15 @@ def fetch(version: str, platform: str, pythons: Sequence[str] = PYTHONS) -> Path
     if not home.is_dir():
         home.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=home.parent) as scratch:
-            wheel = download(version, platform, Path(scratch), pythons)
+            wheel = download(f"torch=={version}", platform, Path(scratch), pythons)
             # Renamed last, so that an interrupted run leaves no half.
             unpack(wheel, Path(scratch, "unpacked")).parent.rename(home)
     return home / "torch"
 
 
-def download(version: str, platform: str, folder: Path, pythons: Sequence[str] = PYTHONS) -> Path:
-    command = [sys.executable, "-m", "pip", "download", f"torch=={version}", "--no-deps"]
+def download(wanted: str, platform: str, folder: Path, pythons: Sequence[str] = PYTHONS) -> Path:
+    """The wheel for a requirement such as `torch==2.13.0`, put in an empty folder."""
+    command = [sys.executable, "-m", "pip", "download", wanted, "--no-deps"]
     command += ["--only-binary=:all:", "--no-cache-dir", f"--dest={folder}"]
     command += [f"--platform={tag}" for tag in platforms.named(platform).wheel_tags]
     # The host's index still applies. Its constraints are about what it installs, and this doesn't.
@@ -41,4 +42,4 @@ def download(version: str, platform: str, folder: Path, pythons: Sequence[str] =
         pip = subprocess.run([*command, f"--python-version={python}"], stdout=sys.stderr, env=env)
         if pip.returncode == 0:
             return next(folder.glob("*.whl"))
-    raise LayoutError(f"pip could not download torch {version} for {platform}")
+    raise LayoutError(f"pip could not download {wanted} for {platform}")

@@ -1,0 +1,1 @@
+"""Trials of `fits` on real wheels, real loaders and real compilers."""
