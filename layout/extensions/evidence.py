@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os.path import isfile
 from pathlib import Path
 from typing import Literal
 
@@ -54,7 +55,7 @@ def of_package(
 
 def _home(path: Path) -> Path:
     """The wheel or the Python package that a library is in. A loose library stands alone."""
-    homes = (each for each in path.parents if each.is_file() or (each / "__init__.py").is_file())
+    homes = (each for each in path.parents if isfile(each) or isfile(each / "__init__.py"))
     return [path, *homes][-1]
 
 

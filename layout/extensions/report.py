@@ -69,6 +69,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "ok": self.ok,
             "torch": self.torch.version,
             "string_abi": self.torch.string_abi,
             "libraries": [

@@ -47,14 +47,13 @@ def demangled(symbol: str) -> str:
 
 def short_name(symbol: str) -> str:
     """`c10::Device::str`: the name without its parameters, return type or template arguments."""
-    text = demangled(symbol).replace("[abi:cxx11]", "")
-    name, operator = re.split(r"(?=\boperator\b)|$", text, maxsplit=1)
-    while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
+    name = demangled(symbol).replace("[abi:cxx11]", "").replace("(anonymous namespace)::", "")
+    while (shorter := re.sub(r"(?<!operator)(?<!operator<)<[^<>]*>", "", name)) != name:
         name = shorter
-    if operator and "(" not in name:
-        return name.rpartition(" ")[2] + re.split(r"(?<!operator)\(", operator)[0]
-    name = name.partition("(")[0]
-    return name if " for " in name else name.rpartition(" ")[2].lstrip("*&") or symbol
+    name = re.split(r"(?<!operator)\(", name)[0]
+    if " for " in name:  # As in `vtable for c10::TensorImpl`.
+        return name
+    return re.split(r"(?<!operator) ", name)[-1].lstrip("*&") or symbol
 
 
 def string_abi(symbols: Iterable[str]) -> str | None:

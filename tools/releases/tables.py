@@ -1,5 +1,6 @@
 """Record what a version of torch exports, links and asserts, in the tables that `fits` reads."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from tools.releases import assertions
 
 FOLDER = tables.FOLDER
 
+_UNNAMEABLE = re.compile(r"__nv_|_GLOBAL__N_")
+"""CUDA's kernels, made from lambdas and anonymous namespaces that no extension can name."""
 _GUARD = "#if !defined(TORCH_STABLE_ONLY)"
 """Packaging puts this line above a header, after torch's own libraries have been compiled."""
 
@@ -27,7 +30,11 @@ def facts(survey: Mapping[str, Any]) -> tables.Facts:
     found = {tables.LIBRARIES: list(survey["libraries"]), tables.ASSERTIONS: places}
     for name, library in survey["libraries"].items():
         found[tables.LINKS.format(name)] = library["links"]
-        found[tables.EXPORTS.format(name)] = list(filter(symbols.is_torchs, library["exports"]))
+        found[tables.EXPORTS.format(name)] = [
+            symbol
+            for symbol in library["exports"]
+            if symbols.is_torchs(symbol) and not _UNNAMEABLE.search(symbol)
+        ]
     return found
 
 
