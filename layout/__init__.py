@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from layout.extensions import fits
     from layout.lessons import lesson
     from layout.timeline.steps import Replay
+    from layout.tracing.operators.block import copies
 
 hooks.display = display
 
@@ -31,6 +32,7 @@ _HOMES = {
     "Replay": "layout.timeline.steps",
     "Simulator": "layout.api.simulator",
     "Snapshot": "layout.decode.snapshot",
+    "copies": "layout.tracing.operators.block",
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "explain": "layout.api.explain",
@@ -55,6 +57,7 @@ __all__ = [
     "Simulator",
     "Snapshot",
     "UnsupportedRelease",
+    "copies",
     "diff",
     "explain",
     "fits",
