@@ -1,20 +1,25 @@
-"""Read a Windows library. pefile parses its headers and its imports."""
+"""Read a Windows library. pefile parses its headers, and finds each address in the file.
+
+Its own walk of the tables stops, without a word, after a few thousand names. Torch's have more.
+"""
 
 from __future__ import annotations
 
 import mmap
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import pefile
 
 from layout.abi import platforms
-from layout.extensions.binaries.binary import Binary, Damaged, File, names_at
+from layout.extensions.binaries.binary import MAX_TABLE, Binary, Damaged, File, names_at
 
 _EXPORTS, _IMPORTS = 0, 1
+_DESCRIPTOR = "I8xII"
 _NAME_COUNT_AND_TABLE = struct.Struct("<24xI4xI4x")
 _LONGEST_NAME = 4096
-"""MSVC replaces a longer name with its hash. pefile alone would cut each at 512 characters."""
+"""MSVC replaces a longer name with its hash."""
 
 
 def read(file: File) -> Binary:
@@ -38,26 +43,36 @@ def read(file: File) -> Binary:
 
 def _imports(image: Any) -> list[tuple[str, list[str]]]:
     """Each library's name, in lower case as Windows ignores case, and what is taken from it."""
-    image.parse_data_directories([_IMPORTS])
-    entries = getattr(image, "DIRECTORY_ENTRY_IMPORT", [])
-    if image.OPTIONAL_HEADER.DATA_DIRECTORY[_IMPORTS].Size and not entries:
-        raise Damaged("its table of imports cannot be read")
+    address = "Q" if image.PE_TYPE == pefile.OPTIONAL_HEADER_MAGIC_PE_PLUS else "I"
+    by_number = 1 << 8 * struct.calcsize(address) - 1
+    room = MAX_TABLE  # Rows may share a name or a list, but not so that memory runs out.
 
-    def whole_name(symbol: Any) -> str:
-        name = image.get_string_at_rva(symbol.hint_name_table_rva + 2, _LONGEST_NAME)
-        return str(name.decode("latin-1"))
+    def name(at: int) -> str:
+        nonlocal room
+        found = names_at(image.get_data(at, _LONGEST_NAME + 1), [0])[0]
+        if (room := room - max(len(found), 256)) < 0:
+            raise Damaged("its table of imports does not end")
+        return found
 
+    def symbols(at: int) -> list[str]:
+        return [name(hint + 2) for (hint,) in _rows(image, at, address) if not hint & by_number]
+
+    start = image.OPTIONAL_HEADER.DATA_DIRECTORY[_IMPORTS].VirtualAddress
     return [
-        (
-            entry.dll.decode("latin-1").lower(),
-            [whole_name(symbol) for symbol in entry.imports if not symbol.import_by_ordinal],
-        )
-        for entry in entries
+        (name(library).lower(), symbols(lookups or addresses))
+        for lookups, library, addresses in (_rows(image, start, _DESCRIPTOR) if start else ())
     ]
 
 
+def _rows(image: Any, at: int, fields: str) -> Iterator[tuple[int, ...]]:
+    """The rows of a table that ends with an empty one."""
+    row = struct.Struct(f"<{fields}")
+    while any(values := row.unpack(image.get_data(at, row.size))):
+        yield values
+        at += row.size
+
+
 def _exports(file: File, image: Any) -> list[str]:
-    """Read in bulk, since pefile gives up on a table as large as torch's."""
     directory = image.OPTIONAL_HEADER.DATA_DIRECTORY[_EXPORTS]
     if not directory.Size:
         return []
