@@ -17,8 +17,7 @@ from argparse import ArgumentParser, Namespace
 
 from layout.abi.release import fallback
 from layout.cli import options
-from layout.errors import LayoutError
-from layout.extensions import builds, lookup
+from layout.extensions import builds, pasted
 from layout.extensions.check import check
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines
@@ -41,16 +40,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     targets = args.targets
     if targets == ["-"]:
-        targets = lookup.symbols_in(sys.stdin.buffer.read().decode("utf-8", "replace"))
-        if not targets:
-            raise LayoutError("standard input names no symbol; give the library or its package")
+        targets = [pasted.from_log(sys.stdin.buffer.read().decode("utf-8", "replace"))]
     torch = builds.chosen(args.torch, options.chosen_abi(args))
     if args.torch is None and isinstance(torch, builds.NamedTorch):
         print(f"note: no torch is installed, so this uses {torch.name}", file=sys.stderr)
     with byte_progress("reading") as progress:
         report = check(targets, torch, progress)
     if args.json:
-        print(json_report(torch.release or fallback(), report.to_dict()))
+        # The report names its own release, which is null for a nightly.
+        print(json_report(fallback(), report.to_dict()))
     else:
         print_lines(report.lines())
     for error in report.errors:

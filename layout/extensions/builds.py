@@ -83,13 +83,19 @@ class Torch(ABC):
 class RealTorch(Torch):
     """A torch or libtorch folder, whoever built it."""
 
-    def __init__(self, folder: Path, c10: Path) -> None:
+    def __init__(self, folder: Path, c10: Path, cxx11_abi: bool | None) -> None:
         platform, abi = versions.platform_of(c10), None
         if platform.startswith("linux"):
             abi = symbols.NEW_STRING if versions.uses_cxx11_abi(c10) else symbols.OLD_STRING
+            if cxx11_abi not in (None, abi == symbols.NEW_STRING):
+                raise LayoutError(
+                    f"the torch in {folder} has the {abi} std::string; "
+                    "for the other, name a release with --torch"
+                )
         super().__init__(versions.version_in(folder) or "of no stated version", platform, abi)
         homes = (c10.parent, folder / "lib")  # conda has libraries in both.
-        self._files = {path.name: path for home in homes for path in home.glob("*")}
+        spelled = str.lower if platform.startswith("windows") else str  # As `Binary.links` are.
+        self._files = {spelled(path.name): path for home in homes for path in home.glob("*")}
 
     def lacks(self, name: str, search_path: Iterable[str] = ()) -> bool:
         if library_names.is_torchs(name) or name in self._files:
@@ -137,17 +143,15 @@ class NamedTorch(Torch):
     def __init__(self, version: str, platform: str, cxx11_abi: bool | None) -> None:
         usual = release(f"{version}@{platform}")
         own = release(usual, cxx11_abi=cxx11_abi) if usual.string_abi else usual
-        number = re.search(r"\d+\.\d+\.\d+", version)
-        self._suffix = "".join(version.lower().partition("+")[1:])
-        super().__init__(
-            (number[0] if number else own.name) + self._suffix, platform, own.string_abi
-        )
         self._cxx11_abi, self._table = cxx11_abi, tables.table(platform)
         self._has_wheels_abi = own == release(f"{own.name}@{platform}")
         recorded = [each for each in self._table.versions if tables.release_of(each) == own.name]
         if not recorded:
             raise UnsupportedRelease(f"the symbols of torch {own} have not been recorded")
-        self._versions = [number[0]] if number and number[0] in recorded else recorded
+        exact = [each for each in re.findall(r"\d+\.\d+\.\d+", version)[:1] if each in recorded]
+        self._versions = exact or recorded
+        self._suffix = "".join(version.lower().partition("+")[1:])
+        super().__init__((exact[0] if exact else own.name) + self._suffix, platform, own.string_abi)
 
     def lacks(self, name: str, search_path: Iterable[str] = ()) -> bool:
         accelerator = library_names.accelerator(name)
@@ -185,7 +189,7 @@ class NamedTorch(Torch):
 
     @cached_property
     def _wheels_accelerator(self) -> str | None:
-        return next(filter(None, map(library_names.accelerator, self._part_names)), None)
+        return library_names.accelerator_among(self._part_names)
 
     @cached_property
     def _accelerator(self) -> str | None:
@@ -224,7 +228,7 @@ def chosen(torch: Release | PathLike | None, cxx11_abi: bool | None = None) -> T
     if torch is None:
         folder = versions.installed_folder()
         if folder and (c10 := folders.library_in(folder)):
-            return RealTorch(folder, c10)
+            return RealTorch(folder, c10, cxx11_abi)
         torch = fallback()
     if isinstance(torch, Release):
         abi = torch.cxx11_abi if cxx11_abi is None and torch.string_abi else cxx11_abi
@@ -232,7 +236,7 @@ def chosen(torch: Release | PathLike | None, cxx11_abi: bool | None = None) -> T
     if not isinstance(torch, str | os.PathLike):
         release(torch)  # It says why a number will not do.
     if not versions.supported(str(torch)) and os.path.isdir(path := typed_path(torch)):
-        return _in_folder(path)
+        return _in_folder(path, cxx11_abi)
     version, platform = versions.split(str(torch))
     version = version.strip().strip("'\"") or release().name
     named = NamedTorch(version, platform or platforms.DEFAULT, cxx11_abi)
@@ -240,10 +244,10 @@ def chosen(torch: Release | PathLike | None, cxx11_abi: bool | None = None) -> T
     return named
 
 
-def _in_folder(path: Path) -> Torch:
+def _in_folder(path: Path, cxx11_abi: bool | None) -> Torch:
     for folder in folders.torch_folders(path):
         if c10 := folders.library_in(folder):
-            real = RealTorch(folder, c10)
+            real = RealTorch(folder, c10, cxx11_abi)
             real.is_pinned = True
             return real
     raise LayoutError(f"{path} is not a torch or libtorch folder: it has no lib/libc10.so")

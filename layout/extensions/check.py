@@ -5,16 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from layout.abi import Release
 from layout.abi.folders import PathLike, typed_path
 from layout.errors import LayoutError
-from layout.extensions import builds, extension, lookup, packages, verdicts
+from layout.extensions import builds, extension, lookup, packages, pasted, verdicts
 from layout.extensions.builds import Torch
 from layout.extensions.packages import Package
 from layout.extensions.report import Judged, Report, Unreadable
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told the bytes that have been read, and their total."""
 
 
 def fits(path: PathLike | None = None, release: Release | PathLike | None = None) -> Report:
@@ -25,38 +29,45 @@ def fits(path: PathLike | None = None, release: Release | PathLike | None = None
     release's name or a torch folder, by default the installed torch. Nothing is loaded or imported.
     """
     report = check([] if path is None else [path], builds.chosen(release))
-    if path is not None and report.errors and not report.packages:
+    if path is not None and report.errors and not report.packages and not report.symbols:
         raise LayoutError("\n".join(map(str, report.errors)))
     return report
 
 
-def check(
-    targets: Sequence[PathLike], torch: Torch, progress: Callable[[int, int], None] | None = None
-) -> Report:
-    """As `fits`, for several. `progress` is told the bytes that are read, and their total."""
-    if names := _pasted_symbols(targets):
-        return Report(torch, symbols=tuple(lookup.look_up(name, torch) for name in names))
+def check(words: Sequence[PathLike], torch: Torch, progress: Progress | None = None) -> Report:
+    """As `fits`, for the words of a command line."""
+    names, targets = pasted.symbols_and_targets(words)
     errors: list[Unreadable] = []
-    judged = []
     with ExitStack() as wheels:
-        found = _packages(targets, wheels, errors)
-        done, total = 0, sum(member.size for package in found for member in package.members)
-        for package in found:
-            extensions: list[extension.Extension] = []
-            earlier_errors = len(errors)
-            for member in package.members:
-                if progress:
-                    progress(done, total)
-                done += member.size
-                with _noting(member.path, errors), package.open(member) as stream:
-                    extensions += filter(None, [extension.read(member.path, stream)])
-            if extensions or len(errors) == earlier_errors:
-                with _noting(Path(package.name), errors):
-                    judged.append(Judged(package.name, verdicts.judge(extensions, torch)))
-    if not targets:
+        found = _packages(targets, wheels, errors) if words else packages.in_environment()
+        judged = _judge(found, torch, errors, progress or (lambda done, total: None))
+    if not words:
         judged = [each for each in judged if any(x.verdict != "no torch" for x in each.libraries)]
-    is_plain = len(targets) == len(judged) == 1 and len(found) == 1
-    return Report(torch, tuple(judged), errors=tuple(errors), names_packages=not is_plain)
+    symbols = tuple(lookup.look_up(name, torch) for name in names)
+    is_alone = len(targets) == len(found) == 1 and not names
+    return Report(torch, tuple(judged), symbols, tuple(errors), names_packages=not is_alone)
+
+
+def _judge(
+    found: Sequence[Package], torch: Torch, errors: list[Unreadable], progress: Progress
+) -> list[Judged]:
+    done, total = 0, sum(member.size for package in found for member in package.members)
+
+    def within(nbytes: int) -> None:
+        progress(done + nbytes, total)
+
+    judged = []
+    for package in found:
+        extensions: list[extension.Extension] = []
+        earlier_errors = len(errors)
+        for member in package.members:
+            with _noting(member.path, errors), package.open(member, within) as stream:
+                extensions += filter(None, [extension.read(member.path, stream)])
+            done += member.size
+        if extensions or len(errors) == earlier_errors:
+            with _noting(Path(package.name), errors):
+                judged.append(Judged(package.name, verdicts.judge(extensions, torch)))
+    return judged
 
 
 @contextmanager
@@ -68,27 +79,13 @@ def _noting(path: Path, errors: list[Unreadable]) -> Iterator[None]:
         errors.append(Unreadable(path, getattr(error, "strerror", None) or str(error)))
 
 
-def _pasted_symbols(targets: Sequence[PathLike]) -> list[str]:
-    """An error that is pasted without quotes arrives as many words, of which some are paths."""
-    words = [each for each in targets if isinstance(each, str) and not os.path.exists(each)]
-    names = lookup.symbols_in(" ".join(words))
-    if names == words and names and names[0].startswith("torch_"):  # As many a package does.
-        return [name for name in names if lookup.known(name, "linux-x86_64").versions]
-    return names
-
-
 def _packages(
     targets: Sequence[PathLike], wheels: ExitStack, errors: list[Unreadable]
 ) -> list[Package]:
-    found: list[Package | Path] = [] if targets else [*packages.in_environment()]
+    found: list[Package | Path] = []
     for target in targets:
-        with _noting(path := typed_path(target), errors):
-            if os.path.exists(path) and str(target):
-                found += packages.at(path)
-            elif isinstance(target, str) and re.fullmatch(r"[\w.-]+", target.strip(), re.ASCII):
-                found.append(packages.named(target.strip()))
-            else:
-                raise LayoutError("there is no such file, and no mangled symbol in these words")
+        with _noting(typed_path(target), errors):
+            found += _meant_by(target)
     opened = []
     for each in found:
         if isinstance(each, Package):
@@ -97,3 +94,21 @@ def _packages(
             with _noting(each, errors):
                 opened.append(packages.in_wheel(each, wheels))
     return opened
+
+
+def _meant_by(target: PathLike) -> list[Package | Path]:
+    """A word is a path first. A folder of mere sources gives way to the installed package."""
+    path = typed_path(target)
+    name = target.strip() if isinstance(target, str) else ""
+    is_name = re.fullmatch(r"\w[\w.-]*", name, re.ASCII) and not packages.is_compiled(path)
+    if not (str(target) and os.path.exists(path)):
+        if not is_name:
+            raise LayoutError("there is no such file")
+        return [packages.named(name)]
+    try:
+        return packages.at(path)
+    except packages.NothingCompiled:
+        with suppress(LayoutError):
+            if is_name:
+                return [packages.named(name)]
+        raise

@@ -66,4 +66,6 @@ def _field_phrase(change: Change) -> str:
         return f"{name} moved from {position(change.old)} to {position(change.new)}"
     if change.kind == "resized":
         return f"{name} went from {width(change.old)} to {width(change.new)}"
-    return f"{name} is gone" if change.kind == "removed" else f"the parts of {name} changed places"
+    if change.kind == "removed":
+        return f"this torch's {change.struct} has no {change.name}"
+    return f"the parts of {name} changed places"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 _LIBRARY = re.compile(r"\.(so(\.\d[\d.a-z]*)?|pyd|dll|dylib)$", re.IGNORECASE)
 _TORCHS = re.compile(
@@ -11,8 +12,8 @@ _TORCHS = re.compile(
 )
 _ACCELERATORS = {
     "CUDA": re.compile(
-        r"(lib)?((c10|torch|caffe2)_(cuda|nv)|nccl|nv(rtc|jpeg|JitLink|ToolsExt|shmem|cuda)"
-        r"|cu(da|dart|blas|blasLt|dnn|fft|rand|solver|sparse|pti|file)(64|[.-]))",
+        r"(lib)?((c10|torch|caffe2)_(cuda|nv)|nccl|nv(rtc|jpeg|JitLink|ToolsExt|shmem)"
+        r"|cu(dart|blas|blasLt|dnn|fft|rand|solver|sparse|pti|file)(64|[.-]))",
         re.IGNORECASE,
     ),
     "ROCm": re.compile(r"(lib)?((c10|torch)_hip|amdhip|hip(blas|rtc|sparse)|rocblas|rccl|MIOpen)"),
@@ -30,8 +31,16 @@ def is_torchs(name: str) -> bool:
 
 
 def accelerator(name: str) -> str | None:
-    """`CUDA`, `ROCm` or `XPU`, for a library that only such a build of torch brings."""
+    """`CUDA`, `ROCm` or `XPU`, for a library that only such a build of torch brings.
+
+    None for the driver, `libcuda.so.1`, which comes with the machine.
+    """
     return next((kind for kind, pattern in _ACCELERATORS.items() if pattern.match(name)), None)
+
+
+def accelerator_among(names: Iterable[str]) -> str | None:
+    """The accelerator of the first of these libraries that is for one."""
+    return next(filter(None, map(accelerator, names)), None)
 
 
 def cuda_major(name: str) -> str | None:

@@ -10,13 +10,6 @@ from layout.abi import platforms
 from layout.extensions import symbols, tables
 from layout.extensions.builds import Torch
 
-_SYMBOL = re.compile(
-    r"(?<![\w?])(?:_?_Z[A-Z\d][\w$]+|\?[\w?$]+@[\w?@$<>]*@[\w?@$<>]+|_?aoti_torch_\w+)"
-    r"|(?i:undefined symbol|symbol not found|entry point):? +['\"`]?((?!_?_Z)\w+)"
-    r"|\A(?:torch_[a-z\d_]+|THP\w+)\Z",
-    re.ASCII,
-)
-
 
 @dataclass(frozen=True)
 class Symbol:
@@ -48,22 +41,6 @@ class Symbol:
             "string_abi": self.string_abi,
             "found_in": self.found_in,
         }
-
-
-def symbols_in(text: str) -> list[str]:
-    """The symbols in pasted text, where a terminal may have broken one across lines."""
-    found = []
-    for match in _SYMBOL.finditer(text := text.strip()):
-        name, end = match[1] or match[0], match.end()
-        longer = name
-        while not _is_whole(longer) and (more := re.match(r"[ \r]*\n\s*([\w?@$]+)", text[end:])):
-            longer, end = longer + more[1], end + more.end()
-        found.append(longer if _is_whole(longer) else name)
-    return list(dict.fromkeys(found))
-
-
-def _is_whole(name: str) -> bool:
-    return not name.startswith(("_Z", "__Z", "?")) or symbols.demangled(name) != name
 
 
 def look_up(spelling: str, torch: Torch) -> Symbol:

@@ -6,14 +6,14 @@ import json
 import lzma
 import os
 import re
-import shutil
 import sys
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from os.path import isfile
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
@@ -28,9 +28,14 @@ MAX_UNPACKED = 8 * 2**30
 """Bytes that one library in a wheel may unpack to."""
 
 _NO_CODE = ("__pycache__", ".git")
+_PROJECT_FILES = ("setup.py", "pyproject.toml")
 _SITES = ("lib/python*/*-packages", "Lib/site-packages")
 _IS_TORCH = "it is torch itself, and not an extension. `c10-layout verify` checks a torch"
 _ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+
+
+class NothingCompiled(LayoutError):
+    """A folder has no library and no wheel."""
 
 
 class Member(NamedTuple):
@@ -49,8 +54,12 @@ class Package:
     members: tuple[Member, ...]
     wheel: zipfile.ZipFile | None = None
 
-    def open(self, member: Member) -> BinaryIO:
-        """A library in a wheel is unpacked into a temporary file, as its parts lie far apart."""
+    def open(self, member: Member, progress: Callable[[int], None]) -> BinaryIO:
+        """Open a library, and tell `progress` how many of its bytes have been unpacked.
+
+        One in a wheel goes into a temporary file, as its parts lie far apart.
+        """
+        progress(0)
         if self.wheel is None or member.entry is None:
             return member.path.open("rb")
         if member.size > MAX_UNPACKED:
@@ -58,7 +67,8 @@ class Package:
         copy = TemporaryFile()  # noqa: SIM115
         try:
             with self.wheel.open(member.entry) as packed:
-                shutil.copyfileobj(packed, copy, 2**20)
+                while copy.write(packed.read(2**20)):
+                    progress(copy.tell())
         except (*_ZIP_DAMAGE, OSError) as error:
             copy.close()
             raise Damaged(f"it cannot be unpacked: {error}") from error
@@ -77,7 +87,7 @@ def at(path: Path) -> list[Package | Path]:
         if (loose := _on_disk(str(path), files)).members:
             return [loose, *wheels]
         if not wheels:
-            raise LayoutError("there are no libraries or wheels in this folder")
+            raise NothingCompiled("there are no libraries or wheels in this folder")
         return list(wheels)
     if not path.is_file():
         raise LayoutError("it is not a regular file")
@@ -138,6 +148,11 @@ def _sites_in(folder: Path) -> list[Path]:
     return sorted({each.resolve() for each in sites})
 
 
+def is_compiled(path: Path) -> bool:
+    """Whether a file is named as a library or a wheel is."""
+    return _is_wheel(path) or library_names.is_library(path.name)
+
+
 def _is_wheel(path: Path) -> bool:
     return path.suffix.lower() in (".whl", ".zip")
 
@@ -163,9 +178,15 @@ def _top_level(site: Path) -> list[tuple[str, list[Path]]]:
         if path.suffix == ".dist-info":
             if source := _editable_source(path):
                 found[name.partition("-")[0]].append(source)
-        elif name.isidentifier() and name != "torch" and path.suffix != ".py":
+        elif name.isidentifier() and name != "torch" and not _is_a_copy(path):
             found[name].append(path)
     return list(found.items())
+
+
+def _is_a_copy(path: Path) -> bool:
+    """Whether this is a project's venv or `build`, which repeat what is installed in place."""
+    is_build = path.name == "build" and any(isfile(path.parent / each) for each in _PROJECT_FILES)
+    return is_build or isfile(path / "pyvenv.cfg")
 
 
 def _editable_source(dist_info: Path) -> Path | None:
@@ -222,9 +243,7 @@ def _on_disk(name: str, paths: Iterable[Path]) -> Package:
     """The libraries at or under these paths. One with several names is taken once."""
     unique: dict[Path, Path] = {}
     for top in paths:
-        # A project's `build` has old copies of what is installed in place.
-        is_project = any((top / each).exists() for each in ("setup.py", "pyproject.toml"))
-        for path in _files(top, left_out=["build"] if is_project else []):
+        for path in _files(top, left_out=["build"] if _is_a_copy(top / "build") else []):
             is_library = library_names.is_library(path.name) and path.is_file()
             if is_library and not library_names.is_torchs(path.name):
                 unique.setdefault(path.resolve(), path)

@@ -60,6 +60,10 @@ class Report:
         for name, libraries in self.packages:
             title: list[Line] = [[(name, "bold")]] if self.names_packages else []
             blocks.append([*title, *text.package_lines(libraries, self.torch)])
+        if not self.packages and any(each.versions and not each.found_in for each in self.symbols):
+            blocks.append(
+                [[("`c10-layout fits PACKAGE` tells what a package was built for", "dim")]]
+            )
         if not blocks and not self.errors:
             return [[("found no extension of torch", "")]]
         return [line for block in blocks for line in ([], *block)][1:]
@@ -69,6 +73,8 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "release": self.torch.release.name if self.torch.release else None,
+            "platform": self.torch.platform,
             "ok": self.ok,
             "torch": self.torch.version,
             "string_abi": self.torch.string_abi,

@@ -79,6 +79,13 @@ def test_a_message_is_found_once_wherever_the_chunks_meet(read, monkeypatch):
         assert assertions == [("/a/b.h", 1338)]
 
 
+def test_a_windows_library_may_import_as_many_names_as_torchs_own_do(read):
+    imports = {"torch_cpu.dll": [f"?f{each}@@YAXXZ" for each in range(9000)], "c10.dll": ["<a>"]}
+    found, _ = read(images.pe(imports))
+    assert (found.links, len(found.imports)) == (("torch_cpu.dll", "c10.dll"), 9001)
+    assert found.imports["<a>"] == "c10.dll"
+
+
 def test_names_that_overlap_cannot_fill_the_memory():
     with pytest.raises(binaries.Damaged):
         binary.names_at(b"x" * 1000 + b"\0", range(1000))

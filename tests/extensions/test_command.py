@@ -10,10 +10,12 @@ import pytest
 import layout
 from layout.abi import versions
 from layout.errors import LayoutError
-from layout.extensions import packages, symbols
+from layout.extensions import builds, packages, symbols
+from layout.extensions.check import check
 from tests.extensions.images import (
     CHECK_FAIL,
     COW,
+    CUDA_STREAM,
     LINES_OF_2_12,
     LINES_OF_2_13,
     MSVC_COW,
@@ -92,6 +94,24 @@ def test_each_finding_has_its_words_and_its_status(fits, tmp_path, content, stat
     assert words in result[1]
 
 
+def test_the_advice_warns_if_the_right_release_has_the_other_string_abi_on_pypi(fits, tmp_path):
+    gone = "_ZN3c104cuda9SetDeviceEi"
+    for name, warning in (
+        (CHECK_FAIL, " with the cxx11 ABI, which PyPI's does not have"),
+        (OLD_CHECK_FAIL, ""),
+    ):
+        library = elf([name, gone], ["libc10_cuda.so"])
+        out = fits(save(tmp_path, {"x.so": library}))[1]
+        assert f"install torch 2.1 or 2.2{warning}, or a build of this package for 2.13" in out
+
+
+def test_progress_is_told_while_one_large_library_is_unpacked(tmp_path):
+    size, told = len(GOOD) + 3 * 2**20, []
+    path = wheel(tmp_path / "p.whl", {"x.so": GOOD.ljust(size, b"\0")})
+    check([path], builds.chosen("2.13"), lambda *both: told.append(both))
+    assert told == [(done, size) for done in (*range(0, size, 2**20), size)]
+
+
 def test_json(fits, tmp_path):
     path = wheel(tmp_path / "p.whl", {"p/a.so": BROKEN, "p/b.so": GOOD[:99]})
     report = json.loads(fits(path, "--json")[1])
@@ -149,6 +169,19 @@ def test_an_editable_install_is_found_but_not_its_build_folder(fits, site, tmp_p
     assert [each.path for each in layout.fits("mine", "2.13").libraries] == [project / "m/x.so"]
 
 
+def test_a_project_on_the_path_is_searched_without_its_venv_and_its_build(site, tmp_path):
+    files = {"m/x.so": GOOD, "build/x.so": WRONG, "env/pyvenv.cfg": b"", "env/lib/x.so": WRONG}
+    packages.sys.path[1] = str(save(tmp_path / "project", {"pyproject.toml": b"", **files}))
+    assert [each.verdict for each in layout.fits(None, "2.13").libraries] == ["fits"]
+
+
+def test_a_folder_of_sources_does_not_hide_the_installed_package(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(save(tmp_path / "clone", {"good/__init__.py": b"", "docs/a.md": b""}))
+    assert [each.path for each in layout.fits("good", "2.13").libraries] == [site / "good/_C.so"]
+    with pytest.raises(LayoutError, match="no libraries or wheels in this folder"):
+        layout.fits("docs", "2.13")
+
+
 @pytest.mark.parametrize("name", ["old-thing", "Old_Thing", "old_cuda", " old-thing "])
 def test_a_package_goes_by_its_name_for_pip_or_for_import(site, name):
     assert [each.verdict for each in layout.fits(name, "2.13").libraries] == ["wrong layout"]
@@ -159,7 +192,7 @@ def test_a_package_goes_by_its_name_for_pip_or_for_import(site, name):
     [
         ("godo", "no file or installed package has this name; did you mean good?"),
         ("torch", "is torch itself"),
-        ("DLL load failed while importing _C", "no mangled symbol in these words"),
+        ("absent.so", "absent.so: there is no such file"),
         ("", "no such file"),
     ],
 )
@@ -184,9 +217,39 @@ def test_a_symbol_is_looked_up_however_it_is_pasted(fits, words):
     assert status == 1
     assert out.splitlines()[:3] == [
         "c10::impl::cow::materialize_cow_storage(c10::StorageImpl&)",
-        "  torch 2.3 to 2.12 has it, in libc10.so, with either std::string ABI",
+        "  it is in libc10.so of torch 2.3 to 2.12, with either std::string ABI",
         "  judged against torch 2.13, which lacks it",
     ]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "ImportError: DLL load failed while importing _C: The specified module could not be found.",
+        "libcudart.so.12: cannot open shared object file: No such file or directory",
+    ],
+)
+def test_an_error_with_no_symbol_gets_one_answer_with_or_without_quotes(fits, error):
+    status, out, err = fits(error)
+    assert (status, out, err.count("\n"), "names no symbol" in err) == (2, "", 1, True)
+    assert fits(*error.split()) == (status, out, err)
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["ImportError: {}: undefined symbol: {}", "dlopen({}, 0x0002): Symbol not found: {}", "{} {}"],
+)
+def test_the_library_in_an_error_is_checked_too_if_it_is_here(fits, tmp_path, error):
+    words = error.format(save(tmp_path, {"x.so": BROKEN}) / "x.so", COW).split()
+    out = fits(*words)[1]
+    assert ("it is in libc10.so" in out, "built for torch 2.10 to 2.12" in out) == (True, True)
+    (tmp_path / "x.so").unlink()
+    _, out, err = fits(*words)
+    assert (out.splitlines()[-1].startswith("`c10-layout fits PACKAGE`"), err) == (True, "")
+
+
+def test_a_symbol_of_cudas_asks_for_that_build_and_not_for_another_release(fits):
+    assert "it is not a CUDA build" in fits(CUDA_STREAM, "--torch", "2.13+cpu")[1]
 
 
 def test_an_error_can_come_through_a_pipe(fits, monkeypatch):
@@ -212,7 +275,7 @@ def test_the_mangling_tells_the_platform(text, platform, library):
 @pytest.mark.parametrize(
     ("symbol", "status", "words"),
     [
-        (OLD_CHECK_FAIL, 1, "with the pre-cxx11 std::string, as PyPI's 1.13 to 2.6 is"),
+        (OLD_CHECK_FAIL, 1, "with the pre-cxx11 std::string (on PyPI: 1.13 to 2.6)"),
         ("_ZNK3c106Device3strEv", 1, "which lacks it: its std::string is cxx11"),
         (CHECK_FAIL, 0, "which has it in libc10.so"),
         ("torch_library_impl", 0, "which has it in libtorch_cpu.so"),
@@ -231,7 +294,7 @@ def test_a_name_that_would_demangle_to_gigabytes_is_left_alone():
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     name = "_Z1f1AIiiE" + "".join(f"S_IS{each}_S{each}_E" for each in digits)
     assert symbols.demangled(name) == name
-    assert symbols.demangled(name[:21]) == "f(A<int, int>, A<A<int, int>, A<int, int>>)"
+    assert symbols.demangled(name[:20]) == "f(A<int, int>, A<A<int, int>, A<int, int>>)"
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,25 @@ def test_a_nightly_is_judged_by_its_symbols_and_nothing_is_said_of_layouts(tmp_p
     assert f"this is torch {version}" in str(layout.fits(tmp_path / "ext", torch))
 
 
+def test_the_json_of_a_nightly_names_no_release(cli, tmp_path):
+    torch = a_torch(tmp_path / "torch", "2.14.0.dev20261001")
+    report = json.loads(cli("fits", COW, "--json", "--torch", torch)[1])
+    assert (report["release"], report["torch"]) == (None, "2.14.0.dev20261001")
+
+
+def test_a_real_torch_cannot_be_given_another_string_abi(cli, tmp_path):
+    argv = ("fits", images.CHECK_FAIL, "--torch", a_torch(tmp_path / "torch", "2.13.0"), "--abi")
+    assert (cli(*argv, "cxx11")[0], cli(*argv, "pre-cxx11")[0]) == (0, 2)
+
+
+def test_windows_finds_a_library_in_any_case_and_the_driver_is_not_torchs_to_bring(tmp_path):
+    files = {"lib/c10.dll": images.pe({}, exports=["?f@@YAXXZ"]), "lib/nvJitLink_120_0.dll": b""}
+    torch = save(tmp_path / "torch", {"version.py": b"__version__ = '2.13.0+cu126'", **files})
+    links = {name: [] for name in ("nvJitLink_120_0.dll", "nvcuda.dll", "cudart64_13.dll")}
+    found = judge(tmp_path, images.pe({"c10.dll": ["?f@@YAXXZ"], **links}), torch)
+    assert found.missing_libraries == ("cudart64_13.dll",)
+
+
 def test_condas_torch_keeps_its_libraries_in_the_prefix(tmp_path):
     a_torch(tmp_path / "env/lib/python3.12/site-packages/torch", "2.13.0.post300", "../../..")
     assert judge(tmp_path, built_on(LINES_OF_2_13), tmp_path / "env").verdict == "fits"

@@ -213,13 +213,15 @@ def test_a_platform_that_was_asked_for_has_to_be_the_librarys(judge):
 
 
 def test_the_patches_of_a_release_can_differ(judge, tmp_path):
-    table = tables.table("linux-x86_64")
-    section = tables.EXPORTS.format("libtorch_cpu.so")
-    added = min(table.names(section, "2.9.1") - table.names(section, "2.9.0"))
+    added = "_ZN2at7Context20blasPreferredBackendEv"  # It was const in 2.4.0.
     library = elf([added], ["libtorch.so"])
-    assert [judge(library, each).missing for each in ("2.9.0", "2.9.1", "2.9")] == [
-        (added,),
-        (),
-        (),
-    ]
-    assert "but torch 2.9.0 would not load it" in str(layout.fits(tmp_path, "2.9"))
+    found = [judge(library, each).missing for each in ("2.4.0", "2.4.1", "2.4")]
+    assert found == [(added,), (), ()]
+    assert "but torch 2.4.0 would not load it" in str(layout.fits(tmp_path, "2.4"))
+    assert "of torch 2.4.1 to " in str(layout.fits(added, "2.4"))
+    assert "judged against torch 2.4\n" in str(layout.fits(tmp_path, "2.4.9"))
+
+
+def test_a_field_that_this_torch_never_had_is_not_called_gone(judge):
+    changes = judge(built_on(LINES_OF_2_12), "2.9").changes
+    assert changes == ("this torch's TensorImpl has no combined_refcount_",)

@@ -1,4 +1,4 @@
-"""Put the verdicts into sentences."""
+"""Put the verdicts on a package into sentences."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from layout.abi import catalog, platforms, release, versions
+from layout.abi import catalog, versions
 from layout.extensions import library_names, lookup, symbols, tables
-from layout.extensions.builds import NamedTorch, Torch
+from layout.extensions.builds import Torch
 from layout.extensions.lookup import Symbol
+from layout.extensions.text import phrases
 from layout.extensions.verdicts import FAULTS, Library
 from layout.render.lines import Line
 from layout.wording import joined
@@ -33,84 +34,11 @@ def package_lines(libraries: Sequence[Library], torch: Torch) -> list[Line]:
     torch = torch.on(using[0].platform)
     built_for = _shared_releases(using)
     sentences = [*_findings(using, torch), *_advice(using, built_for, torch)]
-    lines: list[Line] = [[(f"{_origin(using, built_for)}; {_this_is(torch)}", "bold")]]
+    lines: list[Line] = [[(f"{_origin(using, built_for)}; {phrases.this_is(torch)}", "bold")]]
     lines += ([(f"  {sentence}", style)] for sentence, style in sentences)
     if witnesses := _evidence(using):
         lines.append([(f"  evidence: {witnesses}", "dim")])
     return [*lines, *_listing(libraries)]
-
-
-def symbol_lines(symbol: Symbol, torch: Torch) -> list[Line]:
-    torch = torch.on(symbol.platform)
-    has = f"which has it in {symbol.found_in}" if symbol.found_in else "which lacks it"
-    sentences = [_where(symbol), f"{_this_is(torch)}, {has}"]
-    if symbol.found_in:
-        sentences.append(
-            "so the error came from another torch, or from a library that does not link that one"
-        )
-    elif symbol.versions and _has_other_abi(symbol, torch):
-        sentences[-1] += f": its std::string is {torch.string_abi}"
-        sentences.append(f"install a build of the package with the {torch.string_abi} ABI")
-    elif symbol.versions:
-        sentences.append("`c10-layout fits PACKAGE` tells which of them the package was built for")
-    return [[(symbol.demangled, "bold")], *([(f"  {each}", "")] for each in sentences)]
-
-
-def _where(symbol: Symbol) -> str:
-    """Which releases have a symbol, and under which ABI."""
-    if not symbol.versions:
-        if symbol.demangled == symbol.name and symbol.name.startswith(("_Z", "?")):
-            return "this is not a whole mangled name; was it cut short?"
-        if not symbols.is_torchs(symbol.name):
-            return "this name is not in one of torch's namespaces"
-        return f"no torch from {_span(catalog.supported())} on PyPI has it"
-    where = f"torch {_versions(symbol.versions, symbol.platform)} has it"
-    where += f", in {joined(symbol.libraries, 'or')}"
-    if not symbol.platform.startswith("linux"):
-        return where
-    if symbol.string_abi is None:
-        return f"{where}, with either std::string ABI"
-    platform = symbol.platform if symbol.platform in platforms.names() else platforms.DEFAULT
-    wheels = [
-        name
-        for name in symbol.releases
-        if release(f"{name}@{platform}").string_abi == symbol.string_abi
-    ]
-    on_pypi = f"as PyPI's {_span(wheels, 'and')} is" if wheels else "as none of PyPI's is"
-    return f"{where}, if it is built with the {symbol.string_abi} std::string, {on_pypi}"
-
-
-def _has_other_abi(symbol: Symbol, torch: Torch) -> bool:
-    return bool(symbol.string_abi and torch.string_abi and symbol.string_abi != torch.string_abi)
-
-
-def _span(releases: Sequence[str], word: str = "or") -> str:
-    """`2.11 or 2.12`, or `2.3 to 2.12`."""
-    return _ranges(tables.runs(releases, catalog.supported()), word)
-
-
-def _ranges(runs: list[list[str]], word: str) -> str:
-    parts = [[f"{run[0]} to {run[-1]}"] if len(run) > 2 else run for run in runs]
-    return joined([each for part in parts for each in part], word)
-
-
-def _versions(chosen: Sequence[str], platform: str) -> str:
-    """As `_span`, but a patch is named where the others of its release are not chosen."""
-    every = tables.table(platform).versions
-    split = tables.releases_of(set(every) - set(chosen))
-
-    def spelled(version: str) -> str:
-        return version if tables.release_of(version) in split else tables.release_of(version)
-
-    runs = [list(dict.fromkeys(map(spelled, run))) for run in tables.runs(chosen, every)]
-    return _ranges(runs, "and")
-
-
-def _this_is(torch: Torch) -> str:
-    place = "" if torch.platform in (platforms.host(), platforms.DEFAULT) else f"@{torch.platform}"
-    if isinstance(torch, NamedTorch):
-        return f"judged against torch {torch.version}{place}"
-    return f"this is torch {torch.name}{place}"
 
 
 def _shared_releases(libraries: Sequence[Library]) -> tuple[str, ...]:
@@ -122,14 +50,16 @@ def _shared_releases(libraries: Sequence[Library]) -> tuple[str, ...]:
 def _origin(libraries: Sequence[Library], built_for: Sequence[str]) -> str:
     witnessed = [each for each in libraries if each.evidence]
     if built_for and all(each.is_stable for each in witnessed):
-        return f"built for the stable ABI of torch {_span(built_for)}"
+        return f"built for the stable ABI of torch {phrases.span(built_for)}"
     if built_for:
-        return f"built for torch {_span(built_for)}"
+        return f"built for torch {phrases.span(built_for)}"
     if not witnessed:
         return "nothing tells which torch it was built for"
     if all(each.built_for for each in witnessed):
         return "its libraries were built for different releases of torch"
-    return f"built for a torch that is none of {_span(catalog.supported())}, such as a nightly"
+    return (
+        f"built for a torch that is none of {phrases.span(catalog.supported())}, such as a nightly"
+    )
 
 
 def _findings(libraries: Sequence[Library], torch: Torch) -> Iterator[tuple[str, str]]:
@@ -210,7 +140,7 @@ def _why_missing(symbol: Symbol, torch: Torch) -> str:
     if library := torch.exporter(symbol.name):
         return f", which is in {library}, but it does not look there"
     here = versions.nearest(torch.version) if torch.version[:1].isdigit() else torch.name
-    if _has_other_abi(symbol, torch) and here in symbol.releases:
+    if phrases.has_other_abi(symbol, torch) and here in symbol.releases:
         return (
             f" with the {symbol.string_abi} std::string, but this torch has the {torch.string_abi}"
         )
@@ -219,13 +149,14 @@ def _why_missing(symbol: Symbol, torch: Torch) -> str:
     is_overloaded = any(symbols.short_name(o) == short and torch.exporter(o) for o in overloads)
     which = " in a form that" if is_overloaded else ", which"
     if not symbol.versions:
-        return f"{which} no torch from {_span(catalog.supported())} on PyPI has"
+        return f"{which} no torch from {phrases.span(catalog.supported())} on PyPI has"
     first, last = symbol.releases[0], symbol.releases[-1]
     if here[:1].isdigit() and catalog.order(last) < catalog.order(here):
         return f"{which} torch last had in {last}"
     if here[:1].isdigit() and catalog.order(first) > catalog.order(here):
         return f"{which} torch first had in {first}"
-    return f"{which} this build lacks, and torch {_versions(symbol.versions, symbol.platform)} has"
+    having = phrases.patch_span(symbol.versions, symbol.platform)
+    return f"{which} this build lacks, unlike torch {having}"
 
 
 def _advice(
@@ -234,20 +165,26 @@ def _advice(
     broken = [each for each in libraries if each.verdict in FAULTS[:2]]
     abis = {each.string_abi for each in broken} - {None, torch.string_abi}
     lacking = [name for each in libraries for name in each.missing_libraries]
-    kind = next(filter(None, map(library_names.accelerator, lacking)), None)
+    kind = library_names.accelerator_among(lacking)
     major = next(filter(None, map(library_names.cuda_major, lacking)), None)
     wanted = f"a {kind}{f' {major}' if major else ''} build of torch" if kind else "torch"
     if broken and built_for and torch.name not in built_for:
-        yield (
-            f"install {wanted} {_span(built_for)}, or a build of this package for {torch.name}",
-            "",
-        )
+        theirs = f"{wanted} {phrases.span(built_for)}{_unusual_abi(broken, built_for)}"
+        yield f"install {theirs}, or a build of this package for {torch.name}", ""
     elif abis:
         yield f"install a build of this package with the {torch.string_abi} ABI", ""
     elif broken:
         yield "build this package again, against this torch", ""
     elif kind:
         yield f"install {wanted}, or a build of this package for the torch that you have", ""
+
+
+def _unusual_abi(libraries: Sequence[Library], built_for: Sequence[str]) -> str:
+    """What to add to the advice if the right release, taken from PyPI, would fail too."""
+    for each in libraries:
+        if each.string_abi and not phrases.on_pypi(built_for, each.platform, each.string_abi):
+            return f" with the {each.string_abi} ABI, which PyPI's does not have"
+    return ""
 
 
 def _evidence(libraries: Sequence[Library]) -> str:
@@ -257,7 +194,7 @@ def _evidence(libraries: Sequence[Library]) -> str:
         found = [each for library in libraries for each in library.evidence if each.kind == kind]
         if found and (kind != "siblings" or len(libraries) == 1):
             allowed = tables.releases_of(frozenset.intersection(*(each.versions for each in found)))
-            parts.append(f"{noun} allow {_span(allowed) or 'no one release'}")
+            parts.append(f"{noun} allow {phrases.span(allowed) or 'no one release'}")
     if abis := sorted({each.string_abi for each in libraries if each.string_abi}):
         parts.append(f"its std::string is {joined(abis)}")
     return "; ".join(parts)
@@ -269,9 +206,9 @@ def _listing(libraries: Sequence[Library]) -> Iterator[Line]:
     if len(libraries) < 2:
         return
     top = os.path.commonpath([each.path.absolute().parent for each in using])
-    rows = [(each, _span(each.built_for) or "?") for each in using]
-    room = max(len(span) for _, span in rows)
-    for library, span in rows:
+    rows = [(each, phrases.span(each.built_for) or "?") for each in using]
+    room = max(len(built_for) for _, built_for in rows)
+    for library, built_for in rows:
         path = Path(os.path.relpath(library.path, top)).as_posix()
         style = _STYLES.get(library.verdict, "red")
-        yield [(f"    {library.verdict:17}", style), (f"{span:{room}}  {path}", "")]
+        yield [(f"    {library.verdict:17}", style), (f"{built_for:{room}}  {path}", "")]
