@@ -22,13 +22,19 @@ class Siblings:
         self._exports = {symbol for each in package for symbol in each.binary.exports}
         self._by_name = defaultdict(list)
         for each in package:
-            for name in {each.path.name, each.path.name.lower(), each.binary.soname}:
+            # A renamed copy of CUDA's runtime keeps its soname, but nothing loads it by that.
+            is_renamed = library_names.accelerator(each.binary.soname or "")
+            soname = None if is_renamed else each.binary.soname
+            for name in {each.path.name, each.path.name.lower(), soname}:
                 self._by_name[name].append(each)
         self._on_disk: dict[str, Extension | None] = {}
         self._linked: dict[Extension, list[Extension]] = {}
 
     def find(self, name: str, near: Extension) -> Extension | None:
-        """The library that `near` means by a name. Of several, it is the one closest to it."""
+        """The library that `near` means by a name. Of several, it is the one closest to it.
+
+        It need not be on the loader's path, as a package may load its libraries one by one.
+        """
         if library_names.is_torchs(name):
             return None
         if found := self._by_name.get(name):

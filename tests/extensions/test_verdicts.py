@@ -138,6 +138,12 @@ def test_cudas_libraries_are_missing_and_their_symbols_are_not(judge, release, l
     assert found.verdict == ("missing library" if lacking else "fits")
 
 
+def test_a_renamed_copy_of_cudas_runtime_does_not_stand_in_for_it(judge):
+    library = built_on(LINES_OF_2_13, links=["libc10.so", "libcudart.so.12"])
+    found = judge(library, "2.13+cu130", renamed=elf(links=[], soname="libcudart.so.12"))
+    assert found.missing_libraries == ("libcudart.so.12",)
+
+
 def test_a_cpu_symbol_is_still_missed_when_cudas_library_is_too(judge):
     library = built_on(LINES_OF_2_12, CUDA_STREAM, COW, links=["libc10.so", "libc10_cuda.so"])
     assert judge(library, "2.13+cpu").missing == (COW,)

@@ -6,9 +6,13 @@ This also runs under Wine, and so imports nothing of ours. The answers come as l
 import ctypes
 import json
 import os
+import signal
 import sys
 
 import torch  # noqa: F401
+
+INITIALIZER_FAILED = 1114
+"""Windows's error for a library that was linked, and then failed in its own code."""
 
 
 def refusal(path):
@@ -16,14 +20,19 @@ def refusal(path):
     try:
         ctypes.CDLL(os.path.abspath(path))
     except OSError as error:
-        return str(error)
+        name, is_absent, _ = str(error).partition(": cannot open shared object file")
+        sibling = os.path.join(os.path.dirname(path), name)
+        if is_absent and os.path.isfile(sibling):  # torchaudio loads such a one first, by its path.
+            return refusal(sibling) or refusal(path)
+        return "" if getattr(error, "winerror", None) == INITIALIZER_FAILED else str(error)
     return ""
 
 
 def refusal_in_a_child(path):
-    """A library that is linked starts to run, and with a wrong layout it may then crash."""
+    """A library that is linked starts to run, and with a wrong layout it may then crash or hang."""
     reading, writing = os.pipe()
     if not (child := os.fork()):
+        signal.alarm(60)
         os.write(writing, refusal(path).encode()[:4096])
         os._exit(0)
     os.close(writing)

@@ -20,13 +20,15 @@ _BUILT_FOR = {
     "2.6": ("0.21.0", "2.6.0", "1.1.0"),
     "2.7": ("0.22.0 0.22.1", "2.7.0 2.7.1", "1.2.0"),
     "2.8": ("0.23.0", "2.8.0", "1.3.0"),
-    "2.9": ("0.24.0 0.24.1", "2.9.0 2.9.1", "1.4.2"),
+    "2.9": ("0.24.0 0.24.1", "2.9.0 2.9.1", "1.4.0 1.4.2"),
     "2.10": ("0.25.0", "2.10.0", "1.5.0"),
-    "2.11": ("0.26.0", "2.11.0 2.11.1", "1.6.0"),
+    "2.11": ("0.26.0", "2.11.0", "1.6.0"),
     "2.12": ("0.27.0 0.27.1", "", "1.7.0"),
     "2.13": ("0.28.0", "", "1.8.0"),
     "2.14": ("0.29.0 0.29.1 0.29.2", "", "1.9.0"),
 }
+_UNDATED = ("torchaudio", "2.11.1", LINUX)
+"""It asks for torch 2.11 or later, and yet calls functions that 2.12's headers do not declare."""
 _ON_EVERY_PLATFORM = {
     "torchvision": "0.14.1 0.15.2 0.17.2 0.19.1 0.21.0 0.23.0 0.25.0 0.27.1 0.28.0 0.29.0",
     "torchaudio": "2.1.2 2.3.1 2.5.1 2.7.1 2.9.1 2.11.0",
@@ -45,7 +47,7 @@ class Wheel(NamedTuple):
     project: str
     version: str
     platform: str
-    release: str
+    release: str | None
 
     def __str__(self) -> str:
         return f"{self.project}-{self.version}@{self.platform}"
@@ -63,7 +65,7 @@ class Wheel(NamedTuple):
 
 def wheels(everything: bool) -> list[Wheel]:
     """All of them, or a share that has each format and each kind of verdict."""
-    found = []
+    found = [Wheel(*_UNDATED, release=None)]
     for release, row in _BUILT_FOR.items():
         for project, versions in zip(
             ("torchvision", "torchaudio", "fbgemm-gpu-cpu"), row, strict=True
