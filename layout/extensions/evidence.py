@@ -68,11 +68,9 @@ def _own(library: Extension, needs: Mapping[str, str | None]) -> tuple[Evidence,
     is_modelled = library.binary.platform in platforms.names()
     if is_modelled:
         found.append(Evidence("symbols", len(needs), _by_symbols(table, needs, links)))
-    places = [each for each in library.assertions if each.rpartition(":")[0] in table.headers]
+    places = {each for each in library.assertions if each.rpartition(":")[0] in table.headers}
     if places:
-        lines = table.index(tables.ASSERTIONS)
-        allowed = _common(table, (lines.get(place, NONE) for place in places))
-        found.append(Evidence("assertions", len(places), allowed))
+        found.append(Evidence("assertions", len(places), _by_assertions(table, places)))
     if is_modelled and (allowed := _by_libraries(table, links)) != _every(table):
         found.append(Evidence("libraries", len(links), allowed))
     return tuple(found)
@@ -103,6 +101,15 @@ def _by_symbols(table: Table, needs: Mapping[str, str | None], links: set[str]) 
         return NONE.union(*homes.values()) | lacking_a_link - can_tell
 
     return _common(table, (allowed(symbol, home) for symbol, home in needs.items()))
+
+
+def _by_assertions(table: Table, places: set[str]) -> Versions:
+    having = table.index(tables.ASSERTIONS)
+
+    def allowed(place: str) -> Versions:
+        return NONE.union(*(having.get(each, NONE) for each in tables.readings(place, places)))
+
+    return _common(table, map(allowed, places))
 
 
 def _by_libraries(table: Table, links: set[str]) -> Versions:

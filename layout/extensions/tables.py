@@ -15,7 +15,7 @@ import lzma
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
@@ -53,6 +53,17 @@ def header_name(path: str) -> str:
         elif part != ".":
             parts.append(part)
     return f"/{'/'.join(parts)}".rpartition("/include/")[2].lstrip("/")
+
+
+def readings(place: str, beside: Container[str]) -> list[str]:
+    """The lines that an assertion may stand for, given the others in its library.
+
+    One object file can give a line as one less than the others do. Torch 2.16's own
+    libtorch_cpu.so for aarch64 has both `ivalue.h:662` and `:663` for one assertion.
+    """
+    header, _, line = place.rpartition(":")
+    following = f"{header}:{int(line) + 1}"
+    return [place, following] if following in beside else [place]
 
 
 class Table:

@@ -93,6 +93,11 @@ def test_a_macro_may_report_its_first_line_or_its_last(judge):
     assert judge(built_on([1339, 1799])).built_for == judge(built_on([1338, 1799])).built_for
 
 
+def test_a_line_that_is_one_too_low_is_excused_only_beside_the_right_one(judge):
+    assert judge(built_on([1338, 1798, 1799])).verdict == "fits"
+    assert judge(built_on([1338, 1798])).verdict == "unknown"
+
+
 def test_assertions_in_an_extensions_own_files_say_nothing(judge):
     constants = messages(LINES_OF_2_13) + messages([7], "/src/include/kernel.h")
     assert judge(elf([UNDEFINED], constants=constants)).verdict == "fits"

@@ -38,6 +38,12 @@ def test_a_line_that_the_compiler_reported_and_the_search_missed_stops_the_recor
         facts({"headers": {"c10/a.h": HEADER}, "libraries": {"libc10.so": library}})
 
 
+def test_a_line_that_is_one_too_low_beside_the_right_one_does_not():
+    library = {"links": [], "exports": [], "assertions": [["c10/a.h", 4], ["c10/a.h", 5]]}
+    found = facts({"headers": {"c10/a.h": HEADER}, "libraries": {"libc10.so": library}})
+    assert "c10/a.h:4" not in found[tables.ASSERTIONS]
+
+
 def test_a_table_is_the_same_in_whatever_order_it_is_recorded(tmp_path):
     known = {"2.9.0": {"s": {"a", "b"}}, "2.9.1": {"s": {"b"}}, "2.10.0": {"s": {"a", "c"}}}
     for version in ("2.10.0", "2.9.0", "2.9.1"):

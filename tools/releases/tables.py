@@ -40,15 +40,15 @@ def facts(survey: Mapping[str, Any]) -> tables.Facts:
 
 def unexplained_assertions(survey: Mapping[str, Any], places: set[str]) -> list[str]:
     """Check the reading of the headers against what the compiler put in torch's own libraries."""
-    unexplained = set()
+    seen = set()
     for library in survey["libraries"].values():
         for path, line in library["assertions"]:
             parts = tables.header_name(path).split("/")
             ends = ("/".join(parts[start:]) for start in range(len(parts)))
             if name := next((end for end in ends if end in survey["headers"]), None):
                 shift = int(survey["headers"][name].startswith(_GUARD))
-                unexplained.add(f"{name}:{line + shift}")
-    return sorted(unexplained - places)
+                seen.add(f"{name}:{line + shift}")
+    return sorted(each for each in seen if places.isdisjoint(tables.readings(each, seen)))
 
 
 def record(platform: str, new: Mapping[str, tables.Facts], folder: Path) -> Path:
