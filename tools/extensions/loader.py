@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import torch  # noqa: F401
 
@@ -21,9 +22,8 @@ def refusal(path):
         ctypes.CDLL(os.path.abspath(path))
     except OSError as error:
         name, is_absent, _ = str(error).partition(": cannot open shared object file")
-        sibling = os.path.join(os.path.dirname(path), name)
-        if is_absent and os.path.isfile(sibling):  # torchaudio loads such a one first, by its path.
-            return refusal(sibling) or refusal(path)
+        if is_absent and (sibling := next(Path(path).parent.rglob(name), None)):
+            return refusal(sibling) or refusal(path)  # As torchaudio loads its own, one by one.
         return "" if getattr(error, "winerror", None) == INITIALIZER_FAILED else str(error)
     return ""
 
