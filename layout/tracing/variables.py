@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -24,6 +25,10 @@ _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 _RNN_WEIGHTS = "_flat_weights"
 """A recurrent module holds its parameters a second time, in this list."""
 
+_dict_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
+"""An object's attributes. Its `__dict__` may be a proxy's property, or missing, as a Task's is."""
 _name = lru_cache(maxsize=1 << 16)(Name)
 """The same names come up after every statement, and finding one is quicker than making it."""
 
@@ -128,7 +133,7 @@ def tensors_in_sight(frame: FrameType) -> tuple[list[str], list[Any]]:
 
 
 class _Kinds(dict[type, str]):
-    """Those of the classes that one search has met. Keeping a class would keep its attributes."""
+    """The kinds of the classes that one search has met. To keep a class keeps its tensors."""
 
     def __missing__(self, cls: type) -> str:
         if cls not in _KINDS:
@@ -167,7 +172,7 @@ _Spell = Callable[[int, Any], str]
 
 
 def _members(value: Any, kind: str, most: int) -> tuple[Sequence[Any], list[Any], _Spell]:
-    """The keys, the values and how to spell a key. No method of a subclass runs.
+    """A container's keys and values, and how to spell a key. No method of a subclass runs.
 
     Each container is copied in one call, since another thread may be changing it.
     """
@@ -181,7 +186,7 @@ def _members(value: Any, kind: str, most: int) -> tuple[Sequence[Any], list[Any]
     table = _attributes(value)
     if kind == "module":
         tables = [table.get(name, {}) for name in _MODULE_TABLES]
-        public = {k: v for k, v in table.items() if k[0] != "_" or k == _RNN_WEIGHTS}
+        public = {k: v for k, v in table.items() if k[:1] != "_" or k == _RNN_WEIGHTS}
         table = {key: member for each in (*tables, public) for key, member in list(each.items())}
     return list(table), list(table.values()), _attribute
 
@@ -191,7 +196,7 @@ def _attributes(value: Any) -> dict[str, Any]:
     if issubclass(cls, type):
         own = type.__dict__["__dict__"].__get__(value)
         return {name: member for name, member in list(own.items()) if not name.startswith("__")}
-    table = dict(object.__getattribute__(value, "__dict__")) if cls.__dictoffset__ else {}
+    table = dict.copy(_dict_at(id(value), None)) if cls.__dictoffset__ else {}
     for each in cls.__mro__:
         for name, slot in vars(each).items() if "__slots__" in vars(each) else ():
             if type(slot) is MemberDescriptorType:
@@ -219,6 +224,6 @@ def _attribute(index: int, name: object) -> str:
 
 
 def _subscript(index: int, key: object) -> str:
-    """A key that has no short and steady spelling goes by its position."""
+    """Spell a key. One that has no short and steady spelling goes by its position."""
     parts = key if type(key) is tuple else (key,)
     return f"[{key!r}]" if all(type(part) in _PLAIN for part in parts) else f"[<key {index}>]"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -67,7 +66,10 @@ def spoken(operator: str) -> str:
 
 
 def copies_in(operation: Operation) -> Iterator[Copying]:
-    """A number that is written into a tensor is no copy, and nor is a result's starting value."""
+    """The copies that an operation made.
+
+    A number that is written into a tensor is no copy, and nor is a result's starting value.
+    """
     name, inputs = operation.name, operation.inputs
     if name in _GATHERING and operation.results:
         target = operation.results[0].tensor
@@ -94,7 +96,8 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
     lineage = next(same, ranked[0] if ranked else None)
     is_copier = operation.name in _ON_DEMAND or operation.name in _ASKED_FOR
     is_new = all(each.tensor.storage != target.storage for each in operation.inputs)
-    is_returned = is_new and any(r.tensor.storage == target.storage for r in operation.results)
+    results = () if transfer.is_superseded else operation.results
+    is_returned = is_new and any(each.tensor.storage == target.storage for each in results)
     if is_copier:
         if lineage and operation.name == "copy_" and _is_number(lineage):
             return
@@ -114,7 +117,7 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
 
 
 def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:
-    """Why it was made, as a clause. Empty if it was asked for, and there is no more to say."""
+    """Why a copy was made, as a clause. Empty if it was asked for, and that is all."""
     clauses = []
     if copy.transfer and copy.kind == LAYOUT:
         clauses.append(_layout_reason(copy, copy.transfer))
@@ -130,7 +133,7 @@ def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:
 
 def _layout_reason(copy: Copying, transfer: Transfer) -> str:
     source, target = transfer.source, transfer.target
-    if transfer.shape and (pair := _unmergeable(source.view, transfer.shape)):
+    if transfer.shape and (pair := obstacles.unmergeable(source.view, transfer.shape)):
         gap = _gap(source.view, *pair)
         since = _since(copy, lambda tensor: gap in _gaps(tensor.view))
         return f"dimensions {pair[0]} and {pair[1]} cannot merge{since}"
@@ -162,13 +165,8 @@ def _since(copy: Copying, is_so: Callable[[Operand], bool]) -> str:
     return f", since {line} {verb} it" if verb else f", as {blamed.operator} on {line} left it"
 
 
-def _unmergeable(view: Geometry, sizes: tuple[int, ...]) -> tuple[int, int] | None:
-    found = re.match(r"dimensions (\d+) and (\d+)", obstacles.to_view(view, sizes))
-    return (int(found[1]), int(found[2])) if found else None
-
-
 def _gap(view: Geometry, outer: int, inner: int) -> tuple[int, int]:
-    """Two neighbours' mismatch, in a form that outlasts splitting the inner one."""
+    """The mismatch of two neighbouring dimensions, in a form that outlasts splitting one."""
     return view.strides[outer], view.sizes[inner] * view.strides[inner]
 
 

@@ -55,6 +55,8 @@ class Bump(NamedTuple):
     operator: str
     place: Place | None
     layer: str
+    name: str
+    """That of the written tensor at the time, or of what it is a view of. Empty if it had none."""
 
 
 class Unwritten(NamedTuple):
@@ -84,15 +86,23 @@ class Page:
 
 
 class Ledger:
-    """`identify` tells which of a replay's blocks a tensor is, while an operator holds it."""
+    """Notes what each operation made, copied and wrote.
 
-    def __init__(self, memory: Memory, identify: Callable[[Lineage], Source]) -> None:
+    While an operator holds a tensor, `identify` gives its blocks and `name_of` its name.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        identify: Callable[[Lineage], Source],
+        name_of: Callable[[Lineage], str],
+    ) -> None:
         self.page = Page(0)
         self.origins: dict[int, Origin] = {}
         """Of every live storage that was heard to be made."""
         self.named_storages: set[int] = set()
         """Those that variables held as the statement began."""
-        self._memory, self._identify = memory, identify
+        self._memory, self._identify, self._name_of = memory, identify, name_of
         self._bumps: dict[int, deque[Bump]] = {}
         self._hidden = Poller[int]()
         """The heads of the storages that only this follows."""
@@ -131,7 +141,7 @@ class Ledger:
         return page
 
     def origin_of(self, storage: StorageSnapshot) -> Origin | None:
-        """None if its making was not heard, as for what another thread or compiled code made."""
+        """What made a storage. None if that was not heard, as with another thread's."""
         origin = self.origins.get(storage.address)
         is_same = origin and (origin.tensor.data, origin.tensor.storage_nbytes) == (
             storage.data_ptr,
@@ -144,7 +154,7 @@ class Ledger:
             self.origins[storage].is_unwritten, self.origins[storage].was_written = False, True
 
     def hand_over(self, storage: int) -> None:
-        """A replay follows this storage now, and will say when to `forget` it."""
+        """Stop polling a storage. A replay follows it now, and will say when to `forget` it."""
         self._hidden.remove(storage)
 
     def forget(self, storage: int) -> None:
@@ -189,7 +199,7 @@ class Ledger:
             self.page.unwritten[tensor.storage] = Unwritten(0, self._head(tensor))
 
     def _note_lifted(self, operation: Operation, tensor: Operand) -> None:
-        """Torch marks so a tensor that it has just made of Python's numbers or numpy's memory."""
+        """Note a tensor that torch has just made of Python's numbers or numpy's memory."""
         origin = self.page.origins.get(tensor.storage)
         self.page.new_tensors.add(tensor.address)
         if not (origin and origin.copy and origin.serial == operation.serial - 1):
@@ -206,11 +216,12 @@ class Ledger:
 
     def _note_write(self, operation: Operation, write: Write, layer: str) -> None:
         tensor, name = write.tensor, operation.name
+        written = next(each for each in operation.inputs if each.tensor.address == tensor.address)
         if write.versions:
             bumps = self._bumps.setdefault(tensor.counter, deque(maxlen=_BUMPS_KEPT))
-            bumps.append(Bump(write.versions, operation.serial, name, operation.place, layer))
-        before = next(t.tensor for t in operation.inputs if t.tensor.address == tensor.address)
-        origin = self.origins.get(tensor.storage)
+            about = operation.serial, name, operation.place, layer, self._name_of(written)
+            bumps.append(Bump(write.versions, *about))
+        before, origin = written.tensor, self.origins.get(tensor.storage)
         if before.storage != tensor.storage:
             self._note_given(operation, tensor)
         elif before.data != tensor.data:
@@ -233,7 +244,7 @@ class Ledger:
                 origin.unread_write = name
 
     def _note_given(self, operation: Operation, tensor: Operand) -> None:
-        """`set_` has put a tensor over another storage."""
+        """Note that `set_` has put a tensor over another storage."""
         origin = self.origins.get(tensor.storage)
         is_followed = (
             tensor.storage in self.named_storages or self._identify(Lineage(tensor)).storage

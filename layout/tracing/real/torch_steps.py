@@ -18,6 +18,7 @@ from layout.sources import this_torch
 from layout.timeline.describe import tensor_state
 from layout.timeline.steps import BlockState
 from layout.timeline.tensors import Name
+from layout.timeline.window import with_window
 from layout.tracing.narration.facts import Birth, How, Observed, Source
 from layout.tracing.operators.listener import Listener
 from layout.tracing.operators.operations import Lineage
@@ -34,7 +35,7 @@ _Changed = dict[Watched, bytes | None]
 class TorchSteps:
     def __init__(self, timeline: Timeline, real_addresses: bool) -> None:
         self.source = this_torch.source()
-        self.ledger = Ledger(self.source, self.identify)
+        self.ledger = Ledger(self.source, self.identify, self.name_of)
         self.listener: Listener | None = None
         """None if this torch's operators cannot be heard."""
         self.too_large: list[int] = []
@@ -118,16 +119,27 @@ class TorchSteps:
 
     def identify(self, lineage: Lineage) -> Source:
         """Which blocks a tensor and its ancestors are, in the middle of a statement."""
+        storage, tensors = self._followed(lineage)
+        return Source(
+            tuple(tensor.number for tensor in tensors), storage.number if storage else None
+        )
+
+    def name_of(self, lineage: Lineage) -> str:
+        """The innermost name of a tensor or its nearest ancestor, in the middle of a statement."""
+        names = next((tensor.names for tensor in self._followed(lineage)[1] if tensor.names), None)
+        return max(names, key=lambda name: name.depth).path if names else ""
+
+    def _followed(self, lineage: Lineage) -> tuple[Watched | None, list[Watched]]:
         page, address = self.ledger.page, lineage.tensor.storage
         storage = self._watched.storages.get(address)
         if not storage or address in page.origins:
-            return Source()
+            return None, []
         links = (each.tensor.address for each in lineage.ancestry())
         known = (self._watched.tensors.get(at) for at in links if at not in page.new_tensors)
-        return Source(tuple(t.number for t in known if t and storage in t.parts), storage.number)
+        return storage, [tensor for tensor in known if tensor and storage in tensor.parts]
 
     def lend(self, lineage: Lineage) -> None:
-        """numpy is about to be given this tensor, and may write to it before the statement ends."""
+        """Start to compare data that numpy is about to get, and may write in this statement."""
         storage = self._watched.storages.get(lineage.tensor.storage)
         data = storage.part("data") if storage and self.identify(lineage).storage else None
         if data and len(data.real) < data.nbytes and self._watched.compare_whole(data):
@@ -136,7 +148,10 @@ class TorchSteps:
     # What was freed
 
     def _end_freed(self, changed: _Changed, page: Page, seen: Observed) -> dict[Name, int]:
-        """Gives the names that now hold a successor of their tensor, at the same address."""
+        """Stop following the blocks that were freed.
+
+        Gives the names that now hold a successor of their tensor, at the same address.
+        """
         watched = self._watched
         freed = [block for block in changed if self._is_freed(block, changed[block], page)]
         freed += filter(None, map(watched.tensors.get, page.new_tensors))
@@ -294,6 +309,10 @@ class TorchSteps:
         is_partial = data is not None and data.unwritten is not None
         reader = read if data else self.source.read
         state = tensor_state(tensor.snapshot, reader, number_of, marks_unwritten=is_partial)
+        if data:
+            filled = (w.elements for w in seen.writes.get(data.number, ()) if not w.is_selective)
+            differences = seen.differences.get(data.number)
+            state = with_window(state, tensor.snapshot, reader, differences, filled)
         seen.tensors[tensor.number] = replace(state, kind="fake") if tensor.is_fake else state
         is_lent = not state.is_resizable or (state.is_borrowed and not state.is_copy_on_write)
         if data and is_lent and not self._watched.compare_whole(data):

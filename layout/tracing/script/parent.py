@@ -73,7 +73,7 @@ def traced(
 
 
 def _run(job: Job, name: str, folder: Folder, audience: Audience) -> tuple[int, list[int]]:
-    """Gives the script's status, and the signals that came meanwhile."""
+    """Run the script to its end. Gives its status, and the signals that came meanwhile."""
     stream = audience.stream
     stream.flush()
     is_real = audience.is_command and stream in (sys.__stdout__, sys.__stderr__)
@@ -95,8 +95,9 @@ def _run(job: Job, name: str, folder: Folder, audience: Audience) -> tuple[int, 
             pass_fds=[job.own_stdout] if job.own_stdout else [],
         )
         stack.callback(script.wait)
+        stack.callback(script.kill)  # It is still running only if an error is ending this call.
         forwarder = Forwarder(script, name)
-        stack.enter_context(forwarder.standing_by())
+        stack.enter_context(forwarder.standing_by(audience.is_command))
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 script.wait(_POLL_SECONDS)

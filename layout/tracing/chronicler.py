@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from types import FrameType
-from typing import NamedTuple
 
 from layout.memory.block import Block
 from layout.memory.events import Trace
@@ -18,7 +17,7 @@ from layout.tracing.real import refusals
 from layout.tracing.real.watched import LENT_DATA
 from layout.tracing.real.witness import RealWitness
 from layout.tracing.scopes import Scopes
-from layout.tracing.script.follower import Pause
+from layout.tracing.script.follower import Mark, Pause
 from layout.tracing.script.statements import Statement
 from layout.tracing.simulated.heap_steps import HeapSteps
 from layout.tracing.timeline import Timeline
@@ -26,16 +25,7 @@ from layout.tracing.variables import Scope, Search
 from layout.wording import counted, rounded_bytes
 
 
-class Mark(NamedTuple):
-    """How much had happened at some moment."""
-
-    steps: int = 0
-    blocks: int = 0
-    operations: int = 0
-    copies: int = 0
-
-
-class Observer:
+class Chronicler:
     def __init__(
         self, timeline: Timeline, scopes: Scopes, real_addresses: bool, note: Callable[[str], None]
     ) -> None:
@@ -48,7 +38,7 @@ class Observer:
         self._handles: dict[Name, Block] = {}
         self._returned_to: int | None = None
         """The least depth that functions have returned to since the last pause."""
-        self._left = ""
+        self._left, self._has_noted_lent_data = "", False
         self._scope, self._module = Scope(0, "", {}), ""
         """The function that was last running, with the names of its variables, and its module."""
 
@@ -86,7 +76,7 @@ class Observer:
             )
 
     def pause(self, pause: Pause) -> None:
-        statement, mark = pause.statement, Mark(*pause.mark)
+        statement, mark = pause.statement, pause.mark
         is_entry, has_returned = pause.why in ("entry", "resume"), self._returned_to is not None
         scopes = self._scopes.at(pause.frame)
         local = scopes[-1]
@@ -153,15 +143,15 @@ class Observer:
         assert self.real
         for variable in search.unfinished:
             self._note(f"{variable} is too large to look through, and may hold other tensors")
-        large = self.real.steps.too_large
-        names = {number: name.path for name, number in seen.bound.items()} if large else {}
-        while large:
-            if name := self.first_names.get(large[-1]) or names.get(large[-1]):
-                self._note(
-                    f"a write to {name} through numpy or from another process can be missed: only "
-                    f"{rounded_bytes(LENT_DATA)} of such data is compared"
-                )
-            large.pop()
+        large, self.real.steps.too_large = self.real.steps.too_large, []
+        if large and not self._has_noted_lent_data:
+            names = {number: name.path for name, number in seen.bound.items()} | self.first_names
+            self._has_noted_lent_data = True
+            self._note(
+                f"only {rounded_bytes(LENT_DATA)} of the data that numpy or another process can "
+                f"write is compared, so such a write to {names.get(large[0], 'a large tensor')}, "
+                "or to one like it, can be missed"
+            )
 
     def _note_names(self, tensors: Sequence[TensorState]) -> None:
         named = [tensor for tensor in tensors if not tensor.name.startswith(RESULT)]
@@ -172,7 +162,7 @@ class Observer:
                 self.first_names.setdefault(tensor.base, f"{tensor.name}._base")
 
     def _resolve(self, paths: Sequence[str]) -> list[Name]:
-        """A path is the function's if its variable is, or was until just now."""
+        """Turn paths into names: the function's if it has or just had the variable, else global."""
         depth, function, variables = self._scope
         names = [Name(depth, function, path) for path in paths]
         return [
@@ -204,7 +194,7 @@ class Observer:
 
 
 def _keep_quiet_about_old_names(effects: Effects) -> None:
-    """A generator's variables were out of sight while it waited, but they are not new."""
+    """Say nothing of a resumed generator's variables, which were only out of sight."""
     old = [tensor for tensor in effects.bound if tensor.effect == "same"]
     effects.bound = [tensor for tensor in effects.bound if tensor.effect != "same"]
     effects.back_in_sight = old
