@@ -60,10 +60,9 @@ class Report:
         for name, libraries in self.packages:
             title: list[Line] = [[(name, "bold")]] if self.names_packages else []
             blocks.append([*title, *text.package_lines(libraries, self.torch)])
-        if not self.packages and any(each.versions and not each.found_in for each in self.symbols):
-            blocks.append(
-                [[("`c10-layout fits PACKAGE` tells what a package was built for", "dim")]]
-            )
+        of_other_releases = (s.releases and self.torch.name not in s.releases for s in self.symbols)
+        if not self.packages and any(of_other_releases):
+            blocks.append([[("`c10-layout fits PACKAGE` tells what a package needs", "dim")]])
         if not blocks and not self.errors:
             return [[("found no extension of torch", "")]]
         return [line for block in blocks for line in ([], *block)][1:]

@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layout.abi import versions
+from layout.sources.status import size_in
 from tools.benchmarks.commands import best_of, python
 from tools.extensions import own
 from tools.extensions.wheels import LINUX, Wheel
@@ -51,7 +51,7 @@ def peak_memory(gigabytes: int = 1) -> int:
         flags = (str(filler), "-Wl,-z,noexecstack")
         library = own.compile_against(versions.installed_folder(), Path(scratch, "x.so"), *flags)
         status = subprocess.check_output([sys.executable, "-c", _PEAK, library], text=True)
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+    return size_in(status, "VmHWM")
 
 
 def _fits(env: dict[str, str], *targets: Path) -> list[dict]:
