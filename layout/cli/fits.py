@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     targets = args.targets
     if targets == ["-"]:
-        targets = [pasted.from_log(sys.stdin.buffer.read().decode("utf-8", "replace"))]
+        targets = [pasted.from_log(sys.stdin.buffer.read())]
     torch = builds.chosen(args.torch, options.chosen_abi(args))
     if args.torch is None and isinstance(torch, builds.NamedTorch):
         print(f"note: no torch is installed, so this uses {torch.name}", file=sys.stderr)

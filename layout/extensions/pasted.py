@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Sequence
@@ -12,12 +13,13 @@ from layout.errors import LayoutError
 from layout.extensions import library_names, packages, symbols, tables
 
 _SYMBOL = re.compile(
-    r"(?<![\w?])(?:_?_Z[A-Z\d][\w$]+|\?[\w?$]+@[\w?@$<>]+|_?aoti_torch_\w+)"
+    r"(?<![\w?])(?:_?_Z[A-Z\d][\w$]+|\?[\w?$]+@[\w?@$<>]*@[\w?@$<>]+|_?aoti_torch_\w+)"
     r"|(?i:undefined symbol|symbol not found|entry point):? +['\"`]?((?!_?_Z)\w+)",
     re.ASCII,
 )
 _NEXT_LINE = re.compile(r"[ \r]*\n\s*([\w?@$]+)")
 _REFUSED_FILE = re.compile(r"(?<!\S)(\S+): undefined symbol|dlopen\(([^,\n]{1,4096}),")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PROSE = re.compile(r"\w(Error|Exception): |DLL load failed|cannot open shared object")
 _NO_SYMBOL = (
     "this error names no symbol. Give the package that failed, or run `c10-layout fits` alone "
@@ -43,8 +45,10 @@ def symbols_and_targets(words: Sequence[PathLike]) -> tuple[list[str], list[Path
     return list(dict.fromkeys(names)), list(files)
 
 
-def from_log(log: str) -> str:
+def from_log(output: bytes) -> str:
     """The output of a program that failed, as one word for `symbols_and_targets`."""
+    is_wide = output.startswith(codecs.BOM_UTF16_LE)  # As PowerShell saves it.
+    log = _COLOUR.sub("", output.decode("utf-16" if is_wide else "utf-8", "replace"))
     if not _symbols_in(log):
         raise LayoutError(_NO_SYMBOL)
     return log

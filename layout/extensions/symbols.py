@@ -70,13 +70,14 @@ def without_abi(symbol: str) -> str:
     return demangled(symbol).replace("[abi:cxx11]", "").replace("__cxx11::", "")
 
 
-def stem(symbol: str) -> str:
-    """How every overload of this function starts, under either string ABI."""
+def stems(symbol: str) -> list[str]:
+    """How the overloads of this function start, const or not, and under either string ABI."""
     opening = re.match(_OPENING, symbol)
-    if opening is None:
-        return symbol
+    if opening is None:  # Microsoft's mangling has the whole name first.
+        return ["".join(symbol.partition("@@")[:2])]
     end = opening.end()
     while length := re.match(r"\d{1,4}", symbol[end : end + 4]):
         end += length.end() + int(length[0])
     is_operator = symbol[end : end + 1].islower()
-    return symbol[: end + 2 if is_operator else end]
+    stem = symbol[: end + 2 if is_operator else end]
+    return sorted({re.sub("^_ZNK?", start, stem) for start in ("_ZN", "_ZNK")})

@@ -13,6 +13,7 @@ from __future__ import annotations
 import json
 import lzma
 import re
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -128,12 +129,10 @@ class Table:
 
     def overloads(self, symbol: str) -> Iterator[str]:
         """The other names that start as this one does, which its overloads are among."""
-        stem, names = symbols.stem(symbol), self._sorted_symbols
-        for at in range(bisect_left(names, stem), len(names)):
-            if not names[at].startswith(stem):
-                return
-            if names[at] != symbol:
-                yield names[at]
+        names = self._sorted_symbols
+        for stem in symbols.stems(symbol):
+            alike = names[bisect_left(names, stem) : bisect_left(names, stem + chr(sys.maxunicode))]
+            yield from (name for name in alike if name != symbol)
 
     @cached_property
     def headers(self) -> frozenset[str]:

@@ -23,6 +23,7 @@ from tests.extensions.images import (
     UNDEFINED,
     built_on,
     elf,
+    pe,
     save,
     wheel,
 )
@@ -85,8 +86,10 @@ def test_a_wheel_is_summed_up_and_then_listed(fits, tmp_path):
         (elf([OLD_CHECK_FAIL]), 1, "pre-cxx11 std::string, but this torch has the cxx11"),
         (elf([UNDEFINED], ["libc10.so", "libc10_hip.so"]), 1, "install a ROCm build of torch"),
         (elf(["_ZN3c106detail14torchCheckFailEv"]), 1, "torchCheckFail in a form that no torch"),
+        (elf(["_ZNK2at7Context20blasPreferredBackendEv"]), 1, "in a form that torch last had"),
+        (pe({"c10.dll": ["??0MessageLogger@c10@@QEAA@PEBDHH_N@Z"]}), 1, "Logger in a form that"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_each_finding_has_its_words_and_its_status(fits, tmp_path, content, status, words):
     result = fits(save(tmp_path, {"x.so": content}) / "x.so")
@@ -252,9 +255,10 @@ def test_a_symbol_of_cudas_asks_for_that_build_and_not_for_another_release(fits)
     assert "it is not a CUDA build" in fits(CUDA_STREAM, "--torch", "2.13+cpu")[1]
 
 
-def test_an_error_can_come_through_a_pipe(fits, monkeypatch):
-    log = f"Traceback \xff\nOSError: x.so: undefined symbol: {COW}\n".encode("latin-1")
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(log)))
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8-sig", "utf-16"])
+def test_an_error_can_come_through_a_pipe(fits, monkeypatch, encoding):
+    log = f"GET /?me@here \xff\r\nOSError: x.so: undefined symbol: \x1b[1m{COW}\x1b[0m\r\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(log.encode(encoding))))
     assert fits("-") == fits(COW)
 
 
