@@ -21,6 +21,7 @@ def test_the_public_names():
         "copies",
         "diff",
         "explain",
+        "fits",
         "history",
         "inspect",
         "lesson",
