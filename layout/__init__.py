@@ -1,4 +1,4 @@
-"""The C++ structs inside a PyTorch tensor, simulated byte for byte."""
+"""See inside PyTorch's tensors, with tools that stand on a byte-exact model of their C++ structs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -16,6 +16,9 @@ from typing import Any, NoReturn, TextIO
 import layout
 from layout.errors import LayoutError, unknown_name
 
+_ABOUT = """See inside PyTorch's tensors: what a script copies, whether an extension fits your torch,
+what holds a job's memory, and the C++ structs underneath, byte for byte."""
+
 COMMANDS = {
     "show": "the byte map of a simulated tensor, and all that it points to",
     "word": "what a 64-bit word means as a SymInt",
@@ -28,7 +31,7 @@ COMMANDS = {
     "read": "show one tensor in a core file or a process",
     "gdb": "the path of a file that lets gdb print tensors",
     "lesson": "play a lesson, step by step",
-    "trace": "run a torch or simulator script, and replay it",
+    "trace": "run a script, and tell which lines view, copy or write its tensors",
 }
 
 COULD_NOT_RUN = 2
@@ -50,7 +53,7 @@ def _overview() -> _Parser:
     parser = _Parser(
         prog="c10-layout",
         usage="%(prog)s COMMAND [options]",
-        description=f"The C++ structs inside a PyTorch tensor, byte for byte.\n\n{listing}",
+        description=f"{_ABOUT}\n\n{listing}",
         epilog="Exit status: 0 fine, 1 a difference or problem found, 2 could not run.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layout.abi import versions
+from layout.cli.outputs import cache_folder
 from layout.sources.status import size_in
 from tools.benchmarks.commands import best_of, python
 from tools.extensions import own
 from tools.extensions.wheels import LINUX, Wheel
-from tools.releases.fetch import cache
 
 _WHEEL = Wheel("xformers", "0.0.27.post2", LINUX, "2.4")
 """It has 21 MB."""
@@ -61,7 +61,7 @@ def _fits(env: dict[str, str], *targets: Path) -> list[dict]:
 
 def _search_path() -> list[str]:
     """A folder with the twenty packages, installed once, and then what is on the path already."""
-    site = cache() / "environment"
+    site = cache_folder() / "environment"
     if not site.is_dir():
         wanted = [*map("==".join, _EXTENSIONS.items()), *_OTHERS.split()]
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]

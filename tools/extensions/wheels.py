@@ -4,7 +4,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tools.releases.fetch import cache, download
+from layout.cli.outputs import cache_folder
+from tools.releases.fetch import download
 
 LINUX, WINDOWS, MACOS, ARM = "linux-x86_64", "windows-x86_64", "macos-arm64", "linux-aarch64"
 
@@ -54,7 +55,7 @@ class Wheel(NamedTuple):
 
     def fetch(self) -> Path:
         """The file. It is downloaded once."""
-        home = cache() / "extensions" / str(self)
+        home = cache_folder() / "extensions" / str(self)
         if not home.is_dir():
             home.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=home.parent) as scratch:

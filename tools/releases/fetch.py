@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from layout.abi import platforms
+from layout.cli.outputs import cache_folder
 from layout.errors import LayoutError
 from layout.verify.locate import unpack
 
@@ -15,13 +16,9 @@ PYTHONS = ("3.11", "3.10")
 """Whose wheel to fetch, in order of choice. 1.13 has one for 3.11 only on x86-64 Linux."""
 
 
-def cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "c10-layout"
-
-
 def fetch(version: str, platform: str, pythons: Sequence[str] = PYTHONS) -> Path:
     """The `torch` folder of an exact version. The wheel is downloaded once, and not kept."""
-    home = cache() / f"{version}@{platform}"
+    home = cache_folder() / f"{version}@{platform}"
     if not home.is_dir():
         home.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=home.parent) as scratch:

@@ -10,8 +10,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
+from layout.cli.outputs import cache_folder
 from layout.extensions import binaries
-from tools.releases.fetch import PYTHONS, cache, download
+from tools.releases.fetch import PYTHONS, download
 
 _LIBRARY = re.compile(r"torch/lib/(lib)?(c10|torch|shm)(_(?!.*(test|linalg))\w+)?\.(so|dylib|dll)")
 _HEADER = re.compile(r"torch/include/((?:c10|ATen(?!/ops/)|torch|caffe2)/.*\.(?:h|hpp|cuh))")
@@ -19,7 +20,7 @@ _HEADER = re.compile(r"torch/include/((?:c10|ATen(?!/ops/)|torch|caffe2)/.*\.(?:
 
 def survey(version: str, platform: str, pythons: Sequence[str] = PYTHONS) -> dict[str, Any]:
     """The survey of one wheel. It is kept in the cache, and the wheel is not."""
-    kept = cache() / "surveys" / f"{version}@{platform}.json.gz"
+    kept = cache_folder() / "surveys" / f"{version}@{platform}.json.gz"
     if not kept.exists():
         kept.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=kept.parent) as scratch:
