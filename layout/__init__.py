@@ -1,4 +1,4 @@
-"""The C++ structs inside a PyTorch tensor, simulated byte for byte."""
+"""See inside PyTorch's tensors, with tools that stand on a byte-exact model of their C++ structs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from layout.api.simulator import Simulator
     from layout.api.table import table
     from layout.decode.snapshot import Snapshot
+    from layout.extensions import fits
     from layout.lessons import lesson
     from layout.timeline.steps import Replay
     from layout.tracing.operators.block import copies
@@ -35,6 +36,7 @@ _HOMES = {
     "inspect": "layout.api.inspect",
     "diff": "layout.api.differences",
     "explain": "layout.api.explain",
+    "fits": "layout.extensions",
     "history": "layout.abi.history",
     "lesson": "layout.lessons",
     "read": "layout.api.read",
@@ -58,6 +60,7 @@ __all__ = [
     "copies",
     "diff",
     "explain",
+    "fits",
     "history",
     "inspect",
     "lesson",

@@ -15,7 +15,7 @@ from layout.api.shapes import parse_shape
 from layout.aten.spellings import is_dtype
 from layout.c10.handle import Handle
 from layout.decode.snapshot import TensorSnapshot, with_hints
-from layout.explanation.account import account, survey
+from layout.explanation.compose import account, survey
 from layout.explanation.report import Explanation, Survey
 from layout.render import page
 from layout.rules import arguments
@@ -45,7 +45,7 @@ def _explain_collection(collection: object, view: object) -> Explanation:
     snapshots = {name: _snapshot(each) for name, each in found.tensors.items()}
     remarks = []
     if unopened := found.unopened:
-        more = f" and {len(unopened) - _MOST_LISTED:,} more" if unopened[_MOST_LISTED:] else ""
+        more = f" and {len(unopened) - _MOST_LISTED:,} more" if len(unopened) > _MOST_LISTED else ""
         remarks.append(f"Not searched for tensors: {', '.join(unopened[:_MOST_LISTED])}{more}.")
     report = survey(snapshots, _shape_or_dtype(view, snapshots), found.unsaved, remarks)
     remarkable = [report.names[i] for finding in report.findings for i in finding.tensors]
@@ -86,6 +86,7 @@ def _snapshot(tensor: object) -> TensorSnapshot:
 
 
 def _advice(wrong: object) -> str:
+    """Suggest what to write, to someone who gave `explain` something that is not a tensor."""
     if isinstance(wrong, list | tuple):
         return "; write explain(*tensors) for several, or view=(2, 3) for a shape"
     if is_collection(wrong):
@@ -98,17 +99,19 @@ def _advice(wrong: object) -> str:
 
 
 def _memory_of(tensor: object) -> Read | None:
-    """Give the way for the picture to read a tensor's values. A snapshot has none."""
+    """Give the function that reads a tensor's memory, for the picture. A snapshot has none."""
     if isinstance(tensor, Handle):
         return tensor.machine.heap.read
     return this_torch.source().read if this_torch.is_tensor(tensor) else None
 
 
 def _shape_or_dtype(view: Any, tensors: Mapping[str, TensorSnapshot]) -> list[int] | str | None:
+    """Parse the `view` argument into a list of sizes, or the name of a dtype."""
     if view is None or not tensors:
         return None
     release = next(iter(tensors.values())).release
-    if is_dtype(view) and not {",", "="} & set(str(view)):  # As a shape with a symbol has.
+    # Text with a comma or a hint in it is a shape, even though it has letters.
+    if is_dtype(view) and "," not in str(view) and "=" not in str(view):
         return release.dtypes.named(view).name
     if isinstance(view, str):
         view = parse_shape(view, _refuse_symbol)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from layout.cli import options
+from layout.cli.html_option import add_html, write_page
 from layout.cli.keyboard import is_interactive, keyboard
-from layout.cli.pages import add_html, write_page
 from layout.render import replay_text
 from layout.render.json_report import json_report
 from layout.render.lines import print_lines
@@ -55,7 +55,10 @@ def present(replay: Replay, args: Namespace, page: Path | None) -> int:
 
 
 def step_through(replay: Replay, keys: Iterable[str], detail: bool = False) -> None:
-    """One key moves by a statement where that is closed, and by a step where it is open."""
+    """Print a replay piece by piece, as the user presses keys.
+
+    A key moves by a whole statement where its steps are folded away, and otherwise by one step.
+    """
     reader, keys = replay_text.Reader(replay), iter(keys)
     parts = reader.parts(detail)
     lines = [replay.steps[part.start].place for part in parts]

@@ -48,6 +48,11 @@ SCRIPTS = {
     "class Rows(list):\n    def __iter__(self): print('iterated')\n"
     "loud, rows = Loud(), Rows([x])\ny = x.t()",
     "locals()": "def f():\n    a = 1\n    seen = locals()\n    b = x.t()\n    print([*seen])\nf()",
+    "a closure that a thread changes": "import threading\nsys.setswitchinterval(1e-5)\n"
+    "def f():\n    count = 0\n    def work():\n        nonlocal count\n"
+    "        for i in range(200_000): count += 1\n"
+    "    other = threading.Thread(target=work); other.start()\n"
+    "    for i in range(20):\n        y = x.t()\n    other.join()\n    print(count)\nf()",
     "its own profiler": "import cProfile, pstats\ndef f(): return x.t()\n"
     "with cProfile.Profile() as p:\n    for i in range(3): f()\n"
     "print([s[0] for k, s in pstats.Stats(p).stats.items() if k[2] == 'f' and 'main' in k[0]])",
@@ -88,6 +93,7 @@ def test_a_debugger_that_takes_the_events_is_noted(tmp_path):
     _, _, report = both(tmp_path, source)
     is_followed = any(step["account"].startswith("y is a view") for step in report["steps"])
     assert is_followed == (sys.version_info >= (3, 12))
+    assert any(step["line"] == 6 for step in report["steps"]) == is_followed
     assert ["a debugger" in note for note in report["notes"]] == ([] if is_followed else [True])
 
 

@@ -15,10 +15,10 @@ from elftools.elf.elffile import ELFFile
 from layout.abi import platforms
 
 _HEADER = struct.Struct("<16xI12x")
-"""The number of load commands."""
+"""A Mach-O header, of which only the number of load commands is read."""
 _COMMAND = struct.Struct("<II")
 _SEGMENT = struct.Struct("<64xI4x")
-"""The number of sections."""
+"""A segment's load command, of which only the number of sections is read."""
 _SECTION = struct.Struct("<16s24xQI28x")
 _LC_SEGMENT_64 = 0x19
 
@@ -36,7 +36,8 @@ def _mach_o_sections(data: bytes) -> Iterator[tuple[str, bytes]]:
     (commands,), at = _HEADER.unpack_from(data), _HEADER.size
     for _ in range(commands):
         kind, length = _COMMAND.unpack_from(data, at)
-        for number in range(_SEGMENT.unpack_from(data, at)[0] if kind == _LC_SEGMENT_64 else 0):
+        sections = _SEGMENT.unpack_from(data, at)[0] if kind == _LC_SEGMENT_64 else 0
+        for number in range(sections):
             place = at + _SEGMENT.size + number * _SECTION.size
             name, size, offset = _SECTION.unpack_from(data, place)
             yield name.strip(b"_\0").decode("latin-1"), data[offset : offset + size]

@@ -25,10 +25,7 @@ from layout.sources.probes import Fact
 _CODE_POINTERS = {
     "TensorImpl": ("vptr",),
     "VersionCounter": ("vptr",),
-    "StorageImpl": (
-        "vptr",
-        "allocator_",
-    ),
+    "StorageImpl": ("vptr", "allocator_"),
 }
 _DELETER = "data_ptr_.ptr_.ctx_.deleter"
 _SHAPES = {(2, 3, 4): (3, 2, 1, 2, 1, 2, 2), (1, 2, 1, 3, 2, 2): (4, 5)}
@@ -37,15 +34,15 @@ _SHAPES = {(2, 3, 4): (3, 2, 1, 2, 1, 2, 2), (1, 2, 1, 3, 2, 2): (4, 5)}
 _COMPARED = ("sizes", "strides", "numel", "flags", "key_set", "version")
 
 _HANDED_OVER: list[object] = []
-"""Kept until the process exits."""
+"""The objects whose memory torch may share, which are kept until the process exits."""
 
 _deleted: list[int] = []
 _delete = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_deleted.append)
-"""Torch's own deleter will not do: some builds have a private heap, such as mimalloc's."""
+"""A deleter that only notes its argument. Torch's own may expect a block from mimalloc."""
 
 
 def steps(torch: Any, real: Source) -> Iterator[tuple[str, Iterator[Fact]]]:
-    """What is about to be done, and the facts that come of doing it."""
+    """Yield each hand-over: a description for the log, and the facts that come of doing it."""
     sim = Simulator(real.release)
     _HANDED_OVER.append(sim)
     for sizes, resized in _SHAPES.items():
@@ -69,7 +66,8 @@ def _hand_over(
     old_data, grows = tensor.data_ptr(), math.prod(resized) > math.prod(sizes)
     _deleted.clear()
     tensor.resize_(resized)
-    yield Fact("StorageImpl", "what the deleter is given", _deleted[:], [old_data] * grows)
+    freed = [old_data] if grows else []
+    yield Fact("StorageImpl", "what the deleter is given", list(_deleted), freed)
     kept.resize_(resized)
     by_torch = decode_tensor(real, given.address)
     by_model = decode_tensor(source_of(machine), kept.address)
@@ -93,6 +91,7 @@ def _counting(sim: Simulator, sizes: Sequence[int]) -> Tensor:
 
 
 def _borrow_code(machine: Machine, tensor: Tensor, donor: TensorSnapshot) -> None:
+    """Point a simulated tensor at the vtables and allocator of a real one, and at our deleter."""
     donors = {region.kind: region for region in donor.regions}
     for region in decode_tensor(source_of(machine), tensor.address).regions:
         memory = machine.heap.window(region.address, len(region.data))

@@ -1,4 +1,4 @@
-"""Snapshots as a replay of one step, so that the same page can show them."""
+"""Turn snapshots into a replay of one step, so that the replay's page can show them."""
 
 from __future__ import annotations
 
@@ -8,15 +8,17 @@ from collections.abc import Iterable, Mapping
 from layout.abi.rtti import Read
 from layout.decode.snapshot import Snapshot, TensorSnapshot
 from layout.timeline.describe import shows_unwritten, tensor_state
-from layout.timeline.rows import Labeller, Pointee
+from layout.timeline.labelling import Labeller, Pointee
 from layout.timeline.steps import SHOWN_BYTES, BlockState, Replay, Step
 from layout.timeline.tensors import TensorState
 
-Named = Mapping[str, tuple[Snapshot, Read | None]]
+NamedSnapshots = Mapping[str, tuple[Snapshot, Read | None]]
 """Snapshots by name. One that comes with a way to read its memory shows its values."""
 
 
-def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool) -> Replay:
+def snapshot_replay(
+    named: NamedSnapshots, summary: str, remarks: Iterable[str], is_simulated: bool
+) -> Replay:
     snapshots = [snapshot for snapshot, _ in named.values()]
     # What several snapshots share, such as a storage, is one block.
     regions = {region.address: (region, each) for each in snapshots for region in each.regions}
@@ -32,8 +34,14 @@ def still(named: Named, summary: str, remarks: Iterable[str], is_simulated: bool
 
     blocks = tuple(
         BlockState(
-            *(numbers[address], region.kind, len(region.data), "", address, owner.release),
-            *(region.data[:SHOWN_BYTES], Labeller(owner.release).rows(region, resolve)),
+            number=numbers[address],
+            kind=region.kind,
+            nbytes=len(region.data),
+            segment="",
+            address=address,
+            release=owner.release,
+            data=region.data[:SHOWN_BYTES],
+            rows=Labeller(owner.release).rows(region, resolve),
         )
         for address, (region, owner) in regions.items()
     )
