@@ -16,6 +16,7 @@ from layout.rules.symbolic import (
     any_symbolic,
     expect_true,
     guard_or_false,
+    holds_at_hints,
     is_special_case,
     least_plain,
     statically_known_true,
@@ -237,7 +238,7 @@ def _strides_follow_on(holds: Decider, sizes: Sequence[int], strides: Sequence[i
 
 
 def _same_sizes(old: Sequence[int], new: Sequence[int]) -> bool:
-    return len(old) == len(new) and all(map(is_special_case, map(operator.eq, old, new)))
+    return len(old) == len(new) and all(map(holds_at_hints, map(operator.eq, old, new)))
 
 
 def _unpadded(base: Geometry) -> Geometry:

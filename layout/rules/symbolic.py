@@ -59,6 +59,11 @@ def is_special_case(truth: Truth) -> bool:
     return truth if type(truth) is bool else bool(truth.is_special_case())
 
 
+def holds_at_hints(truth: Truth) -> bool:
+    """For a branch that is right either way, whatever the symbols are. It needs no guard."""
+    return truth if type(truth) is bool else bool(truth.term.hint)
+
+
 def wrapped(number: int) -> int:
     """A plain number as an int64_t holds it. Symbolic arithmetic has no overflow."""
     return signed(number) if type(number) is int and abs(number) > INT64_MAX else number

@@ -19,6 +19,7 @@ ANSWERS = {
     "x.squeeze()": "(n, m); (m, 1); 0 if Ne(n, 1) and Ne(m, 1)",
     "x.view(2, -1)": "(2, floor(m*n/2)); (floor(m*n/2), 1); 0 if Eq(Mod(m*n, 2), 0)",
     "sim.empty(3 * n).split(n)[2]": "(n,); (1,); 2*n",
+    "sim.empty(8, 3)[:, :0].view(n, 0)": "(n, 0); (3, 1); 0",
     "x.t().clone()": "(m, n); (1, m); 0",
     "x.t().reshape(-1)": "(m*n,); (1,); 0 if Ne(m, 1) and n > 1",
     "x.repeat(2, n)": "(2*n, m*n); (m*n, 1); 0",
