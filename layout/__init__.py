@@ -1,4 +1,4 @@
-"""See inside PyTorch's tensors, with tools that stand on a byte-exact model of their C++ structs."""
+"""See inside PyTorch's tensors, with tools on a byte-exact model of their C++ structs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

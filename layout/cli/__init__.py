@@ -16,8 +16,8 @@ from typing import Any, NoReturn, TextIO
 import layout
 from layout.errors import LayoutError, unknown_name
 
-_ABOUT = """See inside PyTorch's tensors: what a script copies, whether an extension fits your torch,
-what holds a job's memory, and the C++ structs underneath, byte for byte."""
+_ABOUT = """See inside PyTorch's tensors: what a script copies, whether an extension fits your
+torch, what holds a job's memory, and the C++ structs underneath, byte for byte."""
 
 COMMANDS = {
     "show": "the byte map of a simulated tensor, and all that it points to",
