@@ -45,7 +45,9 @@ STATEMENTS = [
     *("{s}.add_(1)", "{s}.mul_(1)", "{s}[-1] = 7", "{s}[..., -1] -= 1", "{s}.data[-1] += 1"),
     *("{s}.data.mul_(2)", "{s}.numpy()[-1] += 3", "{s}.copy_({t})", "{s}[[-1]] = 5"),
     *("{s}.t_()", "{s}.requires_grad_()", "{s}.t().reshape(-1)[0] = 9", "{s}.sum()", "bump({s})"),
-    *("{v}.data = {made}", "torch.add({s}, 1, out={t})", "({s} * 2).sum().backward()"),
+    *("{v}.data = {made}", "({s} * 2).sum().backward()"),
+    # Torch leaves a tensor larger than its storage if it fails to resize one that numpy has.
+    "({t}.shape == {s}.shape or {t}.untyped_storage().resizable()) and torch.add({s}, 1, out={t})",
 ]
 
 
@@ -166,7 +168,7 @@ def _wrong_states(after, ours, blocks, storages):
         ):
             if known.setdefault(number, real) != real or [*known.values()].count(real) > 1:
                 yield f"#{number} of {name} is taken for another"
-        if not seen.values.numel() or "outruns its storage" in t.note:  # A failed resize does so.
+        if not seen.values.numel():
             continue
         corner = seen.values[tuple(map(slice, t.values.shape))]
         if not corner.equal(corner.new_tensor(t.values.tolist()).nan_to_num().view(corner.shape)):
