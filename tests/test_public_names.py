@@ -51,7 +51,7 @@ def test_the_names_for_test_authors():
 
 
 def test_the_commands_and_platforms():
-    commands = "diff export fits gdb lesson read scan show struct trace verify word"
+    commands = "diff exercise export fits gdb lesson read scan show struct trace verify word"
     assert sorted(COMMANDS) == commands.split()
     for name in ("linux-x86_64", "linux-aarch64", "macos-arm64", "windows-x86_64"):
         assert layout.release(f"2.13@{name}").platform == name

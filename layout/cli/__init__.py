@@ -31,6 +31,7 @@ COMMANDS = {
     "read": "show one tensor in a core file or a process",
     "gdb": "the path of a file that lets gdb print tensors",
     "lesson": "play a lesson, step by step",
+    "exercise": "write an exercise into this folder, for pytest to grade",
     "trace": "run a script, and tell which lines view, copy or write its tensors",
 }
 
@@ -49,7 +50,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _overview() -> _Parser:
-    listing = "".join(f"  {name:8}{summary}\n" for name, summary in COMMANDS.items())
+    listing = "".join(f"  {name:10}{summary}\n" for name, summary in COMMANDS.items())
     parser = _Parser(
         prog="c10-layout",
         usage="%(prog)s COMMAND [options]",

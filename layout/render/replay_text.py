@@ -206,6 +206,8 @@ def _step(replay: Replay, index: int) -> Iterator[Line]:
     if step.method:
         place = f"{step.method}, {step.branch}" if step.branch else step.method
         yield from hanging(f"{_INDENT}in:  ", "dim", place)
+    if step.upstream:
+        yield from hanging(f"{_INDENT}see: ", "dim", step.upstream)
     yield from hanging(f"{_INDENT}why: ", "dim", step.why)
     yield from _changes(replay, step, step.changes)
     if replay.real_addresses and step.op in ("malloc", "realloc", "push") and step.blocks:

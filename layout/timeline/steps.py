@@ -107,6 +107,8 @@ class Step:
     changes: tuple[Change, ...] = ()
     blocks: tuple[BlockState, ...] = dataclasses.field(default=(), repr=False)
     """The blocks that it touched, as it left them."""
+    upstream: str = ""
+    """The file of PyTorch's source that has `method`, in the simulator's release."""
     file: str = ""
     """The file that `line` is in."""
     did: tuple[str, ...] = ()
@@ -133,7 +135,7 @@ class Step:
         return Place(self.file, self.line)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = ("op", "file", "line", "text", "method", "branch", "why", "account")
+        plain = ("op", "file", "line", "text", "method", "branch", "upstream", "why", "account")
         about = ("number", "kind", "nbytes", "segment", "freed")
         return {
             **{name: getattr(self, name) for name in plain},

@@ -59,7 +59,7 @@ class Timeline:
             self.steps.append(replace(steps[-1], **about, **outcome))
         self._open, self._found = len(self.steps), []
 
-    def merge(self, count: int, why: Reason) -> None:
+    def merge(self, count: int, why: Reason, upstream: str) -> None:
         """Make one step of the last `count`."""
         parts = self.steps[-count:]
         found = {n: state for each in reversed(self._found[-count:]) for n, state in each.items()}
@@ -69,7 +69,9 @@ class Timeline:
         thrown = [step.thrown for step in parts if step.thrown]
         text = "; ".join([f"{_outcome(found, blocks)} ({tally(parts) or 'no libc call'})", *thrown])
         changes = _changes(found, blocks, "line")
-        merged = Step("line", parts[0].line, text, *why, changes=changes, blocks=blocks)
+        merged = Step(
+            "line", parts[0].line, text, *why, changes=changes, blocks=blocks, upstream=upstream
+        )
         self.steps[-count:] = [replace(merged, file=parts[0].file, thrown="; ".join(thrown))]
         self._found[-count:] = [found]
 

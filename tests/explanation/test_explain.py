@@ -170,7 +170,7 @@ def test_what_cannot_be_worked_out_is_undecided(sim):
     hard = sim.empty_strided(HARD.sizes, HARD.strides, "uint8", device="meta")
     assert kinds(layout.explain(hard)) == ["not contiguous", "undecided"]
     assert kinds(layout.explain(sim.empty((sim.symbol("u"), 3)), view=6)) == ["undecided"] * 2
-    assert sim.guards == ()
+    assert sim.guards == ("u >= 0",)  # Making the tensor assumed that.
 
 
 def test_a_simulated_symbolic_tensor_is_explained_at_its_hints(sim):

@@ -117,7 +117,6 @@ def test_the_culprit_is_one_click_away_at_its_latest_run(visit, project):
 
 def test_a_method_has_its_upstream_file_beside_it(visit, traced):
     replay = traced("n = sim.sym_int(5)")
-    object.__setattr__(replay.steps[0], "upstream", "c10/core/SymInt.h")
     where = visit(replay.to_html()).inner_text(".where")
     assert where == f"{replay.steps[0].method} c10/core/SymInt.h"
 

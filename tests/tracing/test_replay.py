@@ -43,6 +43,7 @@ def test_a_step_says_what_ran_what_changed_and_why(play):
     assert " ".join(step.op for step in steps) == "realloc write memmove memset memset write"
     move = steps[2]
     assert (move.method, move.branch) == ("SizesAndStrides::resize", "grow on heap")
+    assert move.upstream == move.to_dict()["upstream"] == "c10/core/impl/SizesAndStrides.cpp"
     assert (move.source, move.dest) == ((3, 48, 48), (3, 56, 48))
     assert [(c.offset, c.before, c.after) for c in move.changes] == [
         *((56 + 8 * i, str(12 + i), str(11 + i)) for i in range(5)),

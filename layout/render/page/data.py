@@ -68,8 +68,8 @@ class _Packer:
     def step(self, step: Step, subject: Subject, ends_statement: bool) -> list[Any]:
         self._shape_rows.advance(step, ends_statement)
         self._memories.advance(step)
-        upstream = getattr(step, "upstream", "")
-        texts = (step.op, step.text, step.method, upstream, step.branch, step.why, step.account)
+        where = step.method, step.upstream, step.branch
+        texts = (step.op, step.text, *where, step.why, step.account)
         rare = {
             "source": step.source,
             "dest": step.dest,

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from layout.abi import Release
+from layout.abi.upstream import upstream_file
 from layout.memory.block import Block
 from layout.memory.events import Call, Event, Trace
 from layout.timeline.copies import Place
@@ -40,6 +42,7 @@ class HeapSteps:
         self.timeline = timeline
         self.mirror = Mirror(timeline.new_number, real_addresses)
         self._last_call: Call | None = None
+        self._last_upstream = ""
         self.touched: dict[Copy, None] = {}
         """The blocks that steps have been about since `observe`."""
         self._parts: dict[Copy, set[Copy]] = {}
@@ -63,12 +66,13 @@ class HeapSteps:
         self._admit(trace, trace.statics.items())
         file, line = at
         if not self.timeline.steps or self.timeline.steps[-1].place != at:
-            self._last_call = None
+            self._last_call, self._last_upstream = None, ""
         if call and (call.file or not self._last_call):
             self._last_call = call  # A destructor speaks for a line only if nothing else does.
+            self._last_upstream = upstream_file(trace.release, call.cpp)
         for why, group in _groups(events, call):
             copies = dict.fromkeys(c for event in group for c in self.mirror.apply(trace, event))
-            self._add(replace(self._step(group, line, why), file=file), copies)
+            self._add(_placed(self._step(group, line, why), file, trace.release), copies)
         if call:
             self._note_copies(call, events)
         if call and (call.error or not events):
@@ -78,14 +82,15 @@ class HeapSteps:
                 why = why._replace(why="Whatever it had already changed stays changed.")
             text = self.mirror.without_addresses(text)
             thrown = text if call.error else ""
-            self._add(Step("call", line, text, *why, file=file, thrown=thrown), ())
+            step = Step("call", line, text, *why, thrown=thrown)
+            self._add(_placed(step, file, trace.release), ())
 
     def merge(self, lines: Collection[int]) -> None:
         """Make one step of the running statement's, from the first that is on one of `lines`."""
         steps = self.timeline.running
         count = next((len(steps) - i for i, step in enumerate(steps) if step.line in lines), 0)
         if count > 1:
-            self.timeline.merge(count, reason("line", (), self._last_call))
+            self.timeline.merge(count, reason("line", (), self._last_call), self._last_upstream)
 
     def number(self, block: Block) -> int | None:
         """None if no step has shown the block."""
@@ -237,6 +242,11 @@ def replay_of(trace: Trace, real_addresses: bool = False) -> Replay:
     script = {number: linecache.getline(file, number).rstrip() for number in numbers}
     cut = len(timeline.steps) > MAX_STEPS
     return Replay("A trace", trace.release, steps, {file: script}, {}, real_addresses, cut=cut)
+
+
+def _placed(step: Step, file: str, release: Release) -> Step:
+    """The step, with the script's file and PyTorch's."""
+    return replace(step, file=file, upstream=upstream_file(release, step.method, step.branch))
 
 
 def _groups(events: Sequence[Event], call: Call | None) -> Iterator[tuple[Reason, list[Event]]]:
