@@ -4,7 +4,6 @@
 So the method calls `hooks.display`, which `layout/__init__.py` sets to `layout.api.display`.
 """
 
-from collections.abc import Callable
 from typing import Any, Protocol
 
 
@@ -26,9 +25,3 @@ class Display(Protocol):
 
 
 display: Display
-
-on_new_simulator: list[Callable[[Any], None]] = []
-"""Each new Simulator is handed to these. It is how `trace` finds those that a script makes."""
-
-default_release: Any = None
-"""What a Simulator that names no release gets, while `trace` runs a script."""

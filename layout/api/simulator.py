@@ -8,7 +8,7 @@ from numbers import Integral
 from types import TracebackType
 from typing import Any, ClassVar
 
-from layout import abi, hooks
+from layout import abi
 from layout.abi import Release, ReleaseLike
 from layout.abi.devices import Device
 from layout.abi.dtypes import DType
@@ -36,6 +36,7 @@ from layout.memory.events import Trace
 from layout.memory.heap import MAX_BYTES
 from layout.rules import arguments, formats, geometry, key_set
 from layout.rules.symbolic import any_symbolic
+from layout.tracing.simulated.watchers import WATCHERS
 
 Shape = Iterable[int | SymInt] | int | SymInt | str
 
@@ -50,11 +51,11 @@ class Simulator(OwnsMemory):
     MACHINE: ClassVar[type[Machine]] = Machine
 
     def __init__(self, release: ReleaseLike = None, *, max_bytes: int = MAX_BYTES) -> None:
-        chosen = abi.release(hooks.default_release if release is None else release)
+        chosen = abi.release(WATCHERS[-1].release if release is None and WATCHERS else release)
         self.machine = self.MACHINE(chosen, arguments.size_t(max_bytes))
         self.heap = Heap(self.machine)
-        for notify in hooks.on_new_simulator:
-            notify(self)
+        for watcher in WATCHERS:
+            watcher.follow(self)
 
     @property
     def release(self) -> Release:

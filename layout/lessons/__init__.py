@@ -36,9 +36,8 @@ def lesson(name: str, release: ReleaseLike = None, *, real_addresses: bool = Fal
     options = Options(abi.release(release), real_addresses=real_addresses)
     played = recorded(path, f"Lesson {path.stem}", options)
     bytes_first = path.stem not in _TOLD_IN_PICTURES
-    return dataclasses.replace(
-        played, sources={str(path): script.folded()}, bytes_first=bytes_first
-    )
+    sources = {**played.sources, str(path): script.folded()}
+    return dataclasses.replace(played, sources=sources, bytes_first=bytes_first)
 
 
 def script_of(name: str) -> Path:

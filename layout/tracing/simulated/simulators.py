@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from layout import hooks
 from layout.abi import Release
 from layout.memory.events import Call, Event, Trace
+from layout.tracing.simulated.watchers import WATCHERS, Watcher
 
 _SIMULATOR = "layout.api.simulator"
 """Simulator's module. It is not imported, so a script on real torch need not wait for the model."""
@@ -80,10 +80,8 @@ class Simulators:
             self._traced.append(each)
 
         with contextlib.ExitStack() as stack:
-            stack.callback(setattr, hooks, "default_release", hooks.default_release)
-            hooks.default_release = release
-            hooks.on_new_simulator.append(follow)
-            stack.callback(hooks.on_new_simulator.remove, follow)
+            WATCHERS.append(watcher := Watcher(release, follow))
+            stack.callback(WATCHERS.remove, watcher)
             for sim in older:
                 follow(sim)
             yield [each.trace for each in self._traced]
