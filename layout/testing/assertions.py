@@ -11,8 +11,8 @@ from layout.decode.snapshot import Snapshot, StorageSnapshot, Symbolic, TensorSn
 from layout.errors import unknown_name
 from layout.rules.constants import CUSTOM_SIZES
 from layout.rules.contiguity import FLAGS
+from layout.rules.strides import significant_strides
 from layout.testing.failure import columns, failure
-from layout.testing.strides import significant_strides
 from layout.wording import counted
 
 __tracebackhide__ = True

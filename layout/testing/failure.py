@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterable, Sequence
 
-
-def report(headline: str, details: Iterable[object]) -> str:
-    return "\n".join([headline, *(textwrap.indent(str(detail), "  ") for detail in details)])
+from layout.kernels.report import indented
 
 
 def failure(headline: str, details: Iterable[object]) -> AssertionError:
-    return AssertionError(report(headline, details))
+    return AssertionError(indented(headline, details))
 
 
 def columns(rows: Iterable[Sequence[object]]) -> list[str]:

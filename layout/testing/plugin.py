@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 import layout
-from layout.testing.signatures import parameters_of
+from layout.kernels.signatures import parameters_of
 
 if TYPE_CHECKING:
     from layout.testing.audit import Audit

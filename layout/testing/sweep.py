@@ -9,10 +9,10 @@ from layout import abi
 from layout.abi import Release, ReleaseLike
 from layout.api.simulator import Simulator
 from layout.errors import MemoryFault
+from layout.kernels.report import indented
 from layout.memory.events import Event
 from layout.testing.audit import AuditedSimulator, Problem
 from layout.testing.calls import ALLOCATIONS
-from layout.testing.failure import report
 from layout.wording import counted
 
 
@@ -35,7 +35,7 @@ class Run:
                 f"with allocation {self.nth} failing, the {event.op} of {event.nbytes} bytes "
                 f"at {event.file}:{event.line}:"
             )
-        return report(headline, self.problems or ["no problem"])
+        return indented(headline, self.problems or ["no problem"])
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +60,7 @@ class Sweep:
             f"{counted(len(self.runs) - 1, 'allocation')} failed in turn on torch {self.release}: "
             f"{counted(len(self.problems), 'problem')}"
         )
-        return report(headline, (run for run in self.runs if run.problems))
+        return indented(headline, (run for run in self.runs if run.problems))
 
 
 def sweep_allocations(

@@ -19,8 +19,8 @@ def measure() -> list[list[float]]:
 def _measure(rounds: int = 5) -> list[list[float]]:
     import torch
 
+    from layout.kernels.slots import placement_of, viewed
     from layout.testing import check_kernel
-    from layout.testing.kernels.slots import placement_of, viewed
 
     args, calls = (torch.randn(_SIZE, _SIZE), torch.randn(_SIZE, _SIZE)), []
 

@@ -10,8 +10,8 @@ from unittest import mock
 import torch
 from torch.testing._internal import common_methods_invocations as opinfos
 
+from layout.kernels.report import KernelError
 from layout.testing import check_kernel
-from layout.testing.kernels.report import KernelError
 
 # The jiterator's samples claim the CPU, but it runs only on a GPU.
 OPERATORS = {each.full_name: each for each in opinfos.op_db if "jiterator" not in each.name}
