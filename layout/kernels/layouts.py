@@ -20,6 +20,7 @@ ALIGNMENT = 64  # Bytes. torch's CPU allocator gives this, and the widest vector
 
 CONTIGUOUS, AS_GIVEN, EXPANDED = "contiguous", "as given", "expanded"
 ROW_GAPS, ELEMENT_GAPS, MISALIGNED = "row gaps", "element gaps", "misaligned"
+PERMUTED, OFFSET, SLICED = "permuted", "storage offset", "sliced"
 CONJUGATE, NEGATIVE = "conjugate bit", "negative bit"
 SHARED, SMALLER = "shared storage", "smaller shapes"
 PAGE_END, PAGE_START, HUGE_STRIDES = "page end", "page start", "huge strides"
@@ -32,13 +33,13 @@ MOST_HUGE_ROWS = 8192  # Each takes a page and a mapping of its own.
 LAYOUTS = {
     CONTIGUOUS: "it is contiguous",
     "transposed": "it is transposed",
-    "permuted": "its dimensions are permuted",
+    PERMUTED: "its dimensions are permuted",
     "channels last": "it is channels-last",
     ROW_GAPS: "its rows have gaps",
     ELEMENT_GAPS: "its elements have gaps",
-    "storage offset": "it has a storage offset",
+    OFFSET: "it has a storage offset",
     MISALIGNED: "its data is aligned only to its element size",
-    "sliced": "it has both gaps and a storage offset",
+    SLICED: "it has both gaps and a storage offset",
     "size-1 strides": "it has an odd stride on a dimension of size 1",
     EXPANDED: "it is expanded",
     CONJUGATE: "its lazy conjugate bit is set",
@@ -175,9 +176,9 @@ def _orders(plain: Placement) -> Iterator[tuple[str, Placement]]:
     if len(stepped) >= 2:
         *outer, rows, columns = stepped
         yield "transposed", _packed(sizes, [rows, columns, *outer[::-1], *ones])
-        yield "permuted", _packed(sizes, [*stepped, *ones])
+        yield PERMUTED, _packed(sizes, [*stepped, *ones])
         if outer:  # The last stride stays 1, as when attention swaps heads and positions.
-            yield "permuted", _packed(sizes, [columns, *outer, rows, *ones])
+            yield PERMUTED, _packed(sizes, [columns, *outer, rows, *ones])
 
 
 def _gaps(plain: Placement, aligned: int) -> Iterator[tuple[str, Placement]]:
@@ -194,10 +195,10 @@ def _gaps(plain: Placement, aligned: int) -> Iterator[tuple[str, Placement]]:
         yield ROW_GAPS, _packed(sizes, dims, {stepped[-2]: 1})
     if stepped:
         yield ELEMENT_GAPS, spread
-    yield "storage offset", replace(plain, offset=aligned)
+    yield OFFSET, replace(plain, offset=aligned)
     yield MISALIGNED, replace(plain, offset=aligned + 1)
     if stepped:  # A kernel's path for strided tensors can forget the offset by itself.
-        yield "sliced", replace(cut, offset=aligned)
+        yield SLICED, replace(cut, offset=aligned)
 
 
 def _unstepped(plain: Placement) -> Iterator[tuple[str, Placement]]:

@@ -60,7 +60,7 @@ def of_guards(call: Call) -> Iterator[str]:
     if not call.runner.is_isolated:
         return
     if not allocator:
-        yield "memory that C++ allocates is not guarded, as this torch's allocator is unknown"
+        yield "memory that C++ allocates is not guarded, as our allocator does not work here"
     elif allocator.ran_out:
         yield "some memory that C++ allocates is not guarded, as it holds so many blocks at once"
     too_long = [

@@ -68,7 +68,7 @@ class Trials:
 
     def can_be_flush(self, slot: Slot) -> bool:
         """Whether the kernel has taken this tensor misaligned, and at the end of its memory."""
-        needed = (layouts.PAGE_END, layouts.MISALIGNED, "storage offset")
+        needed = (layouts.PAGE_END, layouts.MISALIGNED, layouts.OFFSET)
         is_fenced = layouts.PAGE_END in self._options[slot].values()
         return is_fenced and not any(self._is_ruled_out(slot, each) for each in needed)
 
@@ -145,11 +145,11 @@ def _has_grown(slot: Slot, plain: Outcome) -> bool:
 def _needs(slot: Slot, placement: Placement, layout: str) -> Iterator[str]:
     """The simpler layouts that a kernel must take, for this one to tell anything new."""
     if layout == layouts.NEGATIVE or (layout == layouts.PAGE_END and placement.offset):
-        yield from (layouts.MISALIGNED, "storage offset")
+        yield from (layouts.MISALIGNED, layouts.OFFSET)
     if layout == HUGE_STRIDES:
         steps = [s for s, n in zip(placement.strides, placement.sizes, strict=True) if n > 1]
         yield layouts.ROW_GAPS if len(steps) > 1 else layouts.ELEMENT_GAPS
         if steps[0] != max(steps):
-            yield "permuted"
+            yield layouts.PERMUTED
     elif placement.strides != slot.home.strides and layout in (layouts.NEGATIVE, layouts.PAGE_END):
-        yield from (layouts.ELEMENT_GAPS, "sliced")
+        yield from (layouts.ELEMENT_GAPS, layouts.SLICED)

@@ -34,10 +34,26 @@ _pending: dict[pytest.Item, _Pending] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("c10", "c10-layout").addoption(
+    group = parser.getgroup("c10", "c10-layout")
+    group.addoption(
         "--c10-torch",
         metavar="RELEASE",
         help="the torch release that c10_sim simulates (default: the installed one, or the newest)",
+    )
+    group.addoption(
+        "--c10-check-kernels",
+        action="store_true",
+        help="run check_kernel on each custom operator that the tests call, and fail on a finding",
+    )
+    parser.addini(
+        "c10_known_findings",
+        "findings of --c10-check-kernels that do not fail: OPERATOR [TENSOR [LAYOUT, ...]]",
+        type="linelist",
+    )
+    parser.addini(
+        "c10_kernel_functions",
+        "Python functions that --c10-check-kernels checks too, such as package.module.function",
+        type="linelist",
     )
 
 
@@ -53,6 +69,10 @@ def pytest_configure(config: pytest.Config) -> None:
             layout.release(name)
         except layout.UnsupportedRelease as error:
             raise pytest.UsageError(f"--c10-torch: {error}") from None
+    if config.getoption("c10_check_kernels"):
+        from layout.testing.kernel_plugin import KernelPlugin
+
+        config.pluginmanager.register(KernelPlugin(config), "c10-kernels")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

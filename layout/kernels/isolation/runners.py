@@ -46,6 +46,7 @@ class Journal:
     steps: dict[str, tuple[Any, int]] = field(default_factory=dict)  # Result, and count of calls.
     crashes: dict[Position, Crash] = field(default_factory=dict)
     threads: int = 1
+    guards_allocations: bool = True
     is_timed: bool = False  # Whether some call has ended, so that the parent can tell a hang.
 
 
@@ -94,7 +95,8 @@ class ChildRunner(Runner):
             children.set_threads(1)
         crashes.on_fault(self._die)
         with suppress(UnknownAllocator):
-            self.allocator = GuardedAllocator(self._abandon)
+            if journal.guards_allocations:
+                self.allocator = GuardedAllocator(self._abandon)
 
     def warm_up(self, run: Callable[[], object]) -> None:
         """Time the kernel on one thread, where it cannot deadlock with our allocator.

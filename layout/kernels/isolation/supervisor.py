@@ -126,7 +126,12 @@ class Supervisor:
         if crash.verb == "hangs":
             is_sure = self._has_hung or position in self._unconfirmed
             self._has_hung = is_sure
-            self._keep_to_one_thread("a run on several did not end in time")
+            # Our allocator needs the interpreter's lock, which a kernel may hold while its threads
+            # allocate. If it hangs even in its first run, on one thread, it starts its own.
+            if self._journal.is_timed:
+                self._keep_to_one_thread("a run on several did not end in time")
+            else:
+                self._journal.guards_allocations = False
         else:
             is_first_step = all(each.step in (PLAIN_RUN, position.step) for each in passes)
             is_sure = bool(crash.fault or crash.wanted or is_first_step)

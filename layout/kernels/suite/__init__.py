@@ -1,0 +1,1 @@
+"""Check the calls that a test suite makes, without changing what its tests see."""
