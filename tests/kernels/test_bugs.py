@@ -1,5 +1,6 @@
 """Each kind of bug is caught and rightly diagnosed, and the mended kernel passes."""
 
+import sys
 from functools import partial
 
 import pytest
@@ -38,9 +39,9 @@ BUGS = [
 
 @pytest.fixture
 def diagnoses(caught):
-    def check(kernel, args, argument, layout, diagnosis, kwargs=None):
-        check_kernel(partial(kernel, mended=True), args, kwargs, allow_refusals=False)
-        error = caught(kernel, args, kwargs)
+    def check(kernel, args, argument, layout, diagnosis, kwargs=None, **options):
+        check_kernel(partial(kernel, mended=True), args, kwargs, allow_refusals=False, **options)
+        error = caught(kernel, args, kwargs, **options)
         assert "found 1 problem in" in str(error)
         assert {each.argument for each in error.failures} == {argument}
         assert layout in [each.layout for each in error.failures]
@@ -59,7 +60,7 @@ def test_a_bug_is_diagnosed(torch, specimens, diagnoses, bug):
 def test_the_whole_message(torch, specimens, caught):
     x, weight = torch.ones(2, 3), torch.tensor([1.0, 2.0, 3.0])
     assert str(caught(specimens.forgets_the_weights_stride, (x, weight))).splitlines() == [
-        "check_kernel found 1 problem in 9 layouts",
+        f"check_kernel found 1 problem in {12 if sys.platform == 'linux' else 9} layouts",
         "  `weight` gives a wrong result when its elements have gaps (strides (2,)); "
         "the kernel seems to read it as if it were contiguous",
         "    `result` is nan at [0, 1], not 2; 4 of 6 elements differ",
@@ -80,8 +81,8 @@ def test_every_input_can_be_rebuilt_from_its_line(torch, caught):
         return str(layout_of(z))
 
     z = torch.randn(2, 1, 3, 12, dtype=torch.complex64)[..., ::3]
-    failures = caught(tells_its_layout, (z,)).failures
-    assert len({each.layout for each in failures}) == 13
+    failures = caught(tells_its_layout, (z,), isolate=False).failures
+    assert len({each.layout for each in failures}) == 12
     for failure in failures:
         rebuilt = eval(failure.rebuild, {"torch": torch, "z": z})
         assert str(layout_of(rebuilt)) in failure.text
@@ -101,11 +102,23 @@ def test_a_rebuilt_input_has_the_filler_that_the_kernel_saw(torch, caught, dtype
         return str((x.stride(), x.storage_offset()))
 
     x = torch.randint(kinds, shape).to(getattr(torch, dtype))
-    for failure in caught(tells_its_layout, (x,)).failures:
+    for failure in caught(tells_its_layout, (x,), isolate=False).failures:
         rebuilt = eval(failure.rebuild, {"torch": torch, "x": x})
         memory = memory_of(rebuilt)
         saw = seen[rebuilt.stride(), rebuilt.storage_offset()][: len(memory)]
         assert (rebuilt.dtype, torch.equal(memory, saw)) == (x.dtype, True), failure.rebuild
+
+
+def test_the_negative_bit_comes_only_as_torch_makes_it(torch, specimens, caught):
+    def sees_the_bit(x):
+        return str((x.stride(), x.storage_offset())) if x.is_neg() else ""
+
+    x, real = torch.randn(X), torch.randn(X, dtype=torch.complex64).conj().imag
+    (failure,) = caught(sees_the_bit, (x,)).failures
+    assert f"is {(real.stride(), real.storage_offset())}" in failure.text
+    check_kernel(lambda x: x.contiguous().is_neg(), (x,))
+    for dtype in (torch.bfloat16, torch.complex64):  # No complex dtype is made of these.
+        check_kernel(sees_the_bit, (x.to(dtype),))
 
 
 def test_a_conjugate_bit(torch, specimens, diagnoses):
@@ -148,21 +161,27 @@ def test_an_output_that_already_holds_the_answer(torch, specimens, caught):
 
 
 @pytest.mark.parametrize("allocator", ["numpy", "C++"])
-def test_an_output_that_is_not_made_from_python(torch, specimens, diagnoses, allocator):
+@pytest.mark.parametrize("isolate", [True, False])
+def test_an_output_that_is_not_made_from_python(torch, specimens, diagnoses, allocator, isolate):
     allocate = specimens.from_numpy if allocator == "numpy" else torch.ops.aten.empty
     kernel = partial(specimens.skips_the_write_when_strided, allocate=allocate)
-    error = diagnoses(kernel, (torch.randn(X),), 0, "transposed", NEVER_WRITTEN)
+    error = diagnoses(kernel, (torch.randn(X),), 0, "transposed", NEVER_WRITTEN, isolate=isolate)
     assert len(error.failures) == 5
 
 
-def test_a_write_past_the_end_of_the_result(torch, specimens, caught):
+@pytest.mark.parametrize("isolate", [True, False])
+def test_a_write_past_the_end_of_the_result(torch, specimens, caught, isolate):
     def overruns(x):
         out = torch.empty(x.shape)
-        specimens.c().copy_by_vectors(specimens.pointer(x), specimens.pointer(out), x.numel() + 3)
+        ones = torch.ones(x.numel() + 3)
+        specimens.c().copy_by_vectors(specimens.pointer(ones), specimens.pointer(out), len(ones))
         return out.copy_(x)
 
-    (failure,) = caught(overruns, (torch.randn(X),)).failures
-    assert failure.text.startswith("the kernel writes outside `result`, even on contiguous")
+    (failure,) = caught(overruns, (torch.randn(X),), isolate=isolate).failures
+    assert failure.text.splitlines() == [
+        "the kernel writes outside `result`, even on contiguous tensors",
+        "  it writes up to 12 bytes past the end of `result`",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -183,6 +202,72 @@ def test_the_gradient_of_a_modules_parameter(torch, specimens, caught):
 
     error = caught(Squares(6, 3), (torch.randn(X),))
     assert "the gradient of `weight` is" in str(error)
+
+
+def test_a_backward_pass_that_writes_its_incoming_gradient(torch, caught):
+    class Twice(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad.contiguous().mul_(2)
+
+    (failure,) = caught(Twice.apply, (torch.randn(X, requires_grad=True),)).failures
+    assert failure.argument == "grad"
+    assert failure.text.startswith("the backward pass writes to the incoming gradient `grad`")
+
+
+@pytest.mark.parametrize("others", [0, 3], ids=["few tensors", "many"])
+def test_a_modules_own_tensors_are_varied(torch, specimens, caught, others):
+    class Scale(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.randn(W))
+            self.register_buffer("shift", torch.randn(W))
+
+        def forward(self, x):
+            return x * specimens.as_if_contiguous(self.weight.detach()) + self.shift
+
+    model = torch.nn.Sequential(Scale(), *(torch.nn.Linear(6, 6) for _ in range(others)))
+    error = caught(model.requires_grad_(False), (torch.randn(X),))
+    assert {each.argument for each in error.failures} == {"0.weight"}
+    assert AS_CONTIGUOUS in error.failures[0].text
+    assert eval(error.failures[0].rebuild, {"self": model}).stride() == (2,)
+    assert {("0.shift", "element gaps"), ("0.shift", "misaligned")} <= set(error.report.tried)
+    check_kernel(
+        model, (torch.randn(X),), skip={"0.weight": ["element gaps", "sliced", "expanded"]}
+    )
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_every_layout_runs_the_compiled_code(torch, specimens, caught, isolate):
+    def ignores_the_second_strides(graph, examples):
+        return lambda a, b: graph(a, specimens.as_if_contiguous(b))
+
+    def add(a, b):
+        return a + b
+
+    compiled = torch.compile(add, backend=ignores_the_second_strides, dynamic=False)
+    args = torch.randn(X), torch.randn(X)
+    for step in range(1, 10):  # The caller has used up the limit, too.
+        compiled(torch.randn(4, 6 * step)[:, ::step], args[1])
+    error = caught(compiled, args, isolate=isolate, skip={1: ["row gaps", "sliced", "expanded"]})
+    assert {(1, "transposed"), (1, "element gaps")} <= {
+        (f.argument, f.layout) for f in error.failures
+    }
+    if not isolate:  # It still compiles, and so is still wrong.
+        b = torch.randn(6, 4).t()
+        assert not torch.equal(compiled(args[0], b), args[0] + b)
+    torch.compiler.reset()
+
+
+def test_wrong_indices_are_no_tie(torch, specimens, caught):
+    x = torch.randint(4, (5, 40))
+    for pick in (lambda x: x.sort().indices, lambda x: x.argmax(1)):
+        error = caught(lambda x, pick=pick: pick(specimens.as_if_contiguous(x)), (x,))
+        assert "transposed" in [each.layout for each in error.failures]
 
 
 @pytest.mark.parametrize(

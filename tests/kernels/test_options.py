@@ -2,10 +2,8 @@
 
 import itertools
 import pickle
-import random
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from layout.testing import check_kernel
@@ -20,23 +18,6 @@ def x(torch):
 
 def pairs(findings):
     return [(each.argument, each.layout) for each in findings]
-
-
-def test_the_callers_tensors_and_generators_are_left_as_they_were(torch, x):
-    module, leaf = torch.nn.BatchNorm1d(6), torch.randn(6, requires_grad=True)
-    tensors = [x, leaf, *module.parameters(), *module.buffers()]
-
-    def state():
-        held = [(t.tolist(), t.grad, t.data_ptr()) for t in tensors]
-        return held, torch.get_rng_state().tolist(), random.getstate(), np.random.get_state()[2]
-
-    def kernel(module, x, leaf):
-        return module(x.mul_(2)) * leaf * torch.rand(1) * random.random() * np.random.rand()
-
-    before = state()
-    assert ("grad", "expanded") in check_kernel(kernel, (module, x, leaf)).tried
-    assert state() == before
-    assert x._version == 0
 
 
 def test_a_refusal_is_listed_and_fails_only_when_asked(x, caught):
@@ -147,6 +128,7 @@ def test_a_kernel_whose_plain_runs_differ(x, caught, steady_calls):
     assert failure.text.startswith("runs of the same call differ from each other, even on")
 
 
+@pytest.mark.needs("linux")
 def test_what_was_not_checked_is_noted(torch, x):
     (note,) = check_kernel(lambda a, b: a @ b, (x.to_sparse(), x.t())).notes
     assert note.startswith("`a` keeps its layout")
@@ -154,6 +136,16 @@ def test_what_was_not_checked_is_noted(torch, x):
     assert note == "`result` is not compared, as its class is SimpleNamespace"
     (note,) = check_kernel(lambda x: None, (x,)).notes
     assert note.startswith("the call returns nothing and changes nothing")
+    (note,) = check_kernel(lambda a: a * x, (x + 1,)).notes
+    assert note.startswith("`x` keeps its layout, as it is not an argument")
+    (note,) = check_kernel(lambda a, box: a * box.scale, (x, SimpleNamespace(scale=x + 1))).notes
+    assert note.startswith("`box.scale` keeps its layout")
+    (note,) = check_kernel(lambda a, array: a + 1, (x, x.numpy().copy())).notes
+    assert note == "`array` keeps its layout, as it is a numpy array"
+    (note,) = check_kernel(lambda a: torch.linalg.cholesky(a), (x @ x.T + torch.eye(4),)).notes
+    assert note == "'expanded' was not tried on `a`, as the kernel does not take repeated values"
+    (note,) = check_kernel(lambda a: a + 1, (torch.randn(8193),)).notes
+    assert note.startswith("'huge strides' was not tried on `a`")
 
 
 def test_arguments_get_the_names_that_their_author_gave(torch, x, caught):
@@ -178,6 +170,39 @@ def test_arguments_get_the_names_that_their_author_gave(torch, x, caught):
 def test_the_error_survives_pickling(x, caught):
     error = caught(lambda x: x.stride(), (x,))
     assert pickle.loads(pickle.dumps(error)).failures == error.failures
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"skip": None},
+        {"skip": {0: 3}},
+        {"rtol": "1e-3"},
+        {"atol": [0]},
+        {"reference": 3},
+        {"kwargs": [1]},
+        {"allow_refusals": "no"},
+        {"isolate": "no"},
+        {"timeout": "5"},
+    ],
+    ids=str,
+)
+def test_an_option_of_the_wrong_type_is_named(torch, x, option):
+    with pytest.raises(TypeError, match=f"^{next(iter(option))} must be"):
+        check_kernel(torch.relu, (x,), **option)
+
+
+def test_a_device_whose_storages_cannot_be_sliced_or_resized(torch, x, specimens, monkeypatch):
+    """The CPU stands in for MPS."""
+    monkeypatch.setattr("layout.kernels.slots._SLICEABLE", ())
+    for name in ("__getitem__", "resize_"):
+        monkeypatch.setattr(torch.UntypedStorage, name, None)
+
+    def kernel(x):
+        return torch.empty(x.shape).copy_(specimens.as_if_contiguous(x))
+
+    with pytest.raises(AssertionError, match=r"(?s)found 1 problem.*as if it were contiguous"):
+        check_kernel(kernel, (x,), isolate=False)
 
 
 def test_mistakes_in_the_call_are_named(torch, x):

@@ -1,6 +1,7 @@
 """A right kernel raises no alarm, whatever it takes and returns."""
 
 import collections
+import copy
 import dataclasses
 import random
 
@@ -22,6 +23,15 @@ CALLS = {
     "a numpy result": "lambda x: x.resolve_neg().numpy().sum(0), x",
     "containers": "lambda b, p: Box(b.item + p.first), Box(x), Pair(x + 1, x.shape)",
     "ties": "lambda x: x.topk(2), g(4, 6)",
+    "ties among integers": "torch.sort, torch.randint(4, (5, 40))",
+    "ties, and only the indices": "torch.argsort, torch.randint(4, (50,))",
+    "a lazy module": "nn.LazyLinear(3), x",
+    "running statistics": "nn.BatchNorm1d(6), x",
+    "a module of many tensors": "nn.Sequential(*(nn.Linear(6, 6) for _ in range(3))), x",
+    "a scripted module": "torch.jit.script(nn.Linear(6, 2)), x",
+    "a copy of the whole storage": "lambda x: copy.deepcopy(x) + 1, x",
+    "a copy of the strides": "lambda x: x.new_empty_strided(x.shape, x.stride()).zero_(), x",
+    "an error that it handles": "lambda x: survives(lambda: (x + 1) @ (x + 2)) or x + 1, x",
     "a shape from the values": "lambda x: x[x > 0], g(4, 6)",
     "indices": "F.embedding, torch.randint(4, (3, 5)), g(4, 6)",
     "NaN and infinity": "lambda x: (x.softmax(1), x.sum(0), x.max()), x.relu().log() * (x > -1)",
@@ -52,10 +62,18 @@ CALLS = {
 }
 
 
+def survives(call):
+    """Its temporaries are freed while the error unwinds, which must not lose the error."""
+    with pytest.raises(RuntimeError, match="cannot be multiplied"):
+        call()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 @pytest.mark.parametrize("source", CALLS.values(), ids=CALLS)
 def test_a_call_passes(torch, source):
     names = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional, "randn": torch.randn}
     names |= {"np": np, "random": random, "Pair": Pair, "Box": Box, "x": torch.randn(4, 6)}
+    names |= {"copy": copy, "survives": survives}
     names["g"] = lambda *shape: torch.randn(*shape, requires_grad=True)
     fn, *args = eval(f"({source})", names)
     report = check_kernel(fn, args, allow_refusals=False)
@@ -127,11 +145,64 @@ def test_a_right_custom_operator_with_a_size_that_depends_on_the_data(torch):
         assert (report.notes, report.refusals) == ([], [])
 
 
+def test_a_module_with_an_expanded_buffer_and_a_second_name_for_its_weight(torch):
+    module = torch.nn.Linear(6, 3)
+    module.register_buffer("ids", torch.arange(3).expand(4, 3))
+    weight, bias = module.weight, module.bias
+    report = check_kernel(module, (torch.randn(4, 6),), reference=lambda x: x @ weight.T + bias)
+    assert {("weight", "transposed"), ("ids", "as given")} <= set(report.tried)
+    assert module.weight is weight
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_no_lazy_bit_on_what_a_custom_operator_mutates(torch, dtype):
+    with torch.library._scoped_library("right", "FRAGMENT") as library:
+        library.define("fill(Tensor x, Tensor(a!) out) -> ()")
+        library.impl("fill", lambda x, out: out.copy_(x) is None or None, "CPU")
+        x, out = torch.randn(2, 4, 6, dtype=getattr(torch, dtype)).clone().unbind()
+        report = check_kernel(torch.ops.right.fill, (x, out), allow_refusals=False)
+    assert [argument for argument, layout in report.tried if layout.endswith(" bit")] == [0]
+
+
+def test_smaller_shapes_keep_what_the_example_holds_equal(torch):
+    def scale(x, weight, columns):
+        """It neither broadcasts nor checks, as much C does not."""
+        return x * weight.as_strided((columns,), weight.stride())
+
+    args = torch.randn(4, 6), torch.randn(6), 6
+    report = check_kernel(scale, args, reference=lambda x, w, _: x * w, allow_refusals=False)
+    assert (None, "smaller shapes") in report.tried
+
+
+def test_the_reference_decides_which_shapes_are_valid(torch):
+    def reference(x):
+        assert x.shape == (2, 8)
+        return x + 1
+
+    report = check_kernel(
+        lambda x: torch.ones(2, 8) + x.sum() * 0 + x, (torch.randn(2, 8),), reference=reference
+    )
+    assert "'smaller shapes' was not tried, as the reference takes none" in report.notes
+
+
+def test_sharing_that_the_reference_feels_too(torch, caught):
+    def kernel(a, b):
+        a.add_(1)
+        return b * 2
+
+    base = torch.randn(8)
+    (failure,) = caught(kernel, (base[:7], base[1:])).failures
+    assert (failure.argument, failure.layout) == (0, "shared storage")
+    check_kernel(kernel, (base[:7], base[1:]), reference=kernel)
+    check_kernel(kernel, (base[:7], base[1:]), skip="shared storage")
+    assert (None, "shared storage") in check_kernel(kernel, (base[::2], base[1::2])).tried
+
+
 def test_an_operator_with_no_fake_kernel_is_not_run_without_data(torch):
     library = torch.library.Library("right", "FRAGMENT")
     library.define("bare(Tensor x) -> Tensor")
     classes = set()
     library.impl("bare", lambda x: classes.add(type(x)) or x + 1, "CompositeExplicitAutograd")
-    (note,) = check_kernel(torch.ops.right.bare, (torch.randn(3),)).notes
+    note, *_ = check_kernel(torch.ops.right.bare, (torch.randn(3),), isolate=False).notes
     assert note.startswith("the fake kernel of right::bare is not checked")
     assert classes == {torch.Tensor}
