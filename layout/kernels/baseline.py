@@ -101,6 +101,8 @@ class Baseline:
 
     @cached_property
     def _selections(self) -> list[ties.Selection]:
+        if self.call.example.kwargs.get("stable") is True:  # It promises an order among ties.
+            return []
         return list(ties.selections(self.outcome, self.call.inputs))
 
     @cached_property

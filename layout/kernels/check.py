@@ -60,6 +60,11 @@ def check_kernel(
     example = Example(fn, args, kwargs or {})
     if not example.tensors:
         raise ValueError("the call has no tensor among its arguments, so no layout to try")
+    for kind in {each.type for each in example.devices} - {"cpu", "meta"}:
+        if not hasattr(getattr(torch, kind, None), "get_rng_state"):  # Such as XLA's.
+            raise ValueError(
+                f"check_kernel cannot lay out or seed the tensors of the device {kind!r}"
+            )
     options = Options(reference, Skipped(skip, example.names), Tolerance(rtol, atol))
     report = hosting.check(example, options, isolate, timeout)
     if not allow_refusals:

@@ -105,7 +105,7 @@ def _predicted(baseline: Baseline, guess: Guess, images: Mapping[Slot, Any], key
         if not slot.fits(images[slot][0], placement):
             return None
         values[slot] = resolved(slot.read(images[slot][0], placement))
-    outcome = baseline.call.run(Setup(values=values))
+    outcome = baseline.call.run(baseline.call.with_decoys(Setup(values=values)))
     return None if outcome.forward_error else outcome.values.get(key)
 
 

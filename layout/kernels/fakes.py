@@ -49,11 +49,11 @@ class OperatorCall:
         return None
 
     def _fake_outputs(self) -> Any:
+        if not _has_fake(self.operator):  # The real kernel might run, on tensors with no data.
+            raise NotImplementedError("it has none")
         from torch._subclasses.fake_tensor import FakeTensorMode  # These take a second to import.
         from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-        if not _has_fake(self.operator):  # The real kernel might run, on tensors with no data.
-            raise NotImplementedError("it has none")
         mode = FakeTensorMode(
             shape_env=ShapeEnv(), allow_fallback_kernels=False, allow_non_fake_inputs=True
         )

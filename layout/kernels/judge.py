@@ -17,6 +17,7 @@ from layout.wording import joined
 __tracebackhide__ = True
 
 _RANDOM = "the random draws follow the layout, so results are compared roughly"
+_NO_REPEATS = "the kernel does not take repeated values"
 _TIES = "the indices that it returns pick among equal values by the layout, which is allowed"
 
 
@@ -52,6 +53,8 @@ class Judge:
                 headline = f"when {trial.condition(with_name=True)}, {trespass.text}"
                 verdict.failures.append(trial.finding(headline, [], name))
         self._compare(trial, baseline, setup, outcome, verdict)
+        if verdict.wrong_run and baseline is not self._plain and plain.unsteadiness(baseline, ""):
+            return _untried(trial, _NO_REPEATS)
         for name, problem in self._fake_problems(outcome) if trial.layout not in FENCED else ():
             if isinstance(problem, str):
                 verdict.failures.append(trial.wrong_fake(name, problem))
@@ -59,8 +62,8 @@ class Judge:
                 verdict.refusals.append(trial.refusal(f"the fake kernel of {name}", problem))
         return verdict
 
-    def new_strays(self, outcome: Outcome, baseline: Baseline) -> dict[Key, str]:
-        known = self._plain.outcome.strays.keys() | baseline.outcome.strays.keys()
+    def _new_strays(self, outcome: Outcome) -> dict[Key, str]:
+        known = self._plain.outcome.strays
         return {key: how for key, how in outcome.strays.items() if key not in known}
 
     def _baseline_for(self, trial: Trial) -> Baseline | str:
@@ -69,8 +72,8 @@ class Judge:
             return self._plain
         values = {slot: slot.repeated(each) for slot, each in trial.placements.items()}
         baseline = self._plain.with_values(values)
-        if baseline.outcome.error:
-            return "the kernel does not take repeated values"
+        if baseline.outcome.error or self._new_strays(baseline.outcome):
+            return _NO_REPEATS
         if baseline.outcome.written & values.keys():
             return "the kernel writes to it"
         return baseline
@@ -86,7 +89,7 @@ class Judge:
     def _compare(
         self, trial: Trial, baseline: Baseline, setup: Setup, outcome: Outcome, verdict: Verdict
     ) -> None:
-        strays, causes = self.new_strays(outcome, baseline), []
+        strays, causes = self._new_strays(outcome), []
         wrong: Mapping[Key, str] = {}
         if not outcome.forward_error and baseline.disagreements(outcome, baseline.outcome):
             outcome = outcome.kept()
@@ -94,8 +97,6 @@ class Judge:
             wrong = differences and baseline.without_ties(differences, outcome.values)
             if wrong != differences:
                 verdict.notes.append(_TIES)
-        if wrong and baseline is not self._plain and plain.unsteadiness(baseline, ""):
-            return  # The repeated values break the kernel's rules, in any layout.
         if wrong and all(baseline.could_be_drawn(key, outcome.values.get(key)) for key in wrong):
             # Random numbers are often dealt out in the order of memory, which is no mistake.
             causes = diagnosis.misreadings(baseline, setup, only_reads=True)

@@ -68,7 +68,7 @@ class Placement:
     def contiguous(cls, sizes: Sequence[int]) -> Placement:
         return _packed(tuple(sizes), range(len(sizes))[::-1])
 
-    @property
+    @cached_property
     def end(self) -> int:
         """One past the last element that it reaches."""
         return self.offset if 0 in self.sizes else overlap.extent(self._view)[1] + 1

@@ -40,6 +40,7 @@ def of_tensors(call: Call, reach: Reachable) -> Iterator[str]:
         if isinstance(each.tensor, LAZY) or (each.tensor.numel() and not is_movable(each.tensor))
     ]
     yield from _kept(fixed, "is resized or is not plain and dense")
+    yield from _kept([name for name in call.fixed if name not in fixed], "is empty")
     arrays = [name for _, name, leaf in example.leaves if isinstance(leaf, np.ndarray)]
     yield from _kept(arrays, "is a numpy array")
     given = set(map(id, example.tensors))

@@ -9,6 +9,7 @@ import torch
 
 from layout.kernels import sharing
 from layout.kernels.isolation.allocator import Policy
+from layout.kernels.isolation.crashes import Crash
 from layout.kernels.isolation.runners import Runner
 from layout.kernels.layouts import HUGE_STRIDES, Placement
 from layout.kernels.outcomes import Outcome, Setup, Trespass, comparable, name_of
@@ -67,7 +68,9 @@ class Run:
             return self._runner.attempt(watched, self._policy)
         except Exception as error:
             self.outcome.error = error
-            return None
+        except SystemExit as error:
+            self.outcome.error = Crash("ends the process", f"it raises {error!r}")
+        return None
 
     def add(self, name: str, value: Any) -> None:
         """Record something that the call gave."""

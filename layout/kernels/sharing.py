@@ -9,7 +9,7 @@ from typing import Any
 
 from layout.kernels import storages
 from layout.kernels.layouts import ALIGNMENT
-from layout.kernels.slots import GUARD, Slot, placement_of, resolved
+from layout.kernels.slots import GUARD, Slot, has_addresses, placement_of, resolved
 from layout.kernels.tolerance import are_equal
 from layout.rules import overlap
 from layout.rules.geometry import Geometry
@@ -25,7 +25,7 @@ def groups(slots: Sequence[Slot]) -> list[list[Slot]]:
             found.append([])
             device, end = slot.example.device, 0
         found[-1].append(slot)
-        end = max(end, stop)
+        end = max(end, stop if has_addresses(device) else start + 1)
     return [sorted(group, key=slots.index) for group in found if len(group) > 1]
 
 

@@ -9,19 +9,27 @@ or steps through it with another's strides, meets only poison.
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from layout.kernels import fillers, storages
-from layout.kernels.layouts import ALIGNMENT, Argument, Placement, fenced_placements, placements
+from layout.kernels.isolation import pages
+from layout.kernels.layouts import (
+    ALIGNMENT,
+    HUGE_STRIDES,
+    Argument,
+    Placement,
+    fenced_placements,
+    placements,
+)
 from layout.wording import counted
 
 GUARD = 1 << 16  # Bytes.
 
-# Where a storage is an address, so that a slice of one works. On MPS it is a handle.
-_SLICEABLE = ("cpu", "cuda")
+_ADDRESSED = ("cpu", "cuda")
 _HAVE_COMPLEX = (torch.float16, torch.float32, torch.float64)
 _VAST = 1 << 24  # Bytes. Gaps beyond this are not worth filling.
 
@@ -36,6 +44,11 @@ def is_movable(tensor: Any) -> bool:
         and not tensor._is_zerotensor()
         and tensor.numel()
     )
+
+
+def has_addresses(device: Any) -> bool:
+    """Whether a storage's pointer can be added to, as a slice does. On MPS it is a handle."""
+    return device.type in _ADDRESSED
 
 
 def placement_of(tensor: Any) -> Placement:
@@ -62,7 +75,7 @@ def stored(values: Any, placement: Placement) -> Any:
 
 def is_vast(placement: Placement, itemsize: int) -> bool:
     """Nearly all of it is gaps, as in one column of a huge matrix."""
-    needed = Placement.contiguous(placement.sizes).end
+    needed = math.prod(placement.sizes)
     return (placement.end - placement.offset - 8 * needed) * itemsize > _VAST
 
 
@@ -89,7 +102,7 @@ class Slot:
         )
         self._room = max(each.room for each in self.placements if not self.is_bare(each))
         self._poison = fillers.poison(self.values, serial)
-        self._lead = GUARD if example.device.type in _SLICEABLE else 0
+        self._lead = GUARD if has_addresses(example.device) else 0
         self._storages = storages.Storages(f"`{name}`", example.device, self.itemsize, is_fenced)
         self._memory: Any = None
         self._before: Any = None  # A copy of the memory, from before the kernel ran.
@@ -209,7 +222,10 @@ class Slot:
         """An expression that copies the example into `placement`, with its poison around it."""
         name, sizes = self.expression, placement.stored_sizes
         offset = f", {placement.offset}" if placement.offset else ""
-        if is_vast(placement, self.itemsize):
+        if placement.fence == HUGE_STRIDES:  # Linux may refuse torch's allocator so many bytes.
+            memory = pages.mapping_expression(placement.end * self.itemsize)
+            text = f"torch.frombuffer({memory}, dtype={self.dtype})"
+        elif is_vast(placement, self.itemsize):
             text = f"{name}.new_empty({placement.end})"
         else:
             values = resolved(self.example)

@@ -263,11 +263,31 @@ def test_every_layout_runs_the_compiled_code(torch, specimens, caught, isolate):
     torch.compiler.reset()
 
 
+def test_a_misread_length_is_the_cause_and_not_the_read_that_it_leads_to(torch, specimens, caught):
+    def total(x, lengths):
+        count = int(specimens.as_if_contiguous(lengths).sum())
+        return x.contiguous().as_strided((count,), (1,)).sum()
+
+    error = caught(total, (torch.randn(6), torch.tensor([3, 1, 2])), skip="expanded")
+    assert error.failures[0].text.startswith("`lengths` gives a wrong result")
+    assert AS_CONTIGUOUS in error.failures[0].text
+
+
 def test_wrong_indices_are_no_tie(torch, specimens, caught):
     x = torch.randint(4, (5, 40))
     for pick in (lambda x: x.sort().indices, lambda x: x.argmax(1)):
         error = caught(lambda x, pick=pick: pick(specimens.as_if_contiguous(x)), (x,))
         assert "transposed" in [each.layout for each in error.failures]
+
+
+def test_a_sort_that_is_asked_to_be_stable_has_no_choice_among_ties(torch, caught):
+    def argsort(x, stable):
+        last_first = x.shape[-1] - 1 - x.flip(-1).argsort(stable=True)
+        return x.argsort(stable=True) if x.is_contiguous() else last_first
+
+    x = torch.randint(4, (2, 10))
+    assert "among equal values" in str(check_kernel(argsort, (x,), {"stable": False}))
+    assert caught(argsort, (x,), {"stable": True}).failures[0].layout == "transposed"
 
 
 @pytest.mark.parametrize(

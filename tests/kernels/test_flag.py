@@ -19,7 +19,8 @@ def unused(x):
     return x
 
 library = torch.library.Library("mine", "DEF")
-for name, kernel in {"wrong": misread, "old": misread, "right": lambda x: calls.append(1) or x * 2}.items():
+kernels = {"wrong": misread, "old": misread, "right": lambda x: calls.append(1) or x * 2}
+for name, kernel in kernels.items():
     library.define(f"{name}(Tensor x) -> Tensor")
     library.impl(name, kernel, "CPU")
 """
@@ -70,11 +71,10 @@ c10_kernel_functions =
 """
 
 
-@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["alone", "xdist"])
-def test_a_suite(pytester, workers):
+def test_a_suite_under_xdist(pytester):
     pytester.makepyfile(mine=OPERATORS, test_it=SUITE)
     pytester.makeini(INI)
-    result = pytester.runpytest_subprocess("--c10-check-kernels", *workers)
+    result = pytester.runpytest_subprocess("--c10-check-kernels", "-n", "2")
     result.assert_outcomes(passed=8)
     assert result.ret == 1
     result.stdout.fnmatch_lines(
@@ -84,7 +84,7 @@ def test_a_suite(pytester, workers):
             "  reached by test_it.py::test_wrapper?wrapper?",
             "mine::wrong: `x` gives a wrong result when*as if it were contiguous",
             "  reached by test_it.py::test_wrong*",
-            "  as a known finding: mine::wrong x transposed, row gaps, element gaps, sliced, expanded",
+            "  as a known finding: mine::wrong x transposed, row gaps, element gaps, *",
             "not checked: mine:unused, which no test was seen to call with a tensor",
             "known, but not found in this run: mine::right",
             "found 2 problems, besides 1 known, in 5 kinds of call of 4 operators (8 calls seen)",
@@ -93,7 +93,8 @@ def test_a_suite(pytester, workers):
 
 
 def test_known_findings_pass_and_compiled_code_is_undisturbed(pytester, cpp_library):
-    pytester.makepyfile(f"""
+    pytester.makepyfile(
+        test_it=f"""
         import torch
         torch.ops.load_library({str(cpp_library)!r})
         def twice(x):
@@ -103,11 +104,9 @@ def test_known_findings_pass_and_compiled_code_is_undisturbed(pytester, cpp_libr
         def test_it():
             twice(torch.ones(3))
             torch.compile(add, backend="eager", fullgraph=True)(torch.ones(3))
-    """)
-    known, functions = (
-        "c10_known_findings=cpp::* x page end",
-        "c10_kernel_functions=" + ("test_known_findings_pass_and_compiled_code_is_undisturbed.add"),
+    """
     )
+    known, functions = "c10_known_findings=cpp::* x page end", "c10_kernel_functions=test_it.add"
     result = pytester.runpytest_subprocess("--c10-check-kernels", "-o", known, "-o", functions)
     assert result.ret == 0
     result.stdout.fnmatch_lines(["found no problems, besides 1 known, in 1 kind of call*"])

@@ -116,11 +116,12 @@ def test_torchs_own_crash_in_group_norm(torch, caught):
     ("die", "text"),
     [
         (lambda: os._exit(0), "ends the process when `x` is transposed (strides (1, 4)): the exit"),
+        (lambda: sys.exit(3), "ends the process when `x` is transposed (strides (1, 4)): it rai"),
         (lambda: os.kill(os.getpid(), signal.SIGKILL), "SIGKILL"),
         (lambda: ctypes.memset(8, 0, 1), "address 0x8"),
         (lambda: sys.modules["torch"].empty(1 << 50), "it asks for 4,194,304 GiB"),
     ],
-    ids=["exit", "kill", "null", "memory"],
+    ids=["exit", "sys.exit", "kill", "null", "memory"],
 )
 def test_each_way_to_die_is_a_failure(x, caught, die, text):
     (failure,) = caught(lambda x: die() if x.stride() == (1, 4) else x + 1, (x,)).failures

@@ -72,6 +72,13 @@ def test_a_kernel_that_needs_alignment_can_say_so(torch, cpp):
     assert (0, "page end") in report.tried
 
 
+def test_huge_strides_can_be_rebuilt_without_the_memory(torch, caught):
+    x = torch.randn(3, 2, dtype=torch.complex128)
+    (failure,) = caught(lambda x: x.stride(0) > 2**31, (x,)).failures
+    rebuilt = eval(failure.rebuild, {"torch": torch, "x": x})
+    assert (rebuilt.stride(0) > 2**31, torch.equal(rebuilt, x)) == (True, True)
+
+
 def test_a_hang(torch, cpp, caught):
     error = caught(cpp.never_leaves_a_stride_of_0, (torch.randn(3),), timeout=1)
     (failure,) = error.failures

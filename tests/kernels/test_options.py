@@ -144,6 +144,8 @@ def test_what_was_not_checked_is_noted(torch, x):
     assert note == "`array` keeps its layout, as it is a numpy array"
     (note,) = check_kernel(lambda a: torch.linalg.cholesky(a), (x @ x.T + torch.eye(4),)).notes
     assert note == "'expanded' was not tried on `a`, as the kernel does not take repeated values"
+    (note,) = check_kernel(lambda a: a + 1, (x[:0],)).notes
+    assert note == "`a` keeps its layout, as it is empty"
     (note,) = check_kernel(lambda a: a + 1, (torch.randn(8193),)).notes
     assert note.startswith("'huge strides' was not tried on `a`")
 
@@ -194,7 +196,7 @@ def test_an_option_of_the_wrong_type_is_named(torch, x, option):
 
 def test_a_device_whose_storages_cannot_be_sliced_or_resized(torch, x, specimens, monkeypatch):
     """The CPU stands in for MPS."""
-    monkeypatch.setattr("layout.kernels.slots._SLICEABLE", ())
+    monkeypatch.setattr("layout.kernels.slots._ADDRESSED", ())
     for name in ("__getitem__", "resize_"):
         monkeypatch.setattr(torch.UntypedStorage, name, None)
 
@@ -203,6 +205,14 @@ def test_a_device_whose_storages_cannot_be_sliced_or_resized(torch, x, specimens
 
     with pytest.raises(AssertionError, match=r"(?s)found 1 problem.*as if it were contiguous"):
         check_kernel(kernel, (x,), isolate=False)
+
+
+def test_a_device_that_has_no_memory_of_its_own_is_refused(torch, x):
+    from torch._lazy import ts_backend
+
+    ts_backend.init()
+    with pytest.raises(ValueError, match="the tensors of the device 'lazy'"):
+        check_kernel(torch.relu, (x.to("lazy"),))
 
 
 def test_mistakes_in_the_call_are_named(torch, x):

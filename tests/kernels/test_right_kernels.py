@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import ctypes
 import dataclasses
 import random
 
@@ -119,7 +120,7 @@ def test_values_that_expanding_made_invalid_are_not_held_against_the_kernel(torc
 
     x = torch.randn(5)
     report = check_kernel(place, (x, torch.tensor([3, 0, 4, 1, 2])))
-    assert (1, "expanded") in report.tried
+    assert report.notes[0].startswith("'expanded' was not tried on `order`")
 
 
 @pytest.mark.parametrize("mode", ["no_grad", "inference_mode"])
@@ -150,7 +151,7 @@ def test_a_module_with_an_expanded_buffer_and_a_second_name_for_its_weight(torch
     module.register_buffer("ids", torch.arange(3).expand(4, 3))
     weight, bias = module.weight, module.bias
     report = check_kernel(module, (torch.randn(4, 6),), reference=lambda x: x @ weight.T + bias)
-    assert {("weight", "transposed"), ("ids", "as given")} <= set(report.tried)
+    assert {("weight", "transposed"), ("ids", "expanded")} <= set(report.tried)
     assert module.weight is weight
 
 
@@ -196,6 +197,17 @@ def test_sharing_that_the_reference_feels_too(torch, caught):
     check_kernel(kernel, (base[:7], base[1:]), reference=kernel)
     check_kernel(kernel, (base[:7], base[1:]), skip="shared storage")
     assert (None, "shared storage") in check_kernel(kernel, (base[::2], base[1::2])).tried
+
+
+def test_lengths_that_no_longer_add_up_once_repeated_are_not_held_against_it(torch):
+    def fill(lengths):
+        out = torch.zeros(6)
+        ctypes.memset(out.data_ptr(), 0, 4 * int(lengths.sum()))
+        return out
+
+    report = check_kernel(fill, (torch.tensor([3, 1, 2]),))
+    assert (0, "expanded") not in report.tried
+    assert "as the kernel does not take repeated values" in report.notes[0]
 
 
 def test_an_operator_with_no_fake_kernel_is_not_run_without_data(torch):

@@ -99,6 +99,23 @@ BUGS = [
         """,
     ),
     Bug(
+        ("_weight_int8pack_mm",),
+        """
+        x, weight, scales = torch.ones(1, 32), torch.ones(4, 32).char(), torch.arange(8.0)[::2]
+        wrong = torch._weight_int8pack_mm(x, weight, scales)
+        right = torch._weight_int8pack_mm(x, weight, scales.contiguous())
+        """,
+    ),
+    Bug(
+        ("_weight_int4pack_mm_for_cpu",),
+        """
+        weight = torch._convert_weight_to_int4pack_for_cpu(torch.ones(16, 32).int(), 1)
+        x, scales = torch.ones(1, 32), torch.arange(64.0).view(1, 16, 4)[..., ::2]
+        wrong = torch._weight_int4pack_mm_for_cpu(x, weight, 32, scales)
+        right = torch._weight_int4pack_mm_for_cpu(x, weight, 32, scales.contiguous())
+        """,
+    ),
+    Bug(
         ("linalg.solve_triangular",),
         """
         a, wrong = torch.ones(2, 2), torch._neg_view(torch.zeros(2, 2))

@@ -13,7 +13,7 @@ from layout.kernels.layouts import Placement
 from layout.wording import in_bytes
 
 PAGE = mmap.PAGESIZE
-_NO_RESERVE = 0x4000  # Linux's MAP_NORESERVE: pages that are never touched cost nothing.
+_UNRESERVED = 0x4002  # Linux's MAP_NORESERVE and MAP_PRIVATE: untouched pages cost nothing.
 _WRAP = 1 << 32
 
 _regions: weakref.WeakSet[Region] = weakref.WeakSet()
@@ -44,8 +44,7 @@ class Region:
 
     def __init__(self, nbytes: int, fence: int) -> None:
         self.nbytes, self._fence = round_up(nbytes, PAGE), round_up(fence, PAGE)
-        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE
-        self._map = mmap.mmap(-1, self.nbytes + 2 * self._fence, flags)
+        self._map = mmap.mmap(-1, self.nbytes + 2 * self._fence, _UNRESERVED)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._map)) + self._fence
         self.tenant: Tenant | None = None
         self._is_freed = False
@@ -99,6 +98,11 @@ class Region:
 def locate(address: int) -> Fault | None:
     """What `address` is near, if it is in a region or its fence."""
     return next(filter(None, (each.fault_at(address) for each in list(_regions))), None)
+
+
+def mapping_expression(nbytes: int) -> str:
+    """Python for a buffer that takes memory only where it is touched."""
+    return f'__import__("mmap").mmap(-1, {nbytes}, {_UNRESERVED:#x})'
 
 
 def round_up(number: int, unit: int) -> int:

@@ -32,7 +32,8 @@ class Bug:
         lines = [f"{'layouts' if len(self.layouts) > 1 else 'layout'}: {layouts}"]
         lines.append(f"reached by {self.test}")
         lines.append(f"as a known finding: {self.operator} {self.tensor} {', '.join(self.layouts)}")
-        return indented(f"{self.operator}: {self.text}", lines)
+        is_named = self.text.startswith(f"{self.operator} ")
+        return indented(self.text if is_named else f"{self.operator}: {self.text}", lines)
 
 
 @dataclass
