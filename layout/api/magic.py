@@ -40,7 +40,7 @@ def register(shell: Any) -> None:
         )
 
     def await_if_needed(lines: list[str]) -> list[str]:
-        """A magic cannot await, so the line that calls it has to."""
+        """Put `await` before the call of a traced cell that awaits, since a magic cannot await."""
         if len(lines) == 1 and lines[0].startswith(_CALL):
             _, cell = ast.literal_eval(f"({lines[0].removeprefix(_CALL)}")
             if shell.should_run_async(cell, transformed_cell=shell.transform_cell(cell)):
@@ -60,13 +60,17 @@ def _options(line: str) -> Options:
     parser.add_argument("--real-addresses", action="store_true")
     given = parser.parse_argstring(line)
     try:
-        about = abi.release(given.torch), given.max_steps, given.stop, given.only
-        return Options(*about, real_addresses=given.real_addresses)
+        release = abi.release(given.torch)
+        return Options(
+            release, given.max_steps, given.stop, given.only, real_addresses=given.real_addresses
+        )
     except (LayoutError, ValueError) as error:
         raise UsageError(str(error)) from None
 
 
 class _Cell:
+    """A notebook's cell, compiled and ready to run under a recorder."""
+
     def __init__(self, shell: Any, options: Options, cell: str) -> None:
         source = shell.transform_cell(cell)
         # Tracebacks and `inspect.getsource` find the cell under this name.
@@ -87,13 +91,15 @@ class _Cell:
 
     @contextlib.contextmanager
     def _shown_if_it_fails(self) -> Iterator[Recorder]:
-        """The error then goes on, as that of any cell does."""
+        """Give the cell's recorder. If the cell raises, display the replay, and raise again."""
         variables, output = self._shell.user_ns, Tee(sys.stdout)
         simulators = used_simulators(variables, self.code.co_names)
-        about = self._options, self._file, variables, output, self._pieces.append
+        send, hidden = self._pieces.append, self._shell.user_ns_hidden
         try:
             with contextlib.redirect_stdout(output):
-                yield Recorder(*about, self._shell.user_ns_hidden, simulators)
+                yield Recorder(
+                    self._options, self._file, variables, output, send, hidden, simulators
+                )
         except Stop:
             print("The cell was stopped at the limit on steps.", file=sys.stderr)
         except BaseException:

@@ -15,10 +15,10 @@ from layout.abi import Release
 from layout.api.simulated import snapshot_of
 from layout.api.simulator import Simulator
 from layout.aten.tensor import Tensor
-from layout.cli import options, pages
+from layout.cli import html_option, options
 from layout.decode.snapshot import TensorSnapshot
 from layout.errors import LayoutError
-from layout.explanation.account import account
+from layout.explanation.compose import account
 from layout.explanation.report import Finding
 from layout.render.byte_map import byte_map
 from layout.render.json_report import json_report
@@ -38,17 +38,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--offset", type=int, default=0, help="the storage offset, in elements")
     parser.add_argument("--explain", action="store_true", help="explain every field")
-    pages.add_html(parser)
+    html_option.add_html(parser)
     options.add_release(parser)
     options.add_json(parser)
 
 
 def _shape(args: Namespace, release: Release) -> str:
-    """Any word can name a symbol, but one that an option takes is more likely a missing flag."""
+    """The shape as it was typed. A word that some option takes is refused as a missing flag."""
     if not args.shape:
-        raise ValueError(
-            "a shape is required, such as 2,3,4" + "; put it first" * bool(args.strides)
-        )
+        hint = "; put it first" if args.strides else ""
+        raise ValueError(f"a shape is required, such as 2,3,4{hint}")
     parsers: dict[str, Callable[[str], object]] = {
         "--dtype": release.dtypes.named,
         "--device": release.devices.named,
@@ -77,14 +76,13 @@ def _move(tensor: Tensor, offset: int) -> None:
 
 
 def _print_findings(findings: list[Finding]) -> None:
-    """The byte map has told the problems already."""
     lines = [line for each in findings for line in hanging(f"{each.kind}: ", "bold", each.text)]
     if lines:
         print_lines([[], *lines])
 
 
 def run(args: Namespace) -> int:
-    file = pages.chosen_page(args)
+    file = html_option.chosen_page(args)
     with Simulator(options.chosen_release(args)) as sim:
         sim.machine.allocates_data = False
         shape = _shape(args, sim.release)
@@ -104,11 +102,12 @@ def run(args: Namespace) -> int:
         from layout.render.page import capture, page
 
         remarks = [*(f"Note: {note}." for note in snapshot.notes), *map(str, findings)]
-        pages.write_page(file, page(capture({"": (snapshot, None)}, remarks)), sim.release)
+        html_option.write_page(file, page(capture({"": (snapshot, None)}, remarks)), sim.release)
     if args.json:
         listing = [finding.to_dict() for finding in findings]
         print(json_report(sim.release, snapshot.to_dict() | {"findings": listing}))
     elif not file:
         console().print(byte_map(snapshot, explain=args.explain))
+        # The byte map has told the problems already.
         _print_findings([finding for finding in findings if finding.kind != "problem"])
     return 1 if snapshot.problems else 0

@@ -16,7 +16,7 @@ from argparse import ArgumentParser, Namespace
 
 from layout.abi.folders import typed_path
 from layout.cli import options, player
-from layout.cli.pages import chosen_page
+from layout.cli.html_option import chosen_page
 from layout.render.copies_table import summary_lines
 from layout.render.lines import print_lines
 from layout.timeline.steps import MAX_STEPS
@@ -25,6 +25,7 @@ from layout.tracing.script.parent import Audience, traced
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [-- the script's own arguments]"
     parser.add_argument("script", nargs="?", help="a Python file")
     parser.add_argument("arguments", nargs="*", default=[], help="for the script, after --")
     parser.add_argument("-m", dest="module", help="run a module, as `python -m` does")

@@ -11,7 +11,7 @@ from layout.memory.block import Block
 from layout.memory.heap import CheckedHeap
 
 MAX_SHADOWED = 1 << 20
-"""Calls on larger blocks are recorded, but not their contents."""
+"""The largest block that gets a shadow copy. Of a larger one, only libc calls are recorded."""
 
 
 class Write(NamedTuple):
@@ -42,14 +42,14 @@ class Shadows:
         self._copies.pop(block, None)
 
     def accept(self, block: Block, start: int, stop: int) -> bytes | None:
-        """Take over the bytes that a libc call put there, and give them."""
+        """Copy into a block's shadow the bytes that a libc call wrote, and give those bytes."""
         if block not in self._memory:
             return None
         self._copies[block][start:stop] = contents = bytes(self._memory[block][start:stop])
         return contents
 
     def writes(self) -> list[Write]:
-        """Bring every copy up to date, and say what that took."""
+        """List the writes since the last look, and bring every shadow copy up to date."""
         if self._memory == self._copies:  # The usual case, and all of it runs in C.
             return []
         stale = [block for block, memory in self._memory.items() if memory != self._copies[block]]
@@ -66,7 +66,8 @@ class Shadows:
                 yield Write(block, field.path, before, read(now), field.offset, contents)
         if copy != now:  # Data has no fields, and neither has padding.
             differs = int.from_bytes(copy, "little") ^ int.from_bytes(now, "little")
-            start = ((differs & -differs).bit_length() - 1) // 8
+            lowest_bit = differs & -differs
+            start = (lowest_bit.bit_length() - 1) // 8
             stop = (differs.bit_length() + 7) // 8
             name = "(padding)" if block.struct else f"[{start}:{stop}]"
             old, new = bytes(copy[start:stop]), now[start:stop]
@@ -74,17 +75,18 @@ class Shadows:
             yield Write(block, name, old, new, start, new)
 
     def _fields(self, block: Block, copy: bytearray, now: bytes) -> tuple[Field, ...]:
+        """List the fields to compare in a block, in the order in which to report their writes."""
         if block.struct is None:
             return _words(block.nbytes // 8) if block.kind.endswith("[]") else ()
 
         # The order of writes between two looks is lost. Pointers that lead or led somewhere go
         # first, and other pointers last, which also picks the member of a union that fits.
-        def turn(field: Field) -> int:
+        def rank(field: Field) -> int:
             if not field.is_pointer:
                 return 1
             return 0 if any(self._heap.find(field.read(data)) for data in (copy, now)) else 2
 
-        return tuple(sorted(block.struct.leaves, key=turn))
+        return tuple(sorted(block.struct.leaves, key=rank))
 
 
 @cache

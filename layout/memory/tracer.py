@@ -82,8 +82,8 @@ class Tracer(Observer):
     def end_call(self, error: str) -> None:
         # A temporary that came and went inside one call lives in a register, as likely as not.
         pushed = {event.block for event in self._events if event.op == "push"}
-        fleeting = {block for block in pushed if block and block.freed}
-        self._events = [event for event in self._events if event.block not in fleeting]
+        temporaries = {block for block in pushed if block and block.freed}
+        self._events = [event for event in self._events if event.block not in temporaries]
         self._publish(error)
 
     def allocated(
@@ -135,13 +135,19 @@ class Tracer(Observer):
         self._label(block)
 
     def _label(self, block: Block | None) -> None:
-        """A node gets its expression after it is built, and loses it before it is freed."""
+        """Remember the expression of the symbolic node in `block`, if it has one now.
+
+        A node gets its expression after it is built, and loses it before it is freed.
+        """
         is_new = block and block.limit and block.segment == "heap" and block not in self._labels
         if block and is_new and (text := self._describe(block.address)):
             self._labels[block] = text
 
     def _publish(self, error: str | None = None) -> None:
-        """`error` is None unless a public call has just ended."""
+        """Move the pending events into every open trace.
+
+        If a public call has just ended, `error` is what it raised, or empty. Otherwise it is None.
+        """
         for event in self._events:
             self._label(event.block)
         statics = [block for block in self._heap.live.values() if block.segment == "static"]
@@ -152,7 +158,18 @@ class Tracer(Observer):
             for block in statics[len(trace.statics) :]:
                 trace.statics[block] = bytes(block.buffer())
             if error is not None:
-                frame, span = self._outermost, (start, len(trace))
-                marks = frame.doc, frame.struct, frame.cpp
-                trace.calls.append(Call(*self._heap.origin, *span, self._collected, error, *marks))
+                (name, file, line), frame = self._heap.origin, self._outermost
+                call = Call(
+                    name,
+                    file,
+                    line,
+                    start,
+                    stop=len(trace),
+                    collected=self._collected,
+                    error=error,
+                    doc=frame.doc,
+                    struct=frame.struct,
+                    cpp=frame.cpp,
+                )
+                trace.calls.append(call)
         self._events, self._labels = [], {}

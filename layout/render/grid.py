@@ -1,69 +1,97 @@
-"""A tensor's values as a small grid of text."""
+"""Draw a tensor's values as a small grid of text."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 
+from layout.decode.tensor_summary import tensor_summary
 from layout.render.lines import Line
 from layout.render.terminal import WIDTH
 from layout.render.values import cell_text
-from layout.timeline.tensors import TensorState, Values
-from layout.wording import counted, listed
+from layout.timeline.tensors import TensorState, Values, Window, centred
+from layout.wording import counted
 
 _ROWS, _COLUMNS, _SLICES = 4, 12, 3
 _GAP = "  "
+_DIVIDER = "  |"
 
 
 def grid_lines(tensor: TensorState, before: TensorState | None, indent: str) -> Iterator[Line]:
-    """A caption, then rows. Slices stand side by side, and values that changed are marked."""
+    """Draw a caption, then rows, with slices side by side. What is drawn follows a write."""
     yield [(f"{indent}{tensor.name}", "bold"), (f": {_caption(tensor)}", "dim")]
-    values = tensor.values
-    if not (values and values.data):
-        return
+    window = tensor.window
+    if not window or tensor.effect != "changed":
+        values = tensor.values
+        if not (values and values.data):
+            return
+        earlier = before.values if before and before.block == tensor.block else None
+        window = Window((0,) * len(values.shape), values, _changed(values, earlier))
+    values = window.values
     if values.data == values.unwritten * math.prod(values.shape):
         yield [(f"{indent}{_GAP}(not written yet)", "dim")]
         return
-    *leading, rows, columns = (1, 1, *values.shape)
-    cells = _cells(values, before.values if before and before.block == tensor.block else None)
-    rows_shown, slices = min(rows, _ROWS), min(math.prod(leading), _SLICES)
-    starts = [[(s * rows + r) * columns for s in range(slices)] for r in range(rows_shown)]
-    shown = min(columns, _COLUMNS)
-    width = max(len(cells[at + c][0]) for row in starts for at in row for c in range(shown))
-    room = WIDTH - len(indent)
-    shown = max(min(shown, room // (width + len(_GAP))), 1)
-    slices = max(min(slices, (room + 3) // (shown * (width + len(_GAP)) + 3)), 1)
-    for row in starts:
+    cells = _cells(values, set(window.written))
+    part = _part(cells, values.shape, min(window.written, default=0), WIDTH - len(indent))
+    shown = [at for row in part for run in row for at in run]
+    width = max(len(cells[at][0]) for at in shown)
+    for row in part:
         line: Line = [(indent, "")]
-        for start in row[:slices]:
-            line += [("  |", "dim")] * (start != row[0])
-            line += [
-                (_GAP + text.rjust(width), style) for text, style in cells[start : start + shown]
-            ]
+        for number, run in enumerate(row):
+            if number:
+                line.append((_DIVIDER, "dim"))
+            line += [(_GAP + cells[at][0].rjust(width), cells[at][1]) for at in run]
         yield line
-    count, total = slices * rows_shown * shown, math.prod(map(int, tensor.sizes))
-    if count < total:
-        yield [(f"{indent}{_GAP}(a corner: {count} of {counted(total, 'element')})", "dim")]
+    total = math.prod(map(int, tensor.sizes))
+    if len(shown) < total:
+        first = [i + at for i, at in zip(_index(shown[0], values.shape), window.start, strict=True)]
+        where = f"from {first} on" if any(first) else "a corner"
+        yield [(f"{indent}{_GAP}({where}: {len(shown)} of {counted(total, 'element')})", "dim")]
 
 
 def _caption(tensor: TensorState) -> str:
-    parts = [f"{tensor.dtype}", f"sizes {listed(tensor.sizes, 6)}"]
-    parts += [f"strides {listed(tensor.strides, 6)}"] * bool(tensor.strides)
-    parts += [f"offset {tensor.storage_offset}"] * bool(tensor.storage_offset)
-    parts += ["requires grad"] * tensor.requires_grad
-    return ", ".join(parts)
+    summary = tensor_summary(tensor, without=("device",), most_dims=6)
+    return f"{summary}, requires grad" if tensor.requires_grad else summary
 
 
-def _cells(values: Values, before: Values | None) -> list[tuple[str, str]]:
-    """The text and style of each. Brackets mark a change where there is no colour."""
-    texts = [cell_text(value, values.dtype).brief for value in values.tolist()]
-    size = len(values.data) // len(texts)
+def _changed(values: Values, before: Values | None) -> tuple[int, ...]:
     if before is None or (before.shape, before.dtype) != (values.shape, values.dtype):
-        return [(text, "") for text in texts]
-    differs = [
-        values.data[at : at + size] != before.data[at : at + size]
-        for at in range(0, len(values.data), size)
-    ]
-    if all(differs):
+        return ()
+    size = len(values.data) // math.prod(values.shape)
+    pairs = enumerate(zip(values.data, before.data, strict=True))
+    return tuple(sorted({at // size for at, (now, was) in pairs if now != was}))
+
+
+def _cells(values: Values, changed: set[int]) -> list[tuple[str, str]]:
+    """Give each value's text and style. Brackets mark a change where there is no colour."""
+    texts = [cell_text(value, values.dtype).brief for value in values.tolist()]
+    if len(changed) == len(texts):
         return [(text, "yellow") for text in texts]
-    return [(f"[{t}]", "yellow") if new else (t, "") for t, new in zip(texts, differs, strict=True)]
+    return [(f"[{t}]", "yellow") if at in changed else (t, "") for at, t in enumerate(texts)]
+
+
+def _index(position: int, shape: tuple[int, ...]) -> list[int]:
+    """Give the index of the element at a position in row-major order."""
+    return [position // math.prod(shape[dim + 1 :]) % size for dim, size in enumerate(shape)]
+
+
+def _part(
+    cells: list[tuple[str, str]], shape: tuple[int, ...], wanted: int, room: int
+) -> list[list[list[int]]]:
+    """Choose the cells that fit in `room`, by row, slice and column. `wanted` is among them."""
+    *leading, height, length = (1, 1, *shape)
+    sizes = math.prod(leading), height, length
+
+    def around(*counts: int) -> list[list[list[int]]]:
+        slices, rows, columns = (
+            range(size)[centred(i, count, size) if i >= count else 0 :][:count]
+            for i, count, size in zip(_index(wanted, sizes), counts, sizes, strict=True)
+        )
+        return [[[(s * height + r) * length + c for c in columns] for s in slices] for r in rows]
+
+    most = around(_SLICES, _ROWS, _COLUMNS)
+    width = len(_GAP) + max(len(cells[at][0]) for row in most for run in row for at in run)
+    columns = max(min(length, _COLUMNS, room // width), 1)
+    fitting = (room + len(_DIVIDER)) // (columns * width + len(_DIVIDER))
+    slices = max(min(_SLICES, fitting), 1)
+    return around(slices, _ROWS, columns)

@@ -18,7 +18,7 @@ CACHE_LINE = 64
 
 
 def described(release: Release) -> str:
-    """`torch 2.13@linux-x86_64 (cxx11 ABI)`, or `torch 2.13@macos-arm64`."""
+    """A release's full name, such as `torch 2.13@linux-x86_64 (cxx11 ABI)`."""
     abi = f" ({release.string_abi} ABI)" if release.string_abi else ""
     return f"torch {release.name}@{release.platform}{abi}"
 
@@ -26,7 +26,7 @@ def described(release: Release) -> str:
 def struct_lines(
     struct: Struct, origin: str, columns: int = WIDTH, unproven: Mapping[str, str] | None = None
 ) -> Iterator[Line]:
-    """The table. `origin` says whose struct this is, and `unproven` what no check has confirmed."""
+    """Draw a struct's table. `origin` names its release; `unproven` is what no check confirmed."""
     unproven = unproven or {}
     yield [(struct.name, "bold"), (f" in {origin}: {counted(struct.size, 'byte')}", "")]
     yield from ([(line, "dim")] for line in textwrap.wrap(struct.doc, WIDTH))
@@ -49,7 +49,7 @@ def struct_lines(
 
 
 def unproven_lines(unproven: Mapping[str, str]) -> Iterator[Line]:
-    """A note for each reason, which names all that it is the reason for."""
+    """Write one note for each reason, with the names of all that is unproven for that reason."""
     for why in dict.fromkeys(unproven.values()):
         names = ", ".join(name for name, its in unproven.items() if its == why)
         yield []
@@ -95,7 +95,7 @@ def _totals(struct: Struct) -> str:
     parts = [
         counted(-(-struct.size // CACHE_LINE), "cache line"),
         f"{counted(len(holes), 'hole')} ({_amount(sum(holes))})" if holes else "no holes",
-        f"{_amount(tail) or 'no'}{' of' * bool(tail)} tail padding",
+        f"{_amount(tail)} of tail padding" if tail else "no tail padding",
     ]
     aligned = f", aligned to {struct.alignment}" if struct.alignment else ""
     bits = any(field.is_bit_field for field in struct.walk())

@@ -26,19 +26,20 @@ from layout.tracing.places import line_from
 from layout.tracing.recording import Options, Progress
 from layout.tracing.scopes import Scopes
 from layout.tracing.script.events import Events
-from layout.tracing.script.follower import Follower, Pause
+from layout.tracing.script.follower import Follower, Mark, Pause
 from layout.tracing.script.output import Output
 from layout.tracing.script.selection import Selection
 from layout.tracing.simulated.simulators import Simulators
 from layout.tracing.timeline import Timeline
 
 if TYPE_CHECKING:
-    from layout.tracing.observer import Observer
+    from layout.tracing.chronicler import Chronicler
 
 _OWN_DEPTH = 300
 _MOST_NOTES = 12
 _TABLE_SECONDS = 1.0
 """How often a long statement's copies are sent, so that a crash loses few."""
+_NO_EVENTS = "Python gave no line events, as when a debugger or a coverage run takes them"
 _NOWHERE = Place("", 0)
 
 
@@ -66,7 +67,7 @@ class Recorder:
         self._main, self._hidden, self._file = main, hidden, file
         self._simulators, self._older_simulators = Simulators(), simulators
         self._older_traces: list[Trace] = []
-        self._observer: Observer | None = None
+        self._chronicler: Chronicler | None = None
         """Made when torch or a simulator turns up, since it loads numpy."""
         self._news, self._notes = Progress(), set[str]()
         self._sent_steps = self._sent_names = self._sent_copies = 0
@@ -74,6 +75,8 @@ class Recorder:
         self._sent_at, self._explained = 0.0, (0, 0)
         self._home, self._lock = (os.getpid(), threading.get_ident()), threading.RLock()
         self._stack, self._is_recording, self._has_ended = contextlib.ExitStack(), False, False
+        self._follows = not options.summary
+        """Whether statements are followed. Copies are counted even if they are not."""
         self._torch: Any = None
         """The witness of real torch."""
 
@@ -90,7 +93,8 @@ class Recorder:
         if self._events.on_call or not self._options.summary:
             self._stack.callback(self._events.close)
             if not self._events.open():
-                self.note("no statement was followed, since a debugger or coverage run has them")
+                self._follows = False
+                self.note(f"no statement was followed: {_NO_EVENTS}")
         return self
 
     def __exit__(
@@ -98,11 +102,11 @@ class Recorder:
     ) -> None:
         if self._home[0] != os.getpid():
             return
-        is_connected = self._events.is_connected()
+        # Python drops a trace function that has raised, as ours does to pass an interrupt on.
+        if not isinstance(error, RecursionError | KeyboardInterrupt):
+            self._check_events()
         self._events.close()
         if self._is_recording:
-            if not (is_connected or error or self._options.summary or self._notes):
-                self._note_lost_events()
             with contextlib.suppress(Stop):
                 self._guarded(self._finish)
         self._disconnect()
@@ -110,7 +114,7 @@ class Recorder:
             error.has_arrived = True
         elif error:
             text, self._news.raised_at = error_of(error, self._selection)
-            mirror = self._observer and self._observer.heap.mirror
+            mirror = self._chronicler and self._chronicler.heap.mirror
             self._news.error = mirror.without_addresses(text) if mirror else text
             if isinstance(error, ModuleNotFoundError) and error.name == "torch":
                 self.note(
@@ -123,38 +127,40 @@ class Recorder:
 
     # What the follower asks
 
-    def mark(self) -> tuple[int, ...]:
-        return self._observer.mark() if self._observer else (len(self._timeline.steps), 0, 0, 0)
+    def mark(self) -> Mark:
+        mark = self._chronicler.mark() if self._chronicler else Mark(len(self._timeline.steps))
+        return mark._replace(printed=self._output.seen)
 
     def arrive(self, frame: FrameType) -> None:
         self._hear(is_last=False)
-        if observer := self._observing():
-            observer.arrive(frame, self._older_traces)
+        if chronicler := self._chronicling():
+            chronicler.arrive(frame, self._older_traces)
             self._older_traces = []
 
     def pause(self, pause: Pause) -> None:
         self._meet_torch()
-        if not self._events.is_connected():
-            self._note_lost_events()
-            return self._end_recording()
-        if self._simulators.are_in_call:
-            return None
-        self._catch_up()
-        if observer := self._observing():
+        self._check_events()
+        if self._simulators.are_in_call or not self._follows:
+            return
+        self._catch_up(pause.after_quiet)
+        if chronicler := self._chronicling():
             self._simulators.settle()
             self._catch_up()
             source = self._follower.files[pause.statement.place.file]
             if source and pause.statement.place.line in source.one_step:
-                observer.heap.merge(source.one_step)
-            observer.pause(pause)
-            if pause.why == "raise" and self._explained != (id(pause.value), self.mark()[2]):
-                observer.explain(pause)
-                self._explained = id(pause.value), self.mark()[2]
-        return self._flush()
+                chronicler.heap.merge(source.one_step)
+            chronicler.pause(pause)
+            if pause.why == "raise" and self._explained != (
+                id(pause.value),
+                self.mark().operations,
+            ):
+                chronicler.explain(pause)
+                self._explained = id(pause.value), self.mark().operations
+        self._flush()
 
     def leave(self, frame: FrameType) -> None:
-        if self._observer:
-            self._observer.leave(frame)
+        if self._chronicler:
+            self._chronicler.leave(frame)
 
     def note(self, text: str) -> None:
         if text not in self._notes and len(self._notes) < _MOST_NOTES:
@@ -164,7 +170,7 @@ class Recorder:
     # Keeping out of the program's way
 
     def _guarded(self, work: Callable[..., object], *arguments: Any) -> None:
-        """A fault in here is not the program's to catch, nor is its deep recursion ours."""
+        """Do some work of ours, keeping its faults and its depth of recursion from the program."""
         if not self._is_recording:
             return self._disconnect()
         limit, collects = sys.getrecursionlimit(), gc.isenabled()
@@ -209,7 +215,7 @@ class Recorder:
             self._end_recording()
 
     def _end_recording(self) -> None:
-        """The program runs on, at its own speed and with its own output."""
+        """Stop recording. The program runs on, at its own speed and with its own output."""
         self._is_recording = False
         if self._torch:
             self._torch.mute()
@@ -222,9 +228,14 @@ class Recorder:
         if self._home[1] == threading.get_ident() and not self._simulators.are_in_call:
             self._stack.close()
 
-    def _note_lost_events(self) -> None:
-        after = self._where("after")
-        self.note(f"no statement was followed{after}, since a debugger or coverage run took them")
+    def _check_events(self) -> None:
+        """Stop following statements if another tool has taken the line events."""
+        is_home = self._home[1] == threading.get_ident()
+        if self._is_recording and self._follows and is_home and not self._events.is_connected():
+            self._follows, after = False, self._where("after")
+            self._follower.latest = None
+            self._events.close()
+            self.note(f"no statement was followed{after}: {_NO_EVENTS}")
 
     def _where(self, preposition: str) -> str:
         here = self._here()
@@ -232,18 +243,18 @@ class Recorder:
 
     # The witnesses
 
-    def _observing(self) -> Observer | None:
-        if not self._observer and self._simulators:
-            self._observer = self._new_observer()
-        return None if self._options.summary else self._observer
+    def _chronicling(self) -> Chronicler | None:
+        if not self._chronicler and self._simulators:
+            self._chronicler = self._new_chronicler()
+        return self._chronicler if self._follows else None
 
-    def _new_observer(self) -> Observer:
-        from layout.tracing.observer import Observer
+    def _new_chronicler(self) -> Chronicler:
+        from layout.tracing.chronicler import Chronicler
 
-        return Observer(self._timeline, self._scopes, self._options.real_addresses, self.note)
+        return Chronicler(self._timeline, self._scopes, self._options.real_addresses, self.note)
 
     def _meet_torch(self) -> None:
-        """Start to hear its operators as soon as it has been imported."""
+        """Start to hear torch's operators, as soon as it has been imported."""
         spec = getattr(sys.modules.get("torch"), "__spec__", None)
         is_ready = spec and not getattr(spec, "_initializing", False) and not _imp.lock_held()
         if is_ready and self._events.on_call:
@@ -260,10 +271,10 @@ class Recorder:
         else:
             from layout.tracing.real.witness import RealWitness
 
-            self._observer = self._observer or self._new_observer()
+            self._chronicler = self._chronicler or self._new_chronicler()
             about = self._timeline, self._options.real_addresses, self._selection
             self._torch = RealWitness(*about, self._operation_ended, self._failed)
-            self._observer.real = self._torch
+            self._chronicler.real = self._torch
             if not self._torch.steps.listener:
                 self.note("this torch's operators cannot be heard, so no copy is reported")
         self._stack.callback(self._torch.close)
@@ -275,10 +286,11 @@ class Recorder:
                 self._flush()
 
     def _before_simulated_call(self) -> None:
+        self._check_events()
         self._follower.wake()
         self._guarded(self._catch_up)
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, after_quiet: bool = False) -> None:
         """Add the steps of the simulators' calls, and then what has been printed since."""
         here = self._here()
         for trace, call, events in self._simulators.news():
@@ -287,17 +299,20 @@ class Recorder:
             source = source or self._follower.files.get(at.file)
             printing = source and source.printing(at.line)
             # A value that is only being read out to be printed needs no step of its own.
-            if (observer := self._observing()) and (events or not printing):
-                observer.heap.play(trace, call, events, printing.place if printing else at)
-        self._hear(is_last=False)
+            if (chronicler := self._chronicling()) and (events or not printing):
+                chronicler.heap.play(trace, call, events, printing.place if printing else at)
+        self._hear(is_last=False, after_quiet=after_quiet)
 
-    def _hear(self, is_last: bool) -> None:
-        statement, here = self._follower.latest, self._here()
+    def _hear(self, is_last: bool, after_quiet: bool = False) -> None:
+        """Make steps of what was printed. After quiet statements, its line is not known."""
+        is_unknown = after_quiet or self._follower.has_skipped
+        statement = None if is_unknown else self._follower.latest
+        here = statement.place if statement else _NOWHERE
         room = self._options.max_steps + 1 - len(self._timeline.steps)
         for text in islice(self._output.texts(is_last), max(room, 0)):
-            if self._observer:
+            if self._chronicler:
                 is_print = statement and statement.kind == "print"
-                self._observer.say(text, here, statement if is_print else None)
+                self._chronicler.say(text, here, statement if is_print else None)
             else:
                 self._timeline.say(text, here, ())
 
@@ -327,8 +342,8 @@ class Recorder:
             if file not in self._sent_files:
                 self._sent_files.add(file)
                 news.sources[file] = self._follower.lines_of(file)
-        if self._observer:
-            names = self._observer.first_names
+        if self._chronicler:
+            names = self._chronicler.first_names
             fresh = islice(reversed(names.items()), len(names) - self._sent_names)
             news.variables, self._sent_names = dict(fresh), len(names)
         news.release = self._simulators.release or (self._torch and self._torch.release)

@@ -100,7 +100,7 @@ class Printer:
 
 
 class Printers:
-    """gdb lists and switches this by its name, as in `disable pretty-printer global c10-layout`."""
+    """Picks a value's printer. `disable pretty-printer global c10-layout` switches it off."""
 
     name, enabled, subprinters = "c10-layout", True, None
 
@@ -116,7 +116,7 @@ class Printers:
 
 
 class Command(gdb.Command):  # type: ignore[misc]
-    """The docstring of each subclass is its `help`."""
+    """A command that asks the helper about an address. A subclass's docstring is its `help`."""
 
     question = ""
 
@@ -168,7 +168,7 @@ class Whose(Command):
 
 
 def _word_in(value: Any) -> "tuple[str, int] | None":
-    """The question for a value of one of the types that are shown, and its word."""
+    """Give the helper's question for a tensor or a SymInt, and the word that the value holds."""
     type_ = value.type.strip_typedefs()
     is_reference = type_.code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
     type_ = (type_.target() if is_reference else type_).strip_typedefs().unqualified()

@@ -144,7 +144,7 @@ class Bindings(Phrases):
         yield from _autograd(tensor)
 
     def _owner(self, view: TensorState) -> tuple[TensorState | None, str]:
-        """What it is a view of, and the words for that. Without a witness, only its storage."""
+        """What a view was made from, and the words for it. With no witness, only its storage."""
         parents = self.effects.seen.parents.get(view.block, ())
         if parent := next(filter(None, map(self.as_it_was_named, parents)), None):
             return parent, self.call(parent)
@@ -155,7 +155,9 @@ class Bindings(Phrases):
         sharing = [t for t in older if t and view.storage and t.storage == view.storage]
         said = [t for t in sharing if t.key in self.effects.setting.mentioned]
         base = self.as_it_was_named(view.base or 0)
-        if len(said) == 1 and (len(sharing) == 1 or not self.effects.seen.heard_operators):
+        # Had an operator made a real view of the one that is mentioned, `parents` would tell.
+        is_heard = self.effects.seen.heard_operators and view.block in self.effects.seen.parents
+        if len(said) == 1 and (len(sharing) == 1 or not is_heard):
             return said[0], self.call(said[0])
         if base:
             return base, self.call(base)

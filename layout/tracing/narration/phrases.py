@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
+from layout.decode.tensor_summary import tensor_summary
 from layout.timeline.tensors import Name, TensorState
 from layout.tracing.narration.facts import Source
 from layout.tracing.narration.names import RESULT, Effects
-from layout.wording import in_bytes, joined, listed
+from layout.wording import in_bytes, joined
 
 SPELLED_OUT = 2
 """Of more tensors than this with the same effect, one sentence speaks for all."""
@@ -21,7 +22,7 @@ class Phrases:
         self._fresh = {tensor.key for tensor in effects.bound}
 
     def call(self, tensor: TensorState) -> str:
-        """Its name, and whose that is where it could be mistaken."""
+        """What to call a tensor: its name, and whose that is where it could be mistaken."""
         depth, function = self.effects.setting.function
         now = self.names.named(tensor.key)
         if tensor.name.startswith(RESULT):
@@ -31,12 +32,13 @@ class Phrases:
         if tensor.scope and not now and (tensor.depth, tensor.scope) != (depth, function):
             return f"{tensor.scope}'s {tensor.name}"
         if tensor.depth < depth and self.names.named(Name(depth, function, tensor.name)):
-            owner = f"{tensor.scope}'s" if tensor.scope else "the global"
+            outer = "the outer " if tensor.scope == function else ""
+            owner = f"{outer}{tensor.scope}'s" if tensor.scope else "the global"
             return f"{owner} {tensor.name}"
         return tensor.name
 
     def some(self, tensors: Sequence[TensorState]) -> str:
-        """Two or three by name, and a count of the rest. One name may have had several."""
+        """Name two or three tensors, and count the rest. One name may have held several."""
         names: dict[str, None] = {}
         for tensor in tensors if len(tensors) <= _MOST_NAMED else tensors[: _MOST_NAMED - 1]:
             name = self.call(tensor)
@@ -46,12 +48,12 @@ class Phrases:
         return joined(list(names))
 
     def other(self, tensors: Iterable[TensorState], than: TensorState, by: str) -> str:
-        """The name of the first that has one, and differs `by` some field."""
+        """Name the first of some tensors that has a name, and differs in the field `by`."""
         others = (t for t in tensors if t.name and getattr(t, by) != getattr(than, by))
         return next(map(self.call, others), "")
 
     def as_it_was_named(self, block: int) -> TensorState | None:
-        """A tensor under a name that it had before the statement, best one that is mentioned."""
+        """A tensor under a name that it had before the statement, preferably a mentioned one."""
         kept = (tensor for tensor in self.names.names_of(block) if tensor.key not in self._fresh)
         return min((*kept, *self._lost.get(block, ())), key=self.effects.rank, default=None)
 
@@ -65,24 +67,17 @@ class Phrases:
 
 
 def geometry(tensor: TensorState) -> str:
-    if not tensor.has_sizes:
-        return ""
-    text = f"sizes {listed(tensor.sizes)}"
-    if tensor.strides:
-        text += f", strides {listed(tensor.strides)}"
-    if tensor.storage_offset:
-        text += f", offset {tensor.storage_offset}"
-    return text
+    return tensor_summary(tensor, without=("dtype",)) if tensor.has_sizes else ""
 
 
 def shape(tensor: TensorState, dtype: str = "") -> str:
-    """The end of a sentence about it."""
+    """A tensor's sizes and strides, as the end of a sentence."""
     facts = ", ".join(filter(None, (dtype, geometry(tensor))))
     return facts and f": {facts}"
 
 
 def size(tensor: TensorState) -> str:
-    """That of its storage."""
+    """The size of a tensor's storage, in words."""
     return in_bytes(tensor.storage_nbytes)
 
 

@@ -18,7 +18,7 @@ DATA = ("allocated", "foreign", "mapped", "emptied")
 
 
 class ScannedTensor(NamedTuple):
-    """With only its first eight fields filled in, it is a template for all tensors like it."""
+    """One live tensor. With only SHARED_FIELDS filled in, it is a template for all like it."""
 
     address: int
     type: str
@@ -39,7 +39,13 @@ class ScannedTensor(NamedTuple):
     role: str = ROLES[-1]
 
 
+SHARED_FIELDS = ScannedTensor._fields[1 : ScannedTensor._fields.index("storage_offset")]
+"""The fields that tensors of one template have in common."""
+
+
 class ScannedStorage(NamedTuple):
+    """One StorageImpl that a live tensor uses."""
+
     address: int
     device: str | None
     nbytes: Number
@@ -51,6 +57,8 @@ class ScannedStorage(NamedTuple):
 
 
 class Total(NamedTuple):
+    """The tensors that have one value in common, and the memory that counts under them."""
+
     value: Any
     """A role, a device, a dtype, a shape and so on."""
     tensors: int
@@ -62,10 +70,10 @@ _COLUMNS = {
     **dict.fromkeys(("storage_offset", "storage_nbytes", "used_bytes"), "i8"),
     **dict.fromkeys(("kind", "template", "cpp_references", "storage_device"), "i4"),
     **dict.fromkeys(("has_python_object", "in_python", "requires_grad", "has_grad_fn"), "?"),
-    **dict.fromkeys(("is_contiguous", "is_foreign"), "?"),
+    **dict.fromkeys(("is_contiguous", "is_foreign", "is_nn_parameter"), "?"),
     "verdict": "i1",
 }
-"""`kind`, `template` and `storage_device` are places in lists. `requires_grad` is as stored."""
+"""The dtype of each column. `kind`, `template` and `storage_device` are places in lists."""
 
 
 class Rows:
@@ -80,7 +88,7 @@ class Rows:
 
     @classmethod
     def joined(cls, parts: Iterable[Rows]) -> Rows:
-        """Each part is let go as it comes, so that no row is in memory twice."""
+        """The rows of all the parts. Each is let go as it comes, so no row is in memory twice."""
         data = {name: bytearray() for name in _COLUMNS}
         for part in parts:
             for name in data:
