@@ -22,6 +22,8 @@ __tracebackhide__ = True
 
 _Function = Callable[..., Any]
 
+_LARGE = 1 << 19  # Elements.
+
 
 def settle(
     call: Call, tolerance: Tolerance, reference: _Function | None, skipped: Skipped
@@ -33,6 +35,7 @@ def settle(
     for slot in call.inputs:
         if (slot.argument, CONTIGUOUS) in skipped:
             slot.home = slot.given
+    call.runner.has_large_tensors = any(slot.plain.end >= _LARGE for slot in call.inputs)
     call.runner.warm_up(lambda: call.run(Setup()))
     baseline, unfit = attempt(call, tolerance, reference, even_when(call))
     if (unfit or baseline.outcome.forward_error) and any(s.home != s.given for s in call.inputs):

@@ -89,6 +89,12 @@ def test_in_place_it_says_so(torch, x):
     assert "page end" not in {layout for _, layout in report.tried}
 
 
+def test_in_place_what_cpp_allocates_is_junk(torch, x):
+    seen = []
+    check_kernel(lambda x: seen.append(torch.ops.aten.empty([99])), (x,), isolate=False)
+    assert seen[0].isnan().all()
+
+
 @linux
 def test_in_place_a_crash_names_the_layout():
     script = """

@@ -2,7 +2,6 @@
 
 import json
 import mmap
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
 from time import perf_counter
 
+from layout.sources.status import size_in
 from tools.benchmarks.commands import best_of, python
 
 _SIZE = 1024
@@ -116,7 +116,7 @@ def _small(rounds: int = 5) -> float:
 
 def _memory(field: str) -> int:
     status = Path("/proc/self/status").read_text(encoding="utf-8")
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+    return size_in(status, field) or 0
 
 
 if __name__ == "__main__":

@@ -116,11 +116,11 @@ BUGS = [
         """,
     ),
     Bug(
-        ("linalg.solve_triangular",),
+        ("linalg.det", "logdet", "linalg.slogdet"),
         """
-        a, wrong = torch.ones(2, 2), torch._neg_view(torch.zeros(2, 2))
-        torch.linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True, out=wrong)
-        right = torch.linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True)
+        x = torch.tensor([[1j, 2j], [1j, 5j]]).conj().imag.requires_grad_()
+        (wrong,) = torch.autograd.grad(x.det(), x)
+        (right,) = torch.autograd.grad(x.contiguous().det(), x)
         """,
     ),
 ]

@@ -55,6 +55,7 @@ class Runner:
 
     is_isolated = False
     allocator: GuardedAllocator | None = None
+    has_large_tensors = False  # Filling and comparing them is worth the kernel's threads.
 
     def __init__(self) -> None:
         self.calls = 0
@@ -129,7 +130,7 @@ class ChildRunner(Runner):
         self._connection.send(("start", position))
         try:
             serving = self.allocator.serving(policy) if self.allocator and policy else nullcontext()
-            with serving, _on_threads(self._threads):
+            with serving, _on_threads(self._threads, keeps=self.has_large_tensors):
                 return function()
         finally:
             imported = [name for name in self._missing if name in sys.modules]
@@ -152,8 +153,8 @@ def _call(function: Callable[[], _T]) -> _T:
 
 
 @contextmanager
-def _on_threads(count: int) -> Iterator[None]:
-    """Our own work keeps to one thread: on a busy machine, waking the others costs far more."""
+def _on_threads(count: int, keeps: bool) -> Iterator[None]:
+    """Between calls, waking other threads for small tensors costs more than it saves."""
     if count == 1:
         yield
         return
@@ -161,7 +162,7 @@ def _on_threads(count: int) -> Iterator[None]:
     try:
         yield
     finally:
-        children.set_threads(1)
+        children.set_threads(count if keeps else 1)
 
 
 @contextmanager
