@@ -52,7 +52,7 @@ class Result:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Result:
-        return cls(**plain | {"bugs": [Bug(**each) for each in plain["bugs"]]})
+        return replace(cls(**plain), bugs=[Bug(**each) for each in plain["bugs"]])
 
 
 class Known:
