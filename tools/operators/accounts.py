@@ -99,11 +99,28 @@ BUGS = [
         """,
     ),
     Bug(
-        ("linalg.solve_triangular",),
+        ("_weight_int8pack_mm",),
         """
-        a, wrong = torch.ones(2, 2), torch._neg_view(torch.zeros(2, 2))
-        torch.linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True, out=wrong)
-        right = torch.linalg.solve_triangular(a, a, upper=True, left=False, unitriangular=True)
+        x, weight, scales = torch.ones(1, 32), torch.ones(4, 32).char(), torch.arange(8.0)[::2]
+        wrong = torch._weight_int8pack_mm(x, weight, scales)
+        right = torch._weight_int8pack_mm(x, weight, scales.contiguous())
+        """,
+    ),
+    Bug(
+        ("_weight_int4pack_mm_for_cpu",),
+        """
+        weight = torch._convert_weight_to_int4pack_for_cpu(torch.ones(16, 32).int(), 1)
+        x, scales = torch.ones(1, 32), torch.arange(64.0).view(1, 16, 4)[..., ::2]
+        wrong = torch._weight_int4pack_mm_for_cpu(x, weight, 32, scales)
+        right = torch._weight_int4pack_mm_for_cpu(x, weight, 32, scales.contiguous())
+        """,
+    ),
+    Bug(
+        ("linalg.det", "logdet", "linalg.slogdet"),
+        """
+        x = torch.tensor([[1j, 2j], [1j, 5j]]).conj().imag.requires_grad_()
+        (wrong,) = torch.autograd.grad(x.det(), x)
+        (right,) = torch.autograd.grad(x.contiguous().det(), x)
         """,
     ),
 ]
