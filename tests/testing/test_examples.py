@@ -51,5 +51,5 @@ def test_test_author(tmp_path):
 def test_views(torch, cli):
     output = cli("trace", EXAMPLES / "views.py")[1]
     assert "y is a view of x: sizes (3, 2), strides (1, 3). Nothing was copied." in output
-    assert "z has a new storage of 24 bytes." in output
+    assert "z is a copy of y, made by contiguous" in output
     assert "x changed in place, and y sees it. Their version is now 1." in output
