@@ -119,3 +119,14 @@ def test_an_object_of_every_class_in_this_process_can_be_searched():
     search = Search([Scope(0, "", {"held": held} | variables)], modules)
     assert "held.t" in {name.path for name in search.handles}
     assert len(examples) > 200
+
+
+@pytest.mark.parametrize(("body", "lines"), [("y = x.t()", [4]), ("i = x.t()", [4, 4])])
+def test_a_loops_head_is_told_of_whenever_it_frees_a_tensor(play, body, lines):
+    replay = play(f"i = x[0]\nfor i in range(2):\n    {body}")
+    freed = (
+        step
+        for step in replay.steps
+        if any(t.name == "i" and t.effect == "freed" for t in step.tensors)
+    )
+    assert [step.line for step in freed] == lines

@@ -39,6 +39,7 @@ def train(steps):
         loss.backward()
         optimizer.step()
 """
+_LONG_SECONDS = 3
 _RESTART = "start = time.process_time()"
 _REPORT = """
 peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
@@ -105,12 +106,19 @@ def _whole_process(body: str) -> list[float]:
 
 @cache
 def _traced(body: str, *options: str) -> Cost:
-    return min(_cost(body, "-c", _COMMAND, *options) for _ in range(2))
+    return _best(body, "-c", _COMMAND, *options)
 
 
 @cache
 def _plain(body: str) -> Cost:
-    return min(_cost(body) for _ in range(2))
+    return _best(body)
+
+
+def _best(body: str, *arguments: str) -> Cost:
+    """The best of three short runs. A long one evens out by itself."""
+    first = _cost(body, *arguments)
+    others = [_cost(body, *arguments) for _ in range(2 if first.seconds < _LONG_SECONDS else 0)]
+    return min([first, *others])
 
 
 def _cost(body: str, *arguments: str) -> Cost:

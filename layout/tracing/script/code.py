@@ -31,6 +31,10 @@ class Code:
         jumps = [(each.offset, each.argval) for each in instructions if each.opcode in _JUMPS]
         self.entrances = {to for origin, to in (*steps, *jumps) if at(to) and at(to) != at(origin)}
         """The offsets at which a statement can begin."""
+        firsts = {statement: offset for offset, statement in reversed(self.statements.items())}
+        counts = (offset for offset, each in self.statements.items() if each.kind == "count")
+        self.counting = set(counts).difference(firsts.values())
+        """Those at which a loop over a range comes round, which can do nothing to a tensor."""
         self.quiet: set[int] = set()
         """Those of the statements that have long done nothing to a tensor."""
 

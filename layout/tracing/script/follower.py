@@ -133,7 +133,14 @@ class Follower:
         is_further_on = running and running.statement is statement and offset > running.offset
         if is_further_on and not self.has_skipped:
             return
-        if running is None or running.statement or self.has_skipped:
+        if (
+            running
+            and running.statement
+            and running.offset in code.counting
+            and not self.has_skipped
+        ):
+            self._count(running.statement, running.mark)
+        elif running is None or running.statement or self.has_skipped:
             self._end(frame, running, "end")
         self._begin(frame, code, statement, offset)
 

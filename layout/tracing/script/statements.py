@@ -26,7 +26,7 @@ class Statement:
     """Where it starts, if it has several lines."""
     column: int
     kind: str
-    """`print`, `return`, `simple` for the others that have no body, or else `head`."""
+    """With no body: `print`, `return` or `simple`. With one: `count` for a range, or `head`."""
     parts: Sequence[ast.AST]
     """All of it but its bodies."""
 
@@ -110,11 +110,11 @@ class SourceFile:
         ]
         first = min(each.lineno for each in (start, *placed))
         last = max([start.lineno, *(each.end_lineno for each in placed)])
-        kind = "head" if hasattr(node, "body") or inner else _kind(node)
+        kind = _kind(node)
         statement = Statement(Place(self.name, start.lineno), start.col_offset, kind, parts)
         for line in range(first, last + 1):
             self._at_line[line].append(statement)
-        if kind != "head" and _ONE_STEP.search(self.lines.get(last, "")):
+        if kind not in ("head", "count") and _ONE_STEP.search(self.lines.get(last, "")):
             self.one_step.update(range(first, last + 1))
         for each in inner:
             self._add(each)
@@ -122,6 +122,10 @@ class SourceFile:
 
 def _kind(node: _Node) -> str:
     match node:
+        case ast.For(target=ast.Name(id=counter), iter=ast.Call(func=ast.Name(id="range"))):
+            names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+            stores = [each for each in names if each.id == counter and type(each.ctx) is ast.Store]
+            return "count" if len(stores) == 1 else "head"
         case ast.Return():
             return "return"
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"))):
