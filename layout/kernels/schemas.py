@@ -11,13 +11,6 @@ from layout.kernels import trees
 from layout.kernels.slots import is_movable, placement_of, resolved, stored
 from layout.kernels.tolerance import are_equal
 
-_BUILT_IN = ("aten", "prim", "prims", "profiler")
-
-
-def is_custom(func: Any) -> bool:
-    is_operator = isinstance(func, torch._ops.OpOverload | torch._ops.OpOverloadPacket)
-    return is_operator and str(func).partition(".")[0] not in _BUILT_IN
-
 
 def operator_name(operator: Any) -> str:
     return str(operator).removesuffix(".default").replace(".", "::", 1)

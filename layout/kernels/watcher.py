@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from layout.kernels import fakes, schemas
+from layout.kernels import fakes, origins, schemas
 from layout.kernels.slots import GUARD, is_movable, is_vast, placement_of, viewed
 
 _SPARE = 0xA5
@@ -38,7 +38,7 @@ class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         if func is torch.autograd.grad:
             return self._follow(func, types, args, kwargs)
-        if schemas.is_custom(func):
+        if origins.is_custom(func):
             return self._call_operator(func, types, args, kwargs)
         result = func(*args, **kwargs)
         is_new = func in _FACTORIES and kwargs.get("out") is None and not kwargs.get("pin_memory")

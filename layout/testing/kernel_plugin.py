@@ -76,10 +76,11 @@ class KernelPlugin:
 
     def _start(self, session: pytest.Session) -> Checks:
         """Only now is torch imported: the suite is collected, and has set up what it needs."""
-        from layout.kernels.suite import checks, interception
+        from layout.kernels.suite import checks, interception, ranks
 
         self._checks = checks.Checks()
         self._stack.callback(self._checks.cancel)
+        self._stack.enter_context(ranks.watching())
         self._stack.enter_context(interception.operators(self._checks.observe))
         parameters = [each.callspec.params for each in session.items if hasattr(each, "callspec")]
         for name in self._functions:

@@ -112,6 +112,99 @@ def test_known_findings_pass_and_compiled_code_is_undisturbed(pytester, cpp_libr
     result.stdout.fnmatch_lines(["found no problems, besides 1 known, in 1 kind of call*"])
 
 
+RANKS = """
+import pytest, torch, torch.distributed as dist
+import torch.distributed._functional_collectives as collectives
+import torch.ao.quantization.fx._decomposed
+
+def log(text):  # A child's calls show here too.
+    with open("runs", "a") as file:
+        print(text, file=file)
+
+@torch.library.custom_op("mine::total", mutates_args=())
+def total(x: torch.Tensor) -> torch.Tensor:
+    x = x.clone()
+    if dist.is_initialized():
+        log("total")
+        dist.all_reduce(x)
+    return x
+
+def join(x):
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    log("join")
+    return x + 1
+
+def send(x):
+    log("send")
+    groups[0].allreduce([x]).wait()
+
+groups = []
+
+def test_torchs_own():
+    torch.ops.quantized_decomposed.quantize_per_tensor(torch.ones(3), 0.1, 0, -9, 9, torch.int8)
+
+def test_in_a_group():
+    join(torch.ones(3))
+    assert collectives.all_reduce(torch.ones(3), "sum", dist.group.WORLD).sum() == 3
+    total(torch.ones(3))
+    total(torch.ones(3, 2))
+    dist.destroy_process_group()
+
+def test_in_a_group_of_its_own():
+    groups.append(dist.ProcessGroupGloo(dist.HashStore(), 0, 1))
+    send(torch.ones(3))
+    groups.clear()
+"""
+
+
+def test_nothing_is_run_again_on_a_process_group(pytester, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    pytester.makepyfile(test_it=RANKS)
+    pytester.makeini(
+        "[pytest]\nc10_kernel_functions = test_it.join\n test_it.send\nc10_known_findings = mine::*"
+    )
+    result = pytester.runpytest_subprocess("--c10-check-kernels", timeout=90)
+    result.assert_outcomes(passed=3)
+    assert (pytester.path / "runs").read_text().split() == ["join", "total", "total", "send"]
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(
+        [
+            "*= check_kernel =*",
+            "not checked: a call of mine::total (a process group was live, *",
+            "not checked: a call of test_it.join (*it starts a process group, *",
+            "not checked: a call of test_it.send (a process group was live, *",
+            "found no problems in 0 kinds of call * (4 calls seen); 4 kinds of call not checked",
+        ],
+        consecutive=True,
+    )
+
+
+def test_torchs_operators_are_told_from_a_projects(torch, cpp):
+    import torch.ao.quantization.fx._decomposed
+    import torch.distributed._functional_collectives
+
+    from layout.kernels.origins import is_custom
+
+    def copy(x: torch.Tensor) -> torch.Tensor:
+        return x.clone()
+
+    ops = torch.ops
+    torchs = [ops.aten.add, ops.prims.add, ops.quantized.add, ops.c10d.allreduce_]
+    torchs += [ops.profiler._record_function_exit, ops.quantized_decomposed.quantize_per_tensor]
+    torchs += [ops._c10d_functional.wait_tensor, ops._c10d_functional._wrap_tensor_autograd]
+    torchs += [ops.inductor.resize_storage_bytes_, ops.quantized.add.out]
+    assert list(filter(is_custom, torchs)) == []
+
+    library = torch.library.Library("quantized", "FRAGMENT")
+    library.define("a_projects(Tensor x) -> Tensor")
+    torch.library.define("origins::defined", "(Tensor x) -> Tensor")
+    torch.library.custom_op("origins::decorated", copy, mutates_args=())
+    torch.library.triton_op("origins::triton", copy, mutates_args=())
+    ours = [ops.quantized.a_projects, ops.origins.defined, ops.origins.decorated.default]
+    ours += [ops.origins.triton, cpp.loads_past_the_end]
+    assert list(filter(is_custom, ours)) == ours
+
+
 def test_a_mistyped_layout_is_a_usage_error(pytester):
     known = "c10_known_findings=mine::op x transpose"
     result = pytester.runpytest_subprocess("--c10-check-kernels", "-o", known)

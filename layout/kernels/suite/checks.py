@@ -26,6 +26,7 @@ from layout.kernels.isolation import allocator, children
 from layout.kernels.isolation.runners import SLOW_MODULES
 from layout.kernels.outcomes import error_text
 from layout.kernels.report import KernelError
+from layout.kernels.suite import ranks
 from layout.kernels.suite.kinds import kind_of
 from layout.kernels.suite.ledger import Bug, Result
 
@@ -49,6 +50,7 @@ class Checks:
         self.calls = 0
         self.results: list[Result] = []
         self._seen: set[tuple[str, str]] = set()
+        self._passed_over: set[tuple[str, str]] = set()  # A later call may yet be checked.
         self._pending: list[_Pending] = []
         self._pid = os.getpid()
         for name in SLOW_MODULES:  # Otherwise each child would import them.
@@ -104,6 +106,11 @@ class Checks:
         self.calls += kind is not None
         if kind is None or (name, kind) in self._seen:
             return None
+        if ranks.has_live_group():
+            if (name, kind) not in self._passed_over:
+                self._passed_over.add((name, kind))
+                self.results.append(Result(name, kind, [], [], ranks.LIVE_GROUP))
+            return None
         self._seen.add((name, kind))
         if len(self._pending) >= _MOST_WAITING:
             self.finish()
@@ -146,7 +153,8 @@ def _let_go_of_pipes(own: int) -> None:
 
 def _checked(call: _Pending, fn: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Result:
     try:
-        report = check_kernel(fn, args, kwargs)
+        with ranks.without_new_groups():
+            report = check_kernel(fn, args, kwargs)
     except KernelError as error:
         report = error.report
     except Exception as error:

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from layout.kernels import schemas
+from layout.kernels import origins, schemas
 from layout.kernels.watcher import is_compiling
 
 __tracebackhide__ = True
@@ -35,7 +35,7 @@ def operators(observe: Observer) -> Iterator[None]:
     def intercepting(call: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(call)
         def __call__(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if depth.is_in_operator or not schemas.is_custom(operator):
+            if depth.is_in_operator or not origins.is_custom(operator):
                 return call(operator, *args, **kwargs)
             overload = schemas.overload_of(operator, args, kwargs) or operator
             with observe(schemas.operator_name(overload), overload, args, kwargs):

@@ -102,7 +102,7 @@ class Ledger:
             if name not in operators:
                 yield f"not checked: {name}, which no test was seen to call with a tensor"
         for known in self.known:
-            was_reached = any(map(known.is_about, operators))
+            was_reached = any(known.is_about(name) for name, _ in checked)
             if was_reached and not any(known.covers(b, x) for b in self._bugs for x in b.layouts):
                 yield f"known, but not found in this run: {known.line}"
         notes = sorted({(each.operator, note) for each in self.results for note in each.notes})
@@ -112,11 +112,13 @@ class Ledger:
             yield f"{counted(len(notes), 'note')} on what was left out; -v shows them"
         old = [bug for bug in _merged(self._bugs) if not self._unknown_layouts(bug)]
         verdict = counted(len(new), "problem") if new else "no problems"
+        left = len({(each.operator, each.kind) for each in self.results} - checked)
+        rest = f"; {counted(left, 'kind')} of call not checked" if left else ""
         yield (
             f"found {verdict}{f', besides {len(old)} known,' if old else ''} in "
             f"{counted(len(checked), 'kind')} of call of "
             f"{counted(len({name for name, _ in checked}), 'operator')} "
-            f"({counted(self.calls, 'call')} seen)"
+            f"({counted(self.calls, 'call')} seen){rest}"
         )
 
     @property
