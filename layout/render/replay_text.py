@@ -148,8 +148,8 @@ class Reader:
 
     def _heading(self, step: Step) -> Line:
         code = self._replay.sources.get(step.file, {}).get(step.line, "").expandtabs().strip()
-        is_script = step.file == next(iter(self._replay.sources), "")
-        file = "" if is_script else f"{self._replay.file_name(step.file)}, "
+        has_one_file = len(self._replay.sources) <= 1
+        file = "" if has_one_file else f"{self._replay.file_name(step.file)}, "
         return [(f"{file}line {step.line}: ", "dim"), (code, "bold cyan")] if step.line else []
 
     def _lead(self, step: Step) -> Iterator[Line]:

@@ -12,11 +12,16 @@ from layout.abi import Release
 from layout.decode.columns import Column, Gather, Records, only_where
 from layout.scanning.objects import MOST_REFERENCES, is_held
 
+_DEEPEST_GRAPH = 2**32
+
 
 def are_live_nodes(release: Release, gather: Gather, addresses: Column) -> Column:
     struct = release.struct("Node")
     if "weak_this" not in struct:
-        return is_held(release, Records(release.struct("intrusive_ptr_target"), gather, addresses))
+        # Two small numbers after a stray vptr look like counts, so the depth has to be sane too.
+        nodes = Records(struct, gather, addresses)
+        counts = Records(release.struct("intrusive_ptr_target"), gather, addresses)
+        return np.asarray(is_held(release, counts) & (nodes["topological_nr_"] < _DEEPEST_GRAPH))
     # A node that a std::shared_ptr holds points at itself, and at the block that has its counts.
     nodes = Records(struct, gather, addresses)
     blocks = only_where(nodes["weak_this.pointer"] == addresses, nodes["weak_this.control"])

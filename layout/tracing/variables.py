@@ -165,7 +165,10 @@ def _kind(cls: type) -> str:
 
 
 def _module_of(cls: type) -> str:
-    return str(type.__dict__["__module__"].__get__(cls))
+    try:
+        return str(type.__dict__["__module__"].__get__(cls))
+    except AttributeError:  # A class that C code or `exec` made may have none.
+        return ""
 
 
 _Spell = Callable[[int, Any], str]

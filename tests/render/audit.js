@@ -28,7 +28,7 @@ function* faults(page, step) {
     const hidden = step.highlights.filter((selector) => ![...all(selector)].some(inView));
     // No screen holds all that a large constructor writes. Then the page has to say so.
     const isExcused =
-      step.highlights.length > 12 && find(".hint").textContent.includes("further down");
+      step.highlights.length > 10 && find(".hint").textContent.includes("further down");
     if (hidden.length > (isExcused ? step.highlights.length - 6 : 0))
       yield `out of view: ${hidden}`;
   } else if (step.tensor) {

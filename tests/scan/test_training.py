@@ -148,6 +148,11 @@ def test_untouched_memory_stays_untouched(job):
     assert "resident in all. The CPU's tensors hold more" in str(scan)
 
 
+def test_a_stray_vptr_is_no_node(job):
+    job("keep_a_stray_vptr")
+    assert "SinhBackward0" not in layout.scan(pid=job.pid).graph_nodes
+
+
 def test_our_own_copies_never_look_like_tensors(job):
     first, *later = job("scan_itself", 4)
     assert first[0] > 500

@@ -148,6 +148,16 @@ def keep_untouched(size):
     return kept[-1]._cdata
 
 
+def keep_a_stray_vptr():
+    """A node's vptr, then what looks like its counts, then other pointers."""
+    import layout
+
+    result = torch.ones(1, requires_grad=True).sinh()
+    (meta,) = (each for each in layout.inspect(result).regions if each.kind == "AutogradMeta")
+    vptr = ctypes.c_uint64.from_address(meta.struct["grad_fn_"].read(meta.data)).value
+    kept.append(np.array([vptr, 1 << 32 | 1, *[id(None)] * 14], np.uint64))
+
+
 def scan_itself(rounds):
     import layout
 

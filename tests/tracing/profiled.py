@@ -43,7 +43,10 @@ def by_the_profiler(torch, work):
             if event.name == "aten::copy_" and path.count("copy_") == 1:
                 target, source = event.typed[1].inputs[:2]
                 is_asked_for = path[0] in {*COPIERS, "clone", "copy_"}
-                is_start = target.allocation_id in results and COPIERS.isdisjoint(path)
+                is_spread = 0 in source.strides and "clone" not in path
+                is_start = (target.allocation_id in results or is_spread) and COPIERS.isdisjoint(
+                    path
+                )
                 is_copy = is_asked_for or not (is_start or math.prod(source.sizes) == 1)
                 if is_copy and _nbytes(target):
                     found.append((name, 1, _nbytes(target)))

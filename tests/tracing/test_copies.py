@@ -145,3 +145,26 @@ def test_summary_counts_a_whole_run_and_records_no_steps(tmp_path):
     )
     (copy,) = report["copies"]
     assert (report["steps"], copy["line"], copy["count"], copy["nbytes"]) == ([], 4, 6000, 384_000)
+
+
+def test_a_name_is_not_charged_with_another_tensors_bytes(torch):
+    (copy,) = copies_of(torch, "x.clone(), torch.ones(1000).clone()")
+    assert copy.text.startswith("clone copied x and others (")
+
+
+def test_a_checkpoints_second_pass_is_not_blamed_on_the_node_that_ran_it(torch):
+    source = """
+        from torch.utils.checkpoint import checkpoint
+        net = nn.Sequential(nn.ZeroPad1d(1), nn.Linear(10, 2, bias=False))
+        checkpoint(net, x, use_reentrant=False).backward(torch.ones(4, 2))
+    """
+    found = [(copy.operator, copy.in_backward) for copy in copies_of(torch, source)]
+    assert found == [("pad", False), ("pad", True)]
+
+
+def test_a_bias_inside_a_fused_layer_is_no_copy(torch):
+    source = """
+        layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+        with torch.no_grad(): layer(x.view(2, 2, 8))
+    """
+    assert not [copy for copy in copies_of(torch, source) if "bias" in copy.text]

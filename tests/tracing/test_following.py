@@ -74,7 +74,7 @@ def test_a_name_that_never_ran_is_noted(tmp_path):
 
 def test_the_terminal_shows_each_line_from_its_own_file(tmp_path):
     text = run(project(tmp_path, FILES), *TRACE, "main.py").stdout
-    assert text.index("model.py") < text.index("flat = t.view(-1)") < text.index("installed.turn")
+    assert text.index("model.py, line 2: flat = t.view(-1)") < text.index("main.py, line 7: z =")
 
 
 def test_a_module_runs_as_under_python_dash_m(tmp_path):
@@ -112,7 +112,8 @@ def test_a_loop_without_tensors_is_soon_left_alone_but_a_late_change_is_told(pla
 
 
 def test_an_object_of_every_class_in_this_process_can_be_searched():
-    examples = {type(each): each for each in gc.get_objects()}
+    nameless = eval("type('Nameless', (), {})()", {})
+    examples = {type(each): each for each in (*gc.get_objects(), nameless)}
     variables = {f"v{i}": each for i, each in enumerate(examples.values())}
     held = SimpleNamespace(t=layout.Simulator().empty(1))
     modules = {str(vars(cls).get("__module__")) for cls in examples}

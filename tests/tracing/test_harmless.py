@@ -27,7 +27,8 @@ SCRIPTS = {
     "atexit": f"{OWN_CLASS}atexit.register(save); atexit.register(print, 'late')",
     "a thread that outlives the script": OWN_CLASS
     + "threading.Thread(target=lambda: (threading.main_thread().join(), save())).start()",
-    "a new stdout": "import io\nsys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint('anew')",
+    "a new stdout": "import io; sys.stdout.flush()\n"
+    "sys.stdout = io.TextIOWrapper(sys.stdout.buffer)\nprint('anew')",
     "os._exit": "print('last', flush=True)\nos._exit(7)",
     "sys.exit(3)": "sys.exit(3)",
     "sys.exit(text)": "sys.exit('no data')",

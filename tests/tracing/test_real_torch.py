@@ -149,6 +149,11 @@ HIDING = "class Cfg: pass\nclass Slotted: __slots__ = ('t',)\ndef flat(t): retur
             "views of the old q, the old k and the old v",
             "storages",
         ),
+        (
+            "x.grad = x + 1\ntorch.optim.Adam([x], fused=True).step()",
+            "^x changed in place",
+            "x.grad",
+        ),
         ("s = Slotted()\ns.t = x.t()", "s.t is a view of x", "older"),
         ("xs = [0] * 600\nxs.append(x.t())", r"xs\[600\] is a view of x", "older"),
     ],

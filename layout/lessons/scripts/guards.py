@@ -53,7 +53,9 @@ print(
     f"contiguous already. Here it copied, and assumed {assumed()}. Ne is short for not equal. "
     "torch.compile takes every size for 2 or more from the start, and compiles 0 and 1 apart."
 )
-del turned, rest, packed  # one step
+del turned  # one step
+del rest  # one step
+del packed  # one step
 
 third = x[2]  # one step
 print(f"An index must be inside its dimension, or else it is an error. x[2] assumed {assumed()}.")

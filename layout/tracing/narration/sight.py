@@ -45,7 +45,7 @@ def sight_of(old: TensorState, new: TensorState, seen: Observed) -> Sight | None
         return Sight.CHANGED
     reach = _reach(new, writes)
     if own is not None and data not in seen.partly_compared:
-        return Sight.REWRITTEN if reach and not differs else None
+        return Sight.REWRITTEN if reach is Sight.WRITTEN and not differs else None
     if reach:
         return reach
     is_bumped = old.version != new.version and is_placed_alike and not seen.heard_operators

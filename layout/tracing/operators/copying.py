@@ -101,7 +101,7 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
     if is_copier:
         if lineage and operation.name == "copy_" and _is_number(lineage):
             return
-    elif _is_one_value(source) or (is_returned and _ON_DEMAND.isdisjoint(transfer.within)):
+    elif _is_one_value(source) or _is_starting_value(transfer, is_returned):
         return
     is_rearranged = source.strides != target.strides
     if (source.dtype, source.device) != (target.dtype, target.device):
@@ -114,6 +114,12 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
         kind = LAYOUT
     is_result = is_copier and is_returned
     yield Copying(operation, kind, target.nbytes, lineage, target, is_result, transfer)
+
+
+def _is_starting_value(transfer: Transfer, is_returned: bool) -> bool:
+    """Whether a kernel fills its result before it computes, or spreads a bias over some matrix."""
+    is_spread = 0 in transfer.source.strides and "clone" not in transfer.within
+    return (is_returned or is_spread) and _ON_DEMAND.isdisjoint(transfer.within)
 
 
 def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:

@@ -178,7 +178,9 @@ class Listener:
             forward = self.forward_of(node.number)
             frame = None if forward else self._own.nearest(caller)
             place = forward.place if forward else place_of(frame) if frame else None
-            return Operation(name, self.serial, place, node.name, id(caller))
+            # Python code that a node runs, as a checkpoint's second pass, speaks for itself.
+            by = node.name if node.caller == id(caller) else ""
+            return Operation(name, self.serial, place, by, id(caller), in_backward=True)
         return Operation(name, self.serial, place_of(frame) if frame else None, "", id(caller))
 
     def _read_arguments(self, call: _Call) -> None:

@@ -71,6 +71,7 @@ class Operation:
     """The node of the backward pass that called it, if one did."""
     caller: int
     """The `id` of the Python frame that was running."""
+    in_backward: bool = False
     inputs: list[Lineage] = field(default_factory=list)
     results: list[Lineage] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)

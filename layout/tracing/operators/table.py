@@ -18,6 +18,7 @@ from layout.tracing.variables import tensors_in_sight
 from layout.wording import counted, joined, rounded_bytes
 
 _PARTS_TOLD = 4
+_ALL_NAMED = 16
 _LAYERS_NAMED = 2
 _MOST_LAYERS = 1000
 _CHORES = (os.path.join("torch", "_tensor_str.py"), os.path.join("_dynamo", "convert_frame.py"))
@@ -34,6 +35,8 @@ class _Part:
     """The bytes of one, unless they vary."""
     count: int = 0
     nbytes: int = 0
+    has_others: bool = False
+    """Whether some of them are of another tensor than `source`."""
     layers: dict[str, None] = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -47,7 +50,8 @@ class _Part:
         else:
             size = f"{rounded_bytes(self.nbytes)} in {self.count:,} copies"
         where = f" in {joined(layers)}" if layers else ""
-        return f"{self.source} ({size}){where}{self.reason and f': {self.reason}'}"
+        source = f"{self.source} and others" if self.has_others else self.source
+        return f"{source} ({size}){where}{self.reason and f': {self.reason}'}"
 
 
 class CopyTable:
@@ -89,12 +93,16 @@ class CopyTable:
 
     def _part(self, copy: Copying, why: str) -> _Part:
         operation = copy.operation
-        row = operation.place or Place("", 0), copy.operator, copy.kind, bool(operation.node)
+        row = operation.place or Place("", 0), copy.operator, copy.kind, operation.in_backward
         parts = self._rows.setdefault(row, {})
         position = next((i for i, t in enumerate(operation.inputs) if t is copy.source), None)
         key = position, why
-        if key in parts:
-            return parts[key]
+        if part := parts.get(key):
+            # Finding a name is slow. A line soon repeats itself, so later copies are sampled.
+            is_checked = part.count < _ALL_NAMED or part.count.bit_count() == 1
+            if is_checked and not part.has_others:
+                part.has_others = self._source(copy, position) != part.source
+            return part
         if len(parts) >= _PARTS_TOLD:
             return parts.setdefault("the rest", _Part("others", "", copy.nbytes))
         return parts.setdefault(key, _Part(self._source(copy, position), why, copy.nbytes))
@@ -103,7 +111,7 @@ class CopyTable:
         """The variable that holds the copied tensor, or what that is a view of."""
         if copy.source is None:
             return "an intermediate result"
-        frame = None if copy.operation.node else self._own.nearest(sys._getframe())
+        frame = None if copy.operation.in_backward else self._own.nearest(sys._getframe())
         names, tensors = tensors_in_sight(frame) if frame else ([], [])
         named = dict(zip(this_torch.addresses(tensors)[::-1], names[::-1], strict=True))
         others = len(copy.operation.inputs) - 1

@@ -237,7 +237,9 @@ class Ledger:
         if name not in RESHAPING and tensor.data and tensor.nbytes:
             regions = self.page.writes.setdefault(tensor.storage, {})
             region, is_selective = tensor._replace(address=0, counter=0), write.is_selective
-            if len(regions) >= _REGIONS_KEPT:  # The rest count as some part of the storage.
+            # With no new version only the schema speaks, and that says what may be written.
+            is_unsure = tensor.counter and not write.versions
+            if is_unsure or len(regions) >= _REGIONS_KEPT:  # It counts as some part of the storage.
                 whole = (tensor.storage_nbytes,)
                 region = region._replace(sizes=whole, strides=(1,), offset=0, itemsize=1)
                 is_selective = True
