@@ -329,7 +329,7 @@ class Recorder:
     def _flush(self) -> None:
         """Send what is new."""
         news, finished = self._news, min(self._timeline.finished, self._options.max_steps)
-        news.steps, self._sent_steps = self._timeline.steps[self._sent_steps : finished], finished
+        news.steps, self._sent_steps = self._timeline.take(self._sent_steps, finished), finished
         if self._torch and self._torch.table.count != self._sent_copies:
             news.copies, self._sent_copies = self._torch.table.rows(), self._torch.table.count
         self._sent_at = time.monotonic()

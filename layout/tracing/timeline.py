@@ -34,6 +34,12 @@ class Timeline:
         """The steps of the statement that has not ended yet."""
         return self.steps[self._open :]
 
+    def take(self, start: int, stop: int) -> list[Step]:
+        """Hand over some finished steps, and keep only their places."""
+        taken = self.steps[start:stop]
+        self.steps[start:stop] = (Step(step.op, step.line, "", file=step.file) for step in taken)
+        return taken
+
     def new_number(self) -> int:
         self.numbered += 1
         return self.numbered

@@ -47,7 +47,8 @@ print(time.process_time() - start, 1024 * int(peak), file=sys.stderr)
 """
 _COMMAND = f"""import sys, time
 from layout.cli import main
-{_RESTART}
+import layout.cli.trace
+{_RESTART}{_REPORT}
 assert main(["trace", *sys.argv[1:]]) == 0
 {_REPORT}"""
 
@@ -58,7 +59,7 @@ class Cost(NamedTuple):
     command: float
     """Those of the process that prints the replay."""
     peak: int
-    """The bytes of both together."""
+    """The most bytes that the two have at one time."""
 
     @property
     def seconds(self) -> float:
@@ -126,8 +127,12 @@ def _cost(body: str, *arguments: str) -> Cost:
     with _saved(f"import sys, time, torch\n{_RESTART}\n{body}\n{_REPORT}") as path:
         command = [sys.executable, "-W", "ignore", *arguments, path]
         report = subprocess.run(command, env=alone, capture_output=True, text=True, check=True)
-    script, peak, command_seconds, command_peak = [*report.stderr.split(), "0", "0"][:4]
-    return Cost(float(script), float(command_seconds), int(peak) + int(command_peak))
+    words = report.stderr.split()
+    if not arguments:
+        return Cost(float(words[0]), 0, int(words[1]))
+    # The command only waits until the script has ended, and reads the steps then.
+    _, waiting, script, peak, seconds, reading = words
+    return Cost(float(script), float(seconds), max(int(waiting) + int(peak), int(reading)))
 
 
 @contextmanager

@@ -11,18 +11,17 @@ from layout.rules.contiguity import is_packed
 from layout.rules.formats import CONTIGUOUS
 from layout.rules.geometry import Geometry
 from layout.tracing.operators.operands import Operand
-from layout.tracing.operators.operations import Lineage, Operation, Transfer, is_channels_last
+from layout.tracing.operators.operations import (
+    ON_DEMAND,
+    Lineage,
+    Operation,
+    Transfer,
+    is_channels_last,
+)
 from layout.tracing.places import line_from
 
 LAYOUT, CONVERSION, EXPLICIT = "layout", "conversion", "explicit"
 
-_ON_DEMAND = frozenset(
-    (
-        *("contiguous", "reshape", "reshape_as", "flatten", "ravel"),
-        *("to", "_to_copy", "type_as", "resolve_conj", "resolve_neg"),
-    )
-)
-"""These give their input's values, and copy only if they must."""
 _ASKED_FOR = frozenset(("clone", "copy_", "_foreach_copy_", "pin_memory"))
 _GATHERING = frozenset(
     (
@@ -94,7 +93,7 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
     # Of several inputs over one storage, the one that starts at the same place comes first.
     ranked = sorted(near, key=lambda each: each.tensor.offset != source.offset)
     lineage = next(same, ranked[0] if ranked else None)
-    is_copier = operation.name in _ON_DEMAND or operation.name in _ASKED_FOR
+    is_copier = operation.name in ON_DEMAND or operation.name in _ASKED_FOR
     is_new = all(each.tensor.storage != target.storage for each in operation.inputs)
     results = () if transfer.is_superseded else operation.results
     is_returned = is_new and any(each.tensor.storage == target.storage for each in results)
@@ -119,7 +118,7 @@ def _judged(operation: Operation, transfer: Transfer) -> Iterator[Copying]:
 def _is_starting_value(transfer: Transfer, is_returned: bool) -> bool:
     """Whether a kernel fills its result before it computes, or spreads a bias over some matrix."""
     is_spread = 0 in transfer.source.strides and "clone" not in transfer.within
-    return (is_returned or is_spread) and _ON_DEMAND.isdisjoint(transfer.within)
+    return (is_returned or is_spread) and ON_DEMAND.isdisjoint(transfer.within)
 
 
 def reason(copy: Copying, dtype_name: Callable[[int], str]) -> str:

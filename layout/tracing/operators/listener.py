@@ -16,6 +16,7 @@ from layout.timeline.copies import Place
 from layout.tracing.operators.hook import BACKWARD_NODES, OPERATORS, Hook, is_near_recursion_limit
 from layout.tracing.operators.operands import Operand, Operands
 from layout.tracing.operators.operations import (
+    ON_DEMAND,
     Lineage,
     Operation,
     Transfer,
@@ -27,6 +28,7 @@ from layout.tracing.operators.records import records
 from layout.tracing.operators.schemas import writes_of
 from layout.tracing.places import OwnFiles, place_of
 
+_COPIERS = ON_DEMAND | {"clone", "copy_"}
 _LONGEST_ANCESTRY = 32
 _FORWARD_CALLS = 1 << 15
 """How many nodes of autograd's graphs can be traced back to their forward lines."""
@@ -71,7 +73,7 @@ class _Call:
 class Listener:
     """Hears the operators of this thread. Raises NoOperators if torch does not allow that.
 
-    With `hears_births`, an operation also lists the tensors and storages that it made.
+    With `hears_births`, an operation also lists what it made and what it wrote.
     """
 
     def __init__(
@@ -130,13 +132,16 @@ class Listener:
             parent.ran_python, parent.is_repeated = True, parent.is_repeated or parent.name == name
             parent = None
         operation = parent.operation if parent else self._begin(name, caller)
+        if number >= 0:
+            self._note_forward(number, operation.name, operation.place, operation.serial)
+        is_read = not parent or self._hears_births or name == "copy_" or operation.transfers_into
+        if not (is_read or name in _COPIERS):  # Most calls inside a kernel tell nothing of copies.
+            return None
         call = _Call(
             name, full_name, record, id(caller), operation, parent, len(operation.transfers)
         )
-        if not parent or self._hears_births or name == "copy_" or call.first_transfer:
+        if is_read:
             self._read_arguments(call)
-        if number >= 0:
-            self._note_forward(number, operation.name, operation.place, operation.serial)
         calls.append(call)
         return call
 
@@ -145,24 +150,26 @@ class Listener:
         if calls and calls[-1] is call:
             calls.pop()
         is_reshape = call.name == "reshape" and len(operation.transfers) > call.first_transfer
-        is_about_copies = is_reshape or call.name == "copy_" or call.first_transfer
-        if call.parent and not (self._hears_births or is_about_copies):
+        if call.parent and not (call.arguments or is_reshape):
             return
         returned = self._records.results(record)
         results = list(map(self.operands.read, chain.from_iterable(returned)))
         if results and call.name == "copy_" and call.arguments[1]:
-            operation.transfers_into[results[0].storage].append(len(operation.transfers))
-            operation.transfers.append(Transfer(call.arguments[1][0], results[0], _within(call)))
+            transfer = Transfer(call.arguments[1][0], results[0], _within(call))
+            if ON_DEMAND.isdisjoint(transfer.within):
+                operation.transfers_into[results[0].storage].append(len(operation.transfers))
+            operation.transfers.append(transfer)
         elif results and is_reshape:
             for transfer in operation.transfers[call.first_transfer :]:
                 transfer.shape = results[0].sizes
-        if call.first_transfer:
+        if call.arguments and call.first_transfer:
             _note_reuse(call, results)
         if self._hears_births:
             self._note_births(call, results)
         if not call.parent and not call.is_repeated:
-            writes = writes_of(call.full_name, len(call.arguments))
-            operation.threw = writes.returns and not returned
+            operation.threw = (
+                not returned and writes_of(call.full_name, len(call.arguments)).returns
+            )
             if call.versions and not operation.threw:
                 operation.writes = self._writes(call, results)
             operation.results = [self._note_lineage(operation, each) for each in results]
@@ -191,6 +198,7 @@ class Listener:
         if not call.parent:
             tensors = chain.from_iterable(call.arguments)
             operation.inputs = [self.lineage_of(each) for each in tensors if each.itemsize]
+        if self._hears_births and not call.parent:
             writes = writes_of(call.full_name, len(call.arguments))
             for position in writes.always | writes.if_returned:
                 for tensor in call.arguments[position]:

@@ -12,6 +12,13 @@ from layout.rules.formats import CHANNELS_LAST, CHANNELS_LAST_3D, CONTIGUOUS
 from layout.timeline.copies import Place
 from layout.tracing.operators.operands import Operand
 
+ON_DEMAND = frozenset(
+    (
+        *("contiguous", "reshape", "reshape_as", "flatten", "ravel"),
+        *("to", "_to_copy", "type_as", "resolve_conj", "resolve_neg"),
+    )
+)
+"""These give their input's values, and copy only if they must."""
 _FORMAT_OF_RANK = {4: CHANNELS_LAST, 5: CHANNELS_LAST_3D}
 
 
@@ -43,7 +50,7 @@ class Transfer:
     source: Operand
     target: Operand
     within: tuple[str, ...]
-    """The operators that led to it, outermost first."""
+    """The operators that led to it, outermost first. Inner ones that never copy may be missing."""
     shape: tuple[int, ...] | None = None
     """What a `reshape` among those was asked for."""
     is_superseded: bool = False
@@ -77,7 +84,7 @@ class Operation:
     writes: list[Write] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     transfers_into: dict[int, deque[int]] = field(default_factory=lambda: defaultdict(deque))
-    """By the address of a storage, the indices of those that are not known to be superseded."""
+    """By the address of a storage, the indices of those that may be filling the result."""
     new_tensors: list[int] = field(default_factory=list)
     new_storages: list[Operand] = field(default_factory=list)
     """Each with the first tensor over it. These two lists include the temporaries."""

@@ -15,6 +15,9 @@ from pathlib import Path
 from layout.timeline.copies import Copy
 from layout.tracing.recording import Options, Progress
 
+_SERIES_BYTES = 1 << 20
+"""A pickler writes once what many steps share, but keeps all that it writes. Hence a limit."""
+
 
 @dataclass(frozen=True)
 class Job:
@@ -41,8 +44,7 @@ class Folder:
         """The script makes the first and waits for the second, before it takes its output back."""
         self._journal, self._copies = root / "journal", root / "copies"
         self._buffer = io.BytesIO()
-        self._pickler = pickle.Pickler(self._buffer)
-        """There is just one, so that what many steps share is written once."""
+        self._pickler, self._pickled = pickle.Pickler(self._buffer), 0
 
     def write(self, progress: Progress, taken: int) -> None:
         """Save some progress. `taken` is how much of the output has become steps."""
@@ -52,9 +54,12 @@ class Folder:
             os.replace(draft, self._copies)
         progress = replace(progress, copies=None)
         if progress != Progress(release=progress.release) or not self._journal.exists():
-            self._pickler.dump((progress, taken))
+            ends_series = self._pickled > _SERIES_BYTES
+            self._pickler.dump((progress, taken, ends_series))
             with self._journal.open("ab") as journal:
-                journal.write(self._buffer.getvalue())
+                self._pickled += journal.write(self._buffer.getvalue())
+            if ends_series:
+                self._pickler, self._pickled = pickle.Pickler(self._buffer), 0
             self._buffer.seek(0)
             self._buffer.truncate()
 
@@ -66,9 +71,11 @@ class Folder:
                 unpickler = pickle.Unpickler(journal)
                 while True:
                     try:
-                        progress, taken = unpickler.load()
+                        progress, taken, ends_series = unpickler.load()
                     except (EOFError, pickle.UnpicklingError):
                         break
+                    if ends_series:
+                        unpickler = pickle.Unpickler(journal)
                     yield progress, taken
         if self._copies.exists():
             copies: list[Copy] = pickle.loads(self._copies.read_bytes())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import time
 from typing import BinaryIO, TextIO
 
@@ -19,6 +20,7 @@ class Relay:
 
     def __init__(self, source: BinaryIO, stream: TextIO, encoding: str, holds: bool) -> None:
         self._source, self._stream, self._holds = source, stream, holds
+        self._encoding = encoding
         self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         self._size, self._first, self._last = 0, 0.0, 0.0
         """How much is held, and when it was first and last seen to grow."""
@@ -48,8 +50,9 @@ class Relay:
         return size > 0 and (is_prompt or now - self._first > _HELD_SECONDS)
 
     def _write(self, data: bytes) -> None:
-        if buffer := getattr(self._stream, "buffer", None):
+        buffer = getattr(self._stream, "buffer", None)
+        if buffer and self._stream.encoding == self._encoding:
             buffer.write(data)
-        else:  # A notebook's.
-            self._stream.write(self._decoder.decode(data))
+        else:
+            self._stream.write(self._decoder.decode(data).replace(os.linesep, "\n"))
         self._stream.flush()

@@ -44,12 +44,12 @@ class Selection(OwnFiles):
         """How a frame matches `only`: as a `function`, as a `file`, or not at all."""
         code = frame.f_code
         if id(code) not in self._matches:
-            match = self._compare(code, str(frame.f_globals.get("__name__")))
+            match = self._compare(code, str(frame.f_globals.get("__name__")), super().has(frame))
             self._matches[id(code)] = code, match
             self.has_matched = self.has_matched or bool(match)
         return self._matches[id(code)][1]
 
-    def _compare(self, code: CodeType, module: str) -> str:
+    def _compare(self, code: CodeType, module: str, is_own: bool) -> str:
         file = PurePath(code.co_filename)
         if is_ours(code.co_filename):
             return ""
@@ -61,5 +61,5 @@ class Selection(OwnFiles):
             is_module = f"{module}.".startswith(f"{self.only}.")
             return "file" if is_module else "function"
         wanted = PurePath(os.path.normpath(self.only)).parts
-        is_file = file.parts[-len(wanted) :] == wanted or file.stem == self.only
+        is_file = file.parts[-len(wanted) :] == wanted or (is_own and file.stem == self.only)
         return "file" if is_file or file.is_relative_to(self._path) else ""
