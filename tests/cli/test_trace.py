@@ -176,3 +176,9 @@ def test_text_that_the_terminal_cannot_encode_is_escaped(script):
     command = [sys.executable, "-m", "layout", "trace", script]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert rb"caf\xe9" in printed
+
+
+def test_without_torch_a_torch_script_is_told_what_can_be_run(cli, script):
+    script.write_text("import sys\nsys.modules['torch'] = None\nimport torch")
+    status, out, _ = cli("trace", script)
+    assert (status, "`c10-layout lesson` needs none" in " ".join(out.split())) == (1, True)

@@ -28,8 +28,8 @@ def x(torch):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for name in ("_FIRST_LIMIT", "_LEAST_LIMIT"):
-        monkeypatch.setattr(f"layout.kernels.isolation.supervisor.{name}", 1)
+    """A first call that is meant to end keeps its minute, since it may have much to load."""
+    monkeypatch.setattr("layout.kernels.isolation.supervisor._LEAST_LIMIT", 1)
     monkeypatch.setattr("layout.kernels.isolation.supervisor._PATIENCE", 60)
 
 
@@ -196,6 +196,8 @@ def test_threads_that_allocate_under_the_interpreters_lock(
     torch, x, cpp_library, impatient, monkeypatch, name, note
 ):
     monkeypatch.setattr("threading.active_count", lambda: 1)
+    if name == "allocate_in_a_thread":  # It hangs in its first call.
+        monkeypatch.setattr("layout.kernels.isolation.supervisor._FIRST_LIMIT", 1)
     torch.set_num_threads(2)
     allocate = getattr(ctypes.PyDLL(cpp_library), name)
     allocate.restype = None

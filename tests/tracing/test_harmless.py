@@ -42,7 +42,8 @@ SCRIPTS = {
     "print(f.__code__.co_code.hex(), f.__code__.co_names, sorted(globals()))",
     "processes": "import multiprocessing as mp\ndef square(n): return n * n\n"
     "if __name__ == '__main__':\n    with mp.get_context('spawn').Pool(1) as pool:\n"
-    "        open('squares', 'w').write(str(pool.map(square, range(4))))",
+    "        open('squares', 'w').write(str(pool.map(square, range(4))))\n"
+    "        pool.close(); pool.join()  # Or the worker is killed, perhaps before it flushes.",
     "attributes with effects": "class Loud:\n"
     "    def __getattribute__(self, name): print('asked for', name)\n"
     "    __dict__ = property(lambda self: print('asked for all'))\n"
