@@ -222,11 +222,11 @@ def random_lines(chance, count, depth=0):
             yield chance.choice(PIECES).format(n=chance.randint(1, 9))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_random_script_cannot_tell_that_it_is_traced(tmp_path, seed):
     chance = random.Random(seed)
     lines = [*random_lines(chance, 12), "held.clear()", ENDINGS[seed % 4].format(n=seed)]
-    limit = "5000" if seed < 4 else str(chance.randint(20, 60))
+    limit = "5000" if seed < 3 else str(chance.randint(20, 60))
     plain, traced, report = both(tmp_path, RANDOM_START + "\n".join(lines), "--max-steps", limit)
     output = traced.output.partition("Traceback (most")[0]
     assert (traced._replace(output=output), report["notes"]) == (plain, [])

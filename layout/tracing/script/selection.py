@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path, PurePath
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 
 from layout.tracing.places import OwnFiles, is_ours
 
@@ -44,16 +45,17 @@ class Selection(OwnFiles):
         """How a frame matches `only`: as a `function`, as a `file`, or not at all."""
         code = frame.f_code
         if id(code) not in self._matches:
-            match = self._compare(code, str(frame.f_globals.get("__name__")), super().has(frame))
+            match = self._compare(frame, super().has(frame))
             self._matches[id(code)] = code, match
             self.has_matched = self.has_matched or bool(match)
         return self._matches[id(code)][1]
 
-    def _compare(self, code: CodeType, module: str, is_own: bool) -> str:
+    def _compare(self, frame: FrameType, is_own: bool) -> str:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
         file = PurePath(code.co_filename)
         if is_ours(code.co_filename):
             return ""
-        qualified = getattr(code, "co_qualname", code.co_name).replace(".<locals>", "")
+        qualified = _qualified_name(frame).replace(".<locals>", "")
         # A class stands for its methods.
         if f".{self.only}." in f".{qualified}." or f"{module}.{qualified}.".startswith(
             f"{self.only}."
@@ -63,3 +65,14 @@ class Selection(OwnFiles):
         wanted = PurePath(os.path.normpath(self.only)).parts
         is_file = file.parts[-len(wanted) :] == wanted or (is_own and file.stem == self.only)
         return "file" if is_file or file.is_relative_to(self._path) else ""
+
+
+def _qualified_name(frame: FrameType) -> str:
+    """A function's name with its class. Python 3.10 keeps that only in the function object."""
+    code = frame.f_code
+    if sys.version_info >= (3, 11):
+        return code.co_qualname
+    classes = (each for each in list(frame.f_globals.values()) if issubclass(type(each), type))
+    methods = (vars(each).get(code.co_name) for each in classes)
+    own = (each for each in methods if type(each) is FunctionType and each.__code__ is code)
+    return next((each.__qualname__ for each in own), code.co_name)
