@@ -171,7 +171,7 @@ def run(torch, seed, tally):
                 break  # What torch does next with such a tensor is undefined.
 
 
-def campaign(first, count):
+def campaign(first, count, run=run):
     import torch
 
     warnings.simplefilter("ignore")

@@ -11,20 +11,18 @@ The same chain is then run on symbols with no hints, and must get as far as torc
 For a longer campaign than the tests run: `python -m tests.aten.symbolic_chains FIRST_SEED COUNT`.
 """
 
-import collections
 import functools
 import itertools
 import logging
 import random
 import sys
-import warnings
 from typing import NamedTuple
 
 import sympy
 
 import layout
 from tests.aten import scripts
-from tests.aten.chains import Disagreement
+from tests.aten.chains import Disagreement, campaign
 from tests.aten.operations import Operations
 
 STEPS = 5
@@ -314,21 +312,6 @@ def run(torch, seed, tally, with_fake=True):
         run_without_hints(torch, chain.script, hints, tally)
 
 
-def campaign(first, count):
-    import torch
-
-    warnings.simplefilter("ignore")
-    logging.disable(logging.CRITICAL)
-    tally = collections.Counter()
-    for seed in range(first, first + count):
-        try:
-            run(torch, seed, tally)
-        except Disagreement as disagreement:
-            tally["disagreements"] += 1
-            print(f"seed {seed}, {disagreement}\n", flush=True)
-    print(f"torch {torch.__version__}, {count} chains: {dict(tally)}")
-    return tally["disagreements"]
-
-
 if __name__ == "__main__":
-    sys.exit(bool(campaign(*map(int, sys.argv[1:]))))
+    logging.disable(logging.CRITICAL)
+    sys.exit(bool(campaign(*map(int, sys.argv[1:]), run=run)))

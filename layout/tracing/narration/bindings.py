@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import islice
 
 from layout.rules.contiguity import is_packed
@@ -16,6 +15,7 @@ from layout.tracing.narration.phrases import (
     Sentences,
     by_storage,
     geometry,
+    numel,
     shape,
     size,
     verb,
@@ -216,7 +216,7 @@ def _autograd(tensor: TensorState) -> Sentences:
 
 
 def _nbytes(tensor: TensorState) -> int | None:
-    return math.prod(map(int, tensor.sizes)) * tensor.itemsize if tensor.is_strided else None
+    return numel(tensor) * tensor.itemsize if tensor.is_strided else None
 
 
 def _is_whole_and_contiguous(tensor: TensorState) -> bool:

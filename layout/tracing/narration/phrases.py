@@ -61,7 +61,7 @@ class Phrases:
     def source(self, source: Source) -> str:
         """What to call something that was copied. Empty if no name leads to it."""
         if tensor := next(filter(None, map(self.as_it_was_named, source.tensors)), None):
-            is_whole = tensor.is_strided and source.numel == math.prod(map(int, tensor.sizes))
+            is_whole = tensor.is_strided and source.numel == numel(tensor)
             return self.call(tensor) if is_whole else f"elements of {self.call(tensor)}"
         users = (each.block for each in self.names.users_of(source.storage))
         tensor = next(filter(None, map(self.as_it_was_named, users)), None)
@@ -81,6 +81,11 @@ def shape(tensor: TensorState, dtype: str = "") -> str:
 def size(tensor: TensorState) -> str:
     """The size of a tensor's storage, in words."""
     return in_bytes(tensor.storage_nbytes)
+
+
+def numel(tensor: TensorState) -> int:
+    """The number of elements of a tensor whose sizes are plain."""
+    return math.prod(map(int, tensor.sizes))
 
 
 def verb(tensors: Sequence[object], one: str = "is", several: str = "are") -> str:

@@ -49,7 +49,6 @@ class Operands:
     def __init__(self, release: Release) -> None:
         tensor, storage = release.struct("TensorImpl"), release.struct("StorageImpl")
         shape = "sizes_and_strides_."
-        self._slots = tensor[f"{shape}inlineStorage_"].offset
         self._tensor = _unpacker(
             (tensor["storage_"], "Q"),
             (tensor["version_counter_"], "Q"),

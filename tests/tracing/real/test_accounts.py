@@ -1,46 +1,13 @@
-"""`trace` of scripts on real torch. What is expected comes from torch itself where it can say."""
+"""What `trace` says of each statement on real torch."""
 
 import json
 import re
-import subprocess
-import sys
-import textwrap
 
 import pytest
 
-import layout
-from layout.tracing.recording import Options
-from layout.tracing.script.in_process import recorded
+from tests.tracing.real.replays import accounts, effects
 
 pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("torch")]
-
-
-@pytest.fixture
-def save(tmp_path):
-    """A script whose own lines start at line 2."""
-
-    def run(body):
-        path = tmp_path / "script.py"
-        path.write_text(f"import torch\n{textwrap.dedent(body).strip()}\n", encoding="utf-8")
-        return path
-
-    return run
-
-
-@pytest.fixture
-def play(save):
-    return lambda body, **options: recorded(
-        save(body), "script.py", Options(layout.release(), **options)
-    )
-
-
-def accounts(replay):
-    return [step.account for step in replay.steps if step.account]
-
-
-def effects(replay):
-    steps = (step for step in replay.steps if step.op != "print")
-    return [", ".join(f"{t.name} {t.effect}" for t in step.tensors) for step in steps]
 
 
 def test_each_statement_says_what_it_did_and_shows_the_bytes(play):
@@ -281,117 +248,6 @@ def test_every_step_agrees_with_torch_on_random_statements(play):
         assert shares == [[a[5] == b[5] for a in real] for b in real]
 
 
-WATCHED = """
-    import gc, sys, weakref, layout
-    def facts(t):
-        s = layout.inspect(t)
-        return (sys.getrefcount(t), weakref.getweakrefcount(t), s.use_count, s.weak_use_count,
-                s.storage.use_count, s.storage.resizable, s.version)
-    def local():
-        t = torch.ones(3)
-        gone = weakref.ref(t)
-        v = t[1:].view(2).add_(1)
-        print(facts(t), facts(v), sorted(locals()) == ["gone", "t", "v"])
-    def dropped():
-        t = torch.ones(3)
-        gone = weakref.ref(t)
-        del t
-        return gone() is None
-    local(); print(dropped())
-    x = torch.ones(4, requires_grad=True)
-    x.sum().backward()
-    print(facts(x), layout.inspect(x.grad).use_count)
-    a = torch.ones(2); b = torch._lazy_clone(a)
-    print(torch._C._is_cow_tensor(a), torch._C._is_cow_tensor(b), facts(b))
-    torch.utils.swap_tensors(a, b)
-    class Loud(torch.Tensor):
-        @classmethod
-        def __torch_function__(cls, f, types, args=(), kwargs=None):
-            print("called", f.__name__)
-            return super().__torch_function__(f, types, args, kwargs)
-    loud = torch.ones(2).as_subclass(Loud).view(2).mul_(2)
-    print(gc.isenabled(), gc.get_threshold(), gc.callbacks, sys.getrecursionlimit())
-    print(torch.manual_seed(1).initial_seed(), end=" ")
-    r = torch.rand(1)
-    print(r, torch.rand(1), end="\\n\\n")
-"""
-
-
-def test_watching_changes_nothing(save):
-    path = save(WATCHED)
-    plain, replay = subprocess.check_output([sys.executable, path], text=True), layout.replay(path)
-    assert replay.error == ""
-    assert "".join(f"{step.text}\n" for step in replay.steps if step.op == "print") == plain
-    assert "True True" in plain
-
-
-@pytest.mark.parametrize(
-    ("statement", "text"),
-    [
-        ("y.view(-1)", "y: dimensions 0 and 1 cannot merge: stride 1 would have to be 2 × 3"),  # noqa: RUF001
-        ("z = x.t().view((6,))", "x.t(): dimensions 0 and 1 cannot merge"),
-        ("y.view_as(x)", "y: dimensions 0 and 1 cannot merge"),
-        ("x.view(4, -1)", "cannot hold 6 elements"),
-        ("x[0].expand(2, 3).add_(1)", "overlap: "),
-        ("w[1:] += w[:-1]", "shares elements: "),
-        ("w[1:] = w[:-1]", "shares elements: w[1:][0] and w[:-1][1] are the same memory"),
-        ("x.t().view(-1)", "over 24 bytes, a view of x\n"),
-        ("w.requires_grad_(); w += 1", "w is a leaf that requires grad, so autograd lets it"),
-        ("w.requires_grad_()[1:].add_(1)", "[1:] is a view of w, a leaf that requires grad"),
-        ("i = torch.inference_mode()(torch.ones)(2); i += 1", "i was made under inference_mode"),
-        ("h = w.requires_grad_().exp(); h += 1; h.sum().backward()", "exp saved h at version 0."),
-    ],
-)
-@pytest.mark.parametrize("form", ["{}", "try:\n    {}\nexcept RuntimeError: pass"])
-def test_an_error_about_layout_is_explained_once(play, form, statement, text):
-    start = "x = torch.zeros(2, 3); y = x.t(); w = torch.ones(3)\n"
-    replay = play(start + form.format(statement))
-    (step,) = (step for step in replay.steps if step.account.startswith("raises RuntimeError"))
-    assert text in step.why
-    assert "unusual" not in step.why
-    assert (replay.raised_at and replay.raised_at.line) == (3 if form == "{}" else None)
-
-
-def test_another_error_is_only_a_traceback(play):
-    replay = play("x = torch.zeros(2, 3)\nx @ x")
-    assert (effects(replay), replay.raised_at.line) == (["x new"], 3)
-    assert "cannot be multiplied" in replay.error
-
-
-TRAINING = """
-    torch.manual_seed(0)
-    class Net(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.scale = torch.nn.Parameter(torch.empty(40))
-            torch.nn.init.ones_(self.scale)
-            self.inner, self.outer = torch.nn.Linear(30, 40), torch.nn.Linear(40, 2)
-        def forward(self, x):
-            h = self.inner(x).relu()
-            h = h * self.scale
-            return self.outer(h)
-    model, spare = Net(), torch.zeros(1, 2, 1, 2, 1, 2)
-    image = torch.empty(2, 3, 4, 5).to(memory_format=torch.channels_last)
-    spare.resize_(300)
-    while True:
-        x = torch.randn(8, 30)
-        loss = model(x).square().mean()
-        loss.backward()
-        with torch.no_grad():
-            for p in model.parameters():
-                p -= 0.1 * p.grad
-        model.zero_grad()
-"""
-
-
-def test_a_training_loop_is_cut_and_is_the_same_in_another_process(save, cli):
-    argv = ["trace", str(save(TRAINING)), "--json", "--max-steps", "90", "--stop"]
-    status, output, _ = cli(*argv)
-    report = json.loads(output)
-    assert (status, report["cut"], len(report["steps"])) == (0, True, 90)
-    assert json.loads(subprocess.check_output([sys.executable, "-m", "layout", *argv])) == report
-
-
 def test_a_large_tensor_shows_a_corner_and_says_so(play):
     replay = play("x = torch.arange(1e6).view(1000, 1000)\ne = torch.empty(2)")
     (x,), (empty,) = (step.tensors for step in replay.steps)
@@ -401,69 +257,6 @@ def test_a_large_tensor_shows_a_corner_and_says_so(play):
         [None] * 2,
     )
     assert "(a corner: 32 of 1,000,000 elements)" in str(replay)
-
-
-def test_the_terminal_leads_with_the_account_and_opens_on_request(save, cli):
-    path = save("x = torch.zeros(2, 2)\nx[0, 1] = 5\ny = x.t()")
-    brief, detail = cli("trace", path)[1], cli("trace", path, "--detail")[1]
-    assert "line 3: x[0, 1] = 5" in brief
-    assert "    0  [5]\n" in brief
-    assert ("inlineStorage_" in brief, "inlineStorage_[5] (stride[0]) = 1" in detail) == (
-        False,
-        True,
-    )
-    assert "real tensors are the installed" in cli("trace", path, "--torch", "1.13")[2]
-
-
-def test_a_torch_that_cannot_be_read_is_not_the_scripts_error(play, monkeypatch):
-    def refuse():
-        raise layout.UnsupportedRelease("not this one")
-
-    monkeypatch.setattr("layout.sources.this_torch.source", refuse)
-    replay = play("x = torch.ones(1)")
-    assert (replay.error, replay.notes) == ("", ("recording ended: not this one",))
-
-
-def test_a_compiled_function_keeps_its_one_graph(play):
-    replay = play("""
-        @torch.compile(backend="eager", fullgraph=True)
-        def f(x):
-            y = x.t().add_(1)
-            return y.contiguous().view(-1)
-        x = torch.zeros(2, 2)
-        y = f(x)
-    """)
-    assert (replay.error, effects(replay)) == ("", ["x new", "y new, x changed"])
-
-
-def test_a_notebook_cell_knows_the_cells_before_it():
-    shell = pytest.importorskip("IPython").InteractiveShell()
-    main = sys.modules["__main__"]
-    try:
-        shell.run_cell("%load_ext layout\nimport torch, layout\nx = torch.zeros(2, 3)")
-        shell.run_cell("sim = layout.Simulator()\ns = sim.empty((2, 3))")
-        cell = "y = x.t()\nt = s.transpose(0, 1)\ndef f(a):\n    return a.t()"
-        replay = shell.run_cell_magic("c10_trace", "", cell)
-        assert [each for each in effects(replay) if each] == ["y view", "t view"]
-        again = shell.run_cell_magic("c10_trace", "--max-steps 9", "z = f(y)")
-        assert (effects(again)[-1], shell.user_ns["z"].stride()) == ("z view", (3, 1))
-        assert [t.name for t in again.steps[0].redrawn] == ["x", "y"]
-    finally:
-        sys.modules["__main__"] = main
-
-
-def test_a_notebook_cell_raises_and_awaits_as_any_cell_does(capsys):
-    shell = pytest.importorskip("IPython").InteractiveShell()
-    main = sys.modules["__main__"]
-    try:
-        shell.run_cell("%load_ext layout\nimport asyncio, torch\nx = torch.zeros(2, 3)")
-        failed = shell.run_cell("%%c10_trace\ny = x.t()\ny.view(6)")
-        assert isinstance(failed.error_in_exec, RuntimeError)
-        assert "y is a view of x" in capsys.readouterr().out
-        awaited = shell.run_cell("%%c10_trace\nz = await asyncio.sleep(0, x[1])")
-        assert (awaited.success, effects(awaited.result)[-1]) == (True, "z view")
-    finally:
-        sys.modules["__main__"] = main
 
 
 def test_a_simulated_view_is_told_alike_with_torch_imported(play):
